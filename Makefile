@@ -31,7 +31,7 @@ peers: install
 test-labs: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -c requirements/extras.txt unitelabs-sila
 	.ci/lab-environments
-	LABQUOTA_NO_SKIPS=1 $(PYTEST) --dist loadgroup -m real_labs tests/real_labs
+	LABQUOTA_NO_SKIPS=1 $(PYTEST) --dist loadgroup -m real_labs tests/lab_adapters/real_labs
 
 test-release: peers
 	.ci/deploy-tools
@@ -42,9 +42,9 @@ test-3.13: install
 	.ci/python-3.13
 	LABQUOTA_NO_SKIPS=1 $(subst $(BIN),.venv-3.13/bin,$(PYTEST)) --dist worksteal \
 		-m 'not (extras or shared or release)' \
-		tests/cli/test_fit.py tests/priors/test_hierarchy.py tests/reports/test_export.py \
+		tests/labquota/cli/test_fit.py tests/priors/test_hierarchy.py tests/scheduler/reports/test_export.py \
 		tests/compatibility tests/simulations/test_agents.py \
-		tests/cli/test_first_steps.py tests/service/test_whole_study.py
+		tests/labquota/cli/test_first_steps.py tests/scheduler/service/test_whole_study.py
 
 # See docs/upgrading.md. FORCE=1 is only for what has not been released.
 snapshots: install

@@ -9,9 +9,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from priors.estimates import estimate_priors
-from priors.loading import load_records
-from priors.summaries import summarise
+from priors.record.loading import load_records
+from priors.summaries.benchmarks import summarise
+from priors.summaries.estimates import estimate_priors
 
 ROWS = 1_000_000
 COLUMNS = ("agent", "campaign", "trial", "resolved", "discovery", "learning")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.service import storm
+from tests.scheduler.service import storm
 
 KILLS_PER_STUDY = 18
 WAVES = 4

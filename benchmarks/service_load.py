@@ -21,15 +21,15 @@ import uvicorn
 from fastapi import FastAPI
 
 import labquota
-from scheduler.service.agent_routes import Batch
-from scheduler.service.live import LiveStudy
-from scheduler.service.server import LOOPBACK, listen
+from scheduler.runner.live import LiveStudy
+from scheduler.service.http.agent_routes import Batch
+from scheduler.service.http.server import LOOPBACK, listen
 from scheduler.store.address import Address
 from scheduler.store.database import Database
 from scheduler.store.engines import make_engine
 from scheduler.store.ledger import Ledger
 from tests.postgres import free_port
-from tests.service import rig
+from tests.scheduler.service import rig
 
 AGENTS, ROUNDS, BATCH, WAVES = 200, 4, 4, 10
 CAMPAIGN = f"""

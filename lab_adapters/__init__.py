@@ -1,1 +1,1 @@
-"""The Lab interface and its adapters, the table reader, and bundled measured data."""
+"""The Lab interface, its adapters, and the bundled measured data."""

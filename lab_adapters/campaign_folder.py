@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import Table, decode, read_bytes, read_table
+from labquota_base.errors import InputError
+from labquota_base.tables import Table, decode, read_bytes, read_table
 
 CARD = "campaign.json"
 

@@ -18,8 +18,8 @@ from dataclasses import replace
 from threading import Barrier
 from typing import Protocol
 
-from lab_adapters.errors import LabquotaError
 from lab_adapters.lab import Job, JobReport, JobState, Lab, LabUnreachableError, Reading
+from labquota_base.errors import LabquotaError
 
 PATIENCE_SECONDS = 180.0
 _UNDER_WAY = (JobState.QUEUED, JobState.RUNNING, JobState.CANCELLING)

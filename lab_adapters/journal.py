@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 
 Entry = Mapping[str, Any]
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
 
-from lab_adapters.errors import LabquotaError
+from labquota_base.errors import LabquotaError
 
 
 class WellStatus(StrEnum):

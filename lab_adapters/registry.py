@@ -6,10 +6,10 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, cast
 
-from lab_adapters.arrays import Floats
-from lab_adapters.errors import InputError, suggest
 from lab_adapters.journal import FileJournal, Journal
 from lab_adapters.lab import Lab
+from labquota_base.arrays import Floats
+from labquota_base.errors import InputError, suggest
 
 GROUP = "labquota.labs"
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lab_adapters.arrays import Floats
 from lab_adapters.lab import (
     Health,
     Job,
@@ -17,6 +16,7 @@ from lab_adapters.lab import (
 )
 from lab_adapters.registry import LabContext
 from lab_adapters.settings import LabSettings
+from labquota_base.arrays import Floats
 
 
 class ReplayLab:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
-from lab_adapters.errors import InputError, did_you_mean, suggest
+from labquota_base.errors import InputError, did_you_mean, suggest
 
 _STUDY_KEYS = ("kind", "max_jobs")  # The study reads these itself, but they can be misspelt too.
 

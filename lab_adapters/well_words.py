@@ -1,7 +1,7 @@
 """The words and signs with which instruments and technicians say that a well has no number."""
 
 from lab_adapters.lab import WellStatus
-from lab_adapters.tables import fold
+from labquota_base.tables import fold
 
 _ABOVE = {"ovrflw", "overflow", "over", "#sat", "sat", "saturated", "#high", "high", "above_range"}
 _BELOW = {"#low", "low", "under", "underflow", "below_range", "lod", "loq", "bdl", "blq", "bql"}

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 
 FILE_SUFFIX = "_FILE"
 

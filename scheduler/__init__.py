@@ -1,1 +1,1 @@
-"""Beliefs, policies, campaigns, the study state machine, its store and its reports."""
+"""Everything that runs a study, from its file to its report."""

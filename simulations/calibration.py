@@ -12,15 +12,15 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from lab_adapters.arrays import Bools, Floats
-from lab_adapters.errors import InputError
+from labquota_base.arrays import Bools, Floats
+from labquota_base.errors import InputError
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.gate_specs import PeaksSpec
-from scheduler.campaigns.gates import TOLERANCE
+from scheduler.campaigns.judging.gate_specs import PeaksSpec
+from scheduler.campaigns.judging.gates import TOLERANCE
 from scheduler.campaigns.loading import resplit
 from simulations.agents import agent_key, builtin_agent
-from simulations.cache import cache_dir, digest, write_atomically
-from simulations.runs import full_quotas, run_trial
+from simulations.sources.cache import cache_dir, digest, write_atomically
+from simulations.sources.runs import full_quotas, run_trial
 
 REFERENCE = "gp-ucb"
 NON_ADAPTIVE = ("random", "space-filling")

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from priors.outcome_evaluation import Evaluation, evaluate
-from priors.outcome_model import OutcomeModel
-from priors.outcome_training import fit_outcome_model
-from priors.pairs import PairedRun
+from priors.outcome.evaluation import Evaluation, evaluate
+from priors.outcome.model import OutcomeModel
+from priors.outcome.pairs import PairedRun
+from priors.outcome.training import fit_outcome_model
 from simulations.agents import builtin_agent
 from simulations.paired_runs import make_paired_runs
 from simulations.worlds import load_world

@@ -1,6 +1,6 @@
 """The limit of what allocation can do. It exists only in simulations."""
 
-from lab_adapters.arrays import Floats
+from labquota_base.arrays import Floats
 from scheduler.engine.beliefs.pooled import PooledBelief
 from scheduler.engine.plan import Plan
 from scheduler.engine.policy import Allocation, Policy, RoundView

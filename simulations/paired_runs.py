@@ -6,18 +6,18 @@ from itertools import cycle, islice, product
 
 import numpy as np
 
-from lab_adapters.errors import InputError
-from priors.pairs import PairedRun
+from labquota_base.errors import InputError
+from priors.outcome.pairs import PairedRun
 from scheduler.campaigns.agent import Agent
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.gates import normalised, passes
+from scheduler.campaigns.judging.gates import normalised, passes
 from scheduler.campaigns.loading import resplit
-from scheduler.study.file import Study
+from scheduler.studyfile.study import Study
 from simulations.agents import builtin_agent
-from simulations.cache import digest
 from simulations.calibration import with_auto_gates
 from simulations.progress import progress_bar
-from simulations.runs import full_quotas, run_trial
+from simulations.sources.cache import digest
+from simulations.sources.runs import full_quotas, run_trial
 
 # Runs on one split are alike, so many splits of a few pairs teach more than a few of many.
 PAIRS_PER_SPLIT = 3

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from lab_adapters.lab import Reading
-from scheduler.study import events as ev
-from scheduler.study.machine import StudyMachine
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine
 
 ByWave = dict[int, list[Reading]]
 

@@ -3,7 +3,7 @@
 import csv
 from collections import Counter
 
-from scheduler.study import events as ev
+from scheduler.state import events as ev
 
 AGENTS = """
 [[agents]]

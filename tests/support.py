@@ -5,14 +5,14 @@ import random
 from collections import defaultdict
 
 from lab_adapters.lab import Reading, WellStatus
-from priors.outcome_model import OutcomeModel
-from priors.records import Record
+from priors.outcome.model import OutcomeModel
+from priors.record.records import Record
 from scheduler.engine.evidence import Clock, Trace
 from scheduler.engine.plan import CampaignShape, Plan, SchedulerSettings
 from scheduler.engine.policy import RoundView
-from scheduler.study import events as ev
-from scheduler.study.lockstep import drive
-from scheduler.study.machine import StudyMachine
+from scheduler.runner.lockstep import drive
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine
 
 # Fixed here, so that retraining the shipped model moves no expected value.
 MODEL = OutcomeModel(

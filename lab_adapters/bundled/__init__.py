@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from lab_adapters.errors import InputError, suggest
+from labquota_base.errors import InputError, suggest
 
 
 class BundledTable(NamedTuple):

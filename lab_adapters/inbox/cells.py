@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from lab_adapters.errors import InputError
 from lab_adapters.lab import WellStatus
-from lab_adapters.tables import Table, is_missing
 from lab_adapters.well_words import split_sign, status_named
+from labquota_base.errors import InputError
+from labquota_base.tables import Table, is_missing
 
 _DIGIT = re.compile(r"\d")
 _SPREADSHEET_ERROR = "#DIV/0!"  # The only one that has a digit, and so could be a mistyped number.

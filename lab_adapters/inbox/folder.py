@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab_adapters.errors import InputError
 from lab_adapters.inbox.settings import FORMAT_FILE
-from lab_adapters.tables import decode, fold, read_bytes
+from labquota_base.errors import InputError
+from labquota_base.tables import decode, fold, read_bytes
 
 NOTE_FILE = "PROBLEM.txt"
 RESULT_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lab_adapters.errors import InputError
 from lab_adapters.inbox.cells import Cell, read_cells
 from lab_adapters.inbox.layout import PLATE_SHAPES, Layout, Position
 from lab_adapters.inbox.lists import Sample
-from lab_adapters.tables import Sheet, Table, fold
-from lab_adapters.tables.numbers import parse_number
+from labquota_base.errors import InputError
+from labquota_base.tables import Sheet, Table, fold
+from labquota_base.tables.numbers import parse_number
 
 COLUMN_NAMES = tuple(str(number) for number in range(1, 25))
 

@@ -14,7 +14,6 @@ from dataclasses import asdict, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from lab_adapters.errors import InputError
 from lab_adapters.inbox.folder import Answer, JobFolder, folder_name, write_whole
 from lab_adapters.inbox.layout import Layout, lay_out
 from lab_adapters.inbox.outgoing import outgoing_files
@@ -31,8 +30,9 @@ from lab_adapters.lab import (
     no_such_job,
 )
 from lab_adapters.registry import LabContext
+from lab_adapters.report_json import report_from, report_to_json
 from lab_adapters.settings import refuse_misspelt
-from lab_adapters.stored import report_from, report_to_json
+from labquota_base.errors import InputError
 
 _DRAFTS = ".drafts"
 _CUT_SHORT_PATIENCE = 10  # Times `settle`. Editors leave the last line open, but so does a crash.

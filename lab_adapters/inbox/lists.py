@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lab_adapters.errors import InputError
 from lab_adapters.inbox.cells import Cell, read_cells
 from lab_adapters.inbox.layout import Layout, Position
-from lab_adapters.tables import Sheet, Table, fold
-from lab_adapters.tables.writing import defused
 from lab_adapters.well_words import status_named
+from labquota_base.errors import InputError
+from labquota_base.tables import Sheet, Table, fold
+from labquota_base.tables.writing import defused
 
 ID_NAMES = ("id", "design", "design_id", "sample", "sample_id")
 WELL_NAMES = ("well", "position", "well_position")

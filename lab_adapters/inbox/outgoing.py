@@ -7,7 +7,7 @@ from typing import Any
 
 from lab_adapters.inbox.layout import PLATE_SHAPES, Layout, Position
 from lab_adapters.lab import Job
-from lab_adapters.tables.writing import csv_bytes, workbook_bytes
+from labquota_base.tables.writing import csv_bytes, workbook_bytes
 
 _HOW_TO_ANSWER = """\
 Measure each row of worklist.xlsx or batch.csv. An id that comes twice needs two wells.

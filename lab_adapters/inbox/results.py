@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from lab_adapters.errors import InputError
 from lab_adapters.inbox.cells import Cell, within
 from lab_adapters.inbox.grids import COLUMN_NAMES, Grid, find_grids, read_grids
 from lab_adapters.inbox.layout import Layout
@@ -22,8 +21,9 @@ from lab_adapters.inbox.lists import (
 )
 from lab_adapters.inbox.settings import Format
 from lab_adapters.lab import JobReport, JobState, Reading, WellStatus
-from lab_adapters.tables import read_sheet, read_table
-from lab_adapters.tables.reading import WORKBOOK_START
+from labquota_base.errors import InputError
+from labquota_base.tables import read_sheet, read_table
+from labquota_base.tables.reading import WORKBOOK_START
 
 _LONGEST_NOTE = 300
 _FEW_WELLS = 3  # In a retry of so few, an instrument may well leave every one empty again.

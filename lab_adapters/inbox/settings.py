@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from lab_adapters.errors import InputError
 from lab_adapters.settings import LabSettings, Ranges
-from lab_adapters.tables import decode, read_bytes
+from labquota_base.errors import InputError
+from labquota_base.tables import decode, read_bytes
 
 FORMAT_FILE = "format.toml"
 

@@ -7,12 +7,12 @@ is the ticket. The node forgets every id when it restarts.
 from collections.abc import Mapping
 from typing import Any
 
-from lab_adapters.errors import suggest
 from lab_adapters.lab import JobState, LabUnreachableError
 from lab_adapters.madsci.server import Server, StatusError, errors_in
 from lab_adapters.madsci.settings import MadsciSettings
 from lab_adapters.remote.link import BusyError, HeldError, JobRefusedError, Link, Order, Sighting
 from lab_adapters.remote.orders import arguments_of
+from labquota_base.errors import suggest
 
 _UNDER_WAY = {
     "not_started": JobState.QUEUED,

@@ -10,11 +10,11 @@ from typing import Any
 
 import httpx
 
-from lab_adapters.errors import InputError
 from lab_adapters.lab import LabUnreachableError
 from lab_adapters.remote.credentials import Credentials
 from lab_adapters.remote.deadlines import within
 from lab_adapters.remote.settings import RemoteSettings, read_file
+from labquota_base.errors import InputError
 
 
 class NeverSentError(LabUnreachableError):

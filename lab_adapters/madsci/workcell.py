@@ -8,13 +8,13 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from lab_adapters.errors import suggest
 from lab_adapters.lab import JobState, LabUnreachableError
 from lab_adapters.madsci.server import NeverSentError, Server, StatusError, errors_in
 from lab_adapters.madsci.settings import MadsciSettings
 from lab_adapters.madsci.workflows import Workflow, cut_short, datapoint_of
 from lab_adapters.remote.link import BusyError, JobRefusedError, Link, Order, Sighting
 from lab_adapters.remote.orders import arguments_of
+from labquota_base.errors import suggest
 
 KEY_INPUT = "labquota_key"
 _ARCHIVE_DEPTHS = (20, 1000)  # The newest first, and the lost one is nearly always among them.

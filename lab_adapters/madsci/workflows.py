@@ -7,12 +7,12 @@ from typing import Any
 import yaml
 from pydantic_core import to_jsonable_python
 
-from lab_adapters.errors import InputError, suggest
 from lab_adapters.lab import JobState
 from lab_adapters.madsci.server import errors_in
 from lab_adapters.madsci.settings import MadsciSettings
 from lab_adapters.remote.link import Sighting
 from lab_adapters.remote.settings import read_file
+from labquota_base.errors import InputError, suggest
 
 Workflow = Mapping[str, Any]
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from lab_adapters.lab import LabUnreachableError
-from lab_adapters.variables import secret_in
+from labquota_base.secret_variables import secret_in
 
 HIDDEN = "[hidden]"
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from lab_adapters.errors import LabquotaError
 from lab_adapters.lab import JobState
+from labquota_base.errors import LabquotaError
 
 Order = Mapping[str, Any]
 

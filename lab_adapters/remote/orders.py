@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from lab_adapters.errors import suggest
 from lab_adapters.lab import Job, LabUnreachableError
 from lab_adapters.remote.link import Order
+from labquota_base.errors import suggest
 
 _FACTOR = "factors."
 _PARTS = ("order", "key", "campaign", "readouts", "wells", "designs")

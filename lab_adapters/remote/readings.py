@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from lab_adapters.errors import LabquotaError
 from lab_adapters.lab import Reading, WellStatus
 from lab_adapters.remote.link import Order
 from lab_adapters.settings import Ranges
 from lab_adapters.well_words import split_sign, status_named
+from labquota_base.errors import LabquotaError
 
 _BEYOND = {WellStatus.ABOVE_RANGE: math.inf, WellStatus.BELOW_RANGE: -math.inf}
 

@@ -5,10 +5,10 @@ from typing import Annotated, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from lab_adapters.errors import InputError
 from lab_adapters.remote.credentials import VariableName
 from lab_adapters.remote.orders import Part
 from lab_adapters.settings import LabSettings, Ranges
+from labquota_base.errors import InputError
 
 
 class RemoteSettings(LabSettings):

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import Any
 
-from lab_adapters.errors import InputError
 from lab_adapters.registry import LabContext
 from lab_adapters.remote.credentials import Credentials
 from lab_adapters.remote.lab import RemoteLab
 from lab_adapters.settings import refuse_misspelt
 from lab_adapters.sila.settings import SilaSettings
+from labquota_base.errors import InputError
 
 
 def make(settings: Mapping[str, Any], context: LabContext) -> RemoteLab:

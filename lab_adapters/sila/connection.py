@@ -12,12 +12,12 @@ import grpc
 from sila import client as sila
 from sila.framework.grpc import create_channel
 
-from lab_adapters.errors import InputError, suggest
 from lab_adapters.lab import LabUnreachableError
 from lab_adapters.remote.credentials import Credentials
 from lab_adapters.remote.deadlines import background_loop, within
 from lab_adapters.remote.settings import read_file
 from lab_adapters.sila.settings import SilaSettings
+from labquota_base.errors import InputError, suggest
 
 Result = TypeVar("Result")
 

@@ -10,13 +10,13 @@ from typing import Any
 
 from sila import client as sila
 
-from lab_adapters.errors import suggest
 from lab_adapters.lab import JobState, LabUnreachableError
 from lab_adapters.remote.link import BusyError, JobRefusedError, Link, Order, Sighting
 from lab_adapters.remote.orders import arguments_of
 from lab_adapters.sila.connection import Connection, Session, worded
 from lab_adapters.sila.settings import SilaSettings
 from lab_adapters.sila.values import from_response, to_parameter
+from labquota_base.errors import suggest
 
 
 class ObservableLink(Link):

@@ -8,8 +8,6 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from lab_adapters.arrays import Floats
-from lab_adapters.errors import InputError
 from lab_adapters.lab import (
     Health,
     Job,
@@ -21,9 +19,11 @@ from lab_adapters.lab import (
     no_such_job,
 )
 from lab_adapters.registry import LabContext
+from lab_adapters.report_json import report_from, report_to_json
 from lab_adapters.settings import LabSettings, refuse_misspelt
-from lab_adapters.stored import report_from, report_to_json
 from lab_adapters.twin.surrogate import Surrogate
+from labquota_base.arrays import Floats
+from labquota_base.errors import InputError
 
 _Signed = Annotated[float, Field(strict=True)]
 _Size = Annotated[float, Field(strict=True, ge=0)]

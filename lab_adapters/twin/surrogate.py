@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from lab_adapters.arrays import Floats, Ints
-from lab_adapters.errors import InputError
+from labquota_base.arrays import Floats, Ints
+from labquota_base.errors import InputError
 
 MIN_MEASURED = 5
 FOLDS = 5

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from contextlib import closing
 
+from scheduler.runner.lab_jobs import Alert, Listeners
 from scheduler.service.webhooks import Webhooks, check_address
-from scheduler.study.file import Study
-from scheduler.study.lab_jobs import Alert, Listeners
+from scheduler.studyfile.study import Study
 
 
 def listeners_of(study: Study, on_notice: Callable[[str], object]) -> Listeners:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from os import PathLike
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
+from scheduler.results.audit import Audit, audit_events
+from scheduler.state.events import DeliverableReceived
 from scheduler.store.database import Database
 from scheduler.store.deliverables import read_source
 from scheduler.store.ledger import BrokenChainError, Ledger
-from scheduler.study.audit import Audit, audit_events
-from scheduler.study.events import DeliverableReceived
 
 
 def audit(db: str | PathLike[str], name: str | None = None) -> Audit:

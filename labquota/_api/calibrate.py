@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 from os import PathLike
 from typing import Any
 
-from lab_adapters.errors import InputError, suggest
-from labquota.toml_text import inline_toml
+from labquota.cli.toml_text import inline_toml
+from labquota_base.errors import InputError, suggest
 from scheduler.campaigns.surrogates import StandIn, stand_in
-from scheduler.study.file import load_study
+from scheduler.studyfile.study import load_study
 from simulations.calibration import Calibration, calibrate
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from lab_adapters.lab import Health, Lab, LabUnreachableError
 from lab_adapters.twin import TwinLab
-from labquota.preparing import check_budget, costs_of
-from labquota.studies import load_study
+from labquota._api.prepare import check_budget, costs_of
+from labquota._api.studies import load_study
 from scheduler.campaigns.campaign import Campaign
-from scheduler.study.file import Study
+from scheduler.studyfile.study import Study
 
 SIZES = ("designs", "seed_designs", "pool", "holdout", "rounds", "batch", "capacity")
 

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from lab_adapters.errors import InputError
-from labquota.files import template, write_text
+from labquota._api.files import template, write_text
+from labquota_base.errors import InputError
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.gates import normalised, passes
+from scheduler.campaigns.judging.gates import normalised, passes
 from scheduler.campaigns.loading import load_campaign, resplit
-from scheduler.study.document import read_document
-from scheduler.study.mistakes import validated
-from scheduler.study.schema import AgentSpec, StudySpec
+from scheduler.studyfile.document import read_document
+from scheduler.studyfile.schema import AgentSpec, StudySpec
+from scheduler.studyfile.validation_errors import validated
 from simulations.agents import builtin_agent
-from simulations.runs import full_quotas, run_trial
+from simulations.sources.runs import full_quotas, run_trial
 
 RECORDED_TRIALS = 3
 

@@ -4,7 +4,7 @@ from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 
 
 def template(name: str) -> str:

@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from lab_adapters.errors import InputError
-from priors.fitting import OwnModel, Suggestion, fit_own_model, suggest_settings
-from priors.outcome_model import OutcomeModel, write_outcome_model
-from priors.pairs_table import read_pairs
-from scheduler.study.file import Study
+from labquota_base.errors import InputError
+from priors.fit.suggestions import OwnModel, Suggestion, fit_own_model, suggest_settings
+from priors.outcome.model import OutcomeModel, write_outcome_model
+from priors.outcome.pairs_table import read_pairs
+from scheduler.studyfile.study import Study
 
 Hear = Callable[[str], object]
 

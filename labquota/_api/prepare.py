@@ -8,13 +8,13 @@ from functools import partial
 from os import PathLike
 from typing import Any
 
-from lab_adapters.errors import InputError, LabquotaError, suggest
 from lab_adapters.lab import JobReport, JobState, Lab
-from labquota.alerting import listeners_of
+from labquota._api.alerts import listeners_of
+from labquota_base.errors import InputError, LabquotaError, suggest
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.prepared import PreparedJob, PreparedJobs, journal_in
-from scheduler.study import lab_jobs
-from scheduler.study.file import Study, load_study
+from scheduler.runner import lab_jobs
+from scheduler.studyfile.study import Study, load_study
 
 logger = logging.getLogger(__name__)
 

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
 
-from lab_adapters.errors import InputError
-from labquota.running import opening_of
-from labquota.studies import load_study
-from scheduler.service.grades import Grader
-from scheduler.service.live import LiveStudy
+from labquota._api.run import opening_of
+from labquota._api.studies import load_study
+from labquota_base.errors import InputError
+from scheduler.runner.grades import Grader
+from scheduler.runner.live import LiveStudy
+from scheduler.state import events as ev
+from scheduler.state.defaults import as_started, on_stored_defaults
+from scheduler.state.identity import campaign_changes
+from scheduler.state.scoring import learned_in
+from scheduler.state.study_state import Casebook
+from scheduler.state.tasks import Release
+from scheduler.state.trials import Trial, TrialKey
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger
-from scheduler.study import events as ev
-from scheduler.study.casebook import Casebook
-from scheduler.study.defaults import as_started, on_stored_defaults
-from scheduler.study.identity import campaign_changes
-from scheduler.study.scoring import learned_in
-from scheduler.study.tasks import Release
-from scheduler.study.trials import Trial, TrialKey
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from lab_adapters.errors import InputError
-from labquota.files import report_path, write_bytes, write_text
+from labquota._api.files import report_path, write_bytes, write_text
+from labquota_base.errors import InputError
+from scheduler.results.result import StudyResult, result_of
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger
-from scheduler.study.result import StudyResult, result_of
 
 
 def read_result(db: str | PathLike[str], name: str | None = None) -> StudyResult:

@@ -7,23 +7,23 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from lab_adapters.errors import InputError, LabquotaError
 from lab_adapters.lab import Lab
-from labquota.alerting import listeners_of
-from labquota.studies import builtin_agents, load_study
+from labquota._api.alerts import listeners_of
+from labquota._api.studies import builtin_agents, load_study
+from labquota_base.errors import InputError, LabquotaError
 from scheduler.campaigns.agent import Agent
+from scheduler.results.result import StudyResult, result_of
+from scheduler.runner.lab_jobs import Listeners, check_ready
+from scheduler.runner.local import LocalPerformer
+from scheduler.runner.lockstep import drive
+from scheduler.state.defaults import as_started
+from scheduler.state.events import Event, LiveEvent, StudyStarted
+from scheduler.state.identity import start_of, version_of
 from scheduler.store.database import Database
 from scheduler.store.journal import DatabaseJournal
 from scheduler.store.ledger import Ledger
 from scheduler.store.resuming import ledger_for
-from scheduler.study.defaults import as_started
-from scheduler.study.events import Event, LiveEvent, StudyStarted
-from scheduler.study.file import Study
-from scheduler.study.identity import start_of, version_of
-from scheduler.study.lab_jobs import Listeners, check_ready
-from scheduler.study.local import LocalPerformer
-from scheduler.study.lockstep import drive
-from scheduler.study.result import StudyResult, result_of
+from scheduler.studyfile.study import Study
 
 logger = logging.getLogger(__name__)
 
@@ -146,7 +146,12 @@ def _run_here(
 
 def _run_served(study: Study, ledger: Ledger, hear: Callable[[Event], object]) -> None:
     """Serve the study on loopback, in lockstep, until it ends or needs an operator."""
-    from scheduler.service.server import LOOPBACK, http_server, listen, url_of  # Brings in FastAPI.
+    from scheduler.service.http.server import (  # Brings in FastAPI.
+        LOOPBACK,
+        http_server,
+        listen,
+        url_of,
+    )
     from scheduler.service.service import Service
 
     with listen(LOOPBACK, 0) as listener:

@@ -6,18 +6,18 @@ from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
-from lab_adapters.errors import InputError
-from labquota.running import BuiltinRoster, default_database, named, opening_of
-from labquota.studies import load_study
+from labquota._api.run import BuiltinRoster, default_database, named, opening_of
+from labquota._api.studies import load_study
+from labquota_base.errors import InputError
 from scheduler.service.event_log import EventLog
-from scheduler.service.server import LOOPBACK, http_server, listen, url_of
+from scheduler.service.http.server import LOOPBACK, http_server, listen, url_of
 from scheduler.service.service import Service
+from scheduler.state.defaults import as_started
+from scheduler.state.events import AgentAdded, StudyStarted
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger, SecondWriterError
 from scheduler.store.resuming import Found, ledger_for
-from scheduler.study.defaults import as_started
-from scheduler.study.events import AgentAdded, StudyStarted
-from scheduler.study.file import Study
+from scheduler.studyfile.study import Study
 
 logger = logging.getLogger(__name__)
 
@@ -66,11 +66,11 @@ def serve(
         service = Service(study, ledger, BuiltinRoster(), address, links_file, new_key=new_key)
         service.shutdown_seconds = shutdown_seconds
         service.live.listeners.append(EventLog(service))
-        with http_server(service, listener) as vitals, service:
+        with http_server(service, listener) as health, service:
             try:
                 yield service
             finally:
-                vitals.drain()  # Requests are still answered while the service winds up.
+                health.drain()  # Requests are still answered while the service winds up.
 
 
 def _ledger(database: Database, started: StudyStarted) -> Found:

@@ -9,14 +9,14 @@ from itertools import product
 from os import PathLike
 from pathlib import Path
 
-from lab_adapters.errors import InputError, suggest
-from labquota.studies import load_for_simulation
-from priors.loading import load_records
-from scheduler.study.file import Study
-from simulations.arenas.arena import SCENARIOS, Arena
-from simulations.arenas.matrix import MatrixArena
-from simulations.arenas.studies import study_arena
-from simulations.cache import cache_dir, digest
+from labquota._api.studies import load_for_simulation
+from labquota_base.errors import InputError, suggest
+from priors.record.loading import load_records
+from scheduler.studyfile.study import Study
+from simulations.sources.cache import cache_dir, digest
+from simulations.sources.matrix import MatrixSource
+from simulations.sources.source import SCENARIOS, StudySource
+from simulations.sources.studies import study_source
 from simulations.sweeps.arms import Arm, PolicyFactory
 from simulations.sweeps.comparison import Comparison, Goal, compare
 from simulations.sweeps.sweep import Sweeper
@@ -66,12 +66,12 @@ def simulate(
     """
     _check(scenarios, repeats, runs, jobs, seed, Goal(tolerance, confidence))
     scenarios = list(dict.fromkeys(scenarios))
-    arena: Arena
+    source: StudySource
     unit = "runs"
     if study is None and results and not exact:
         loaded = load_records(results, success=success)
-        arena = MatrixArena.of(loaded.records)
-        notes = (*loaded.notes, *loaded.warnings, *arena.notes)
+        source = MatrixSource.of(loaded.records)
+        notes = (*loaded.notes, *loaded.warnings, *source.notes)
         arms = _grid(map(_arm, policies or ("race", "ucb-e")), capacities, budgets, waves)
     elif study is not None and not results:
         if success is not None:
@@ -84,7 +84,7 @@ def simulate(
         arms = _grid(
             (own if p == own.policy else _arm(p) for p in chosen), capacities, budgets, waves
         )
-        arena = study_arena(study, scenarios, runs, jobs, exact)
+        source = study_source(study, scenarios, runs, jobs, exact)
         notes = (*study.warnings, *surrogates)
         seed = study.seed if seed is None else seed
     else:
@@ -94,7 +94,7 @@ def simulate(
         results or getattr(study, "path", ""), scenarios, [a.name for a in arms], seed
     ) as folder:
         comparison = compare(
-            arena,
+            source,
             arms,
             scenarios,
             repeats,

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.campaigns.agent import Agent
 from scheduler.campaigns.surrogates import stand_in
-from scheduler.study import file
-from scheduler.study.advice import Advice, advise
-from scheduler.study.file import Study
+from scheduler.history.advice import Advice, advise
+from scheduler.studyfile import study as file
+from scheduler.studyfile.study import Study
 
 
 def load_study(

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
-from lab_adapters.errors import InputError, LabquotaError
-from labquota.transport import Reply, ServiceAwayError, Transport
+from labquota._client.transport import Reply, ServiceAwayError, Transport
+from labquota_base.errors import InputError, LabquotaError
 
 __all__ = ["Client", "RefusedError", "ServiceAwayError", "StillWaitingError", "TrialOverError"]
 

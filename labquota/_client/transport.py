@@ -12,7 +12,7 @@ from ssl import SSLCertVerificationError
 from typing import Any
 from urllib.parse import urlsplit
 
-from lab_adapters.errors import InputError, LabquotaError
+from labquota_base.errors import InputError, LabquotaError
 
 REQUEST_SECONDS = 60.0
 

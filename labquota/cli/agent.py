@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from lab_adapters.errors import InputError
+from labquota._client.client import OVER, Client, Document, StillWaitingError, TrialOverError
 from labquota.cli.output import print_json
-from labquota.client import OVER, Client, Document, StillWaitingError, TrialOverError
+from labquota_base.errors import InputError
 
 EXAMPLE = "labquota agent order d-017 d-204 --url LINK"
 TRIAL_OVER = 3
@@ -175,13 +175,13 @@ def _deliver(args: argparse.Namespace) -> None:
 
 
 def _read_text(path: Path) -> str:
-    from lab_adapters.tables import decode, read_bytes  # Loads NumPy, which most actions never do.
+    from labquota_base.tables import decode, read_bytes  # Loads NumPy, which most actions never do.
 
     return decode(read_bytes(path), path)[0]
 
 
 def _read_ids(path: Path, id_field: str) -> list[str]:
-    from lab_adapters.tables import fold, read_table
+    from labquota_base.tables import fold, read_table
 
     lines = [line.strip() for line in _read_text(path).splitlines() if line.strip()]
     header = lines[0].replace(";", ",").replace("\t", ",").split(",") if lines else []

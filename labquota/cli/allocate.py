@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from labquota.cli.output import print_json, warn
 
 if TYPE_CHECKING:
-    from scheduler.study.advice import NextRound
+    from scheduler.history.advice import NextRound
 
 EXAMPLE = "labquota allocate study.toml --history history.csv"
 
@@ -26,9 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from labquota._api.studies import allocate
     from labquota.cli.results import print_paragraph, print_verdict
-    from labquota.studies import allocate
-    from scheduler.study.result import ENDINGS
+    from scheduler.results.result import ENDINGS
 
     advice = allocate(args.study, args.history, policy=args.policy)
     for warning in advice.warnings:

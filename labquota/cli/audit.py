@@ -21,11 +21,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from labquota.auditing import audit
+    from labquota._api.audit import audit
 
     found, regraded = audit(args.db, args.study), None
     if args.regrade and not found.problems and not found.unchecked:
-        from labquota.regrading import regrade
+        from labquota._api.regrade import regrade
 
         again = regrade(args.regrade, args.db, found.study)
         found, regraded = replace(found, problems=again.problems), again.scores

@@ -35,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from labquota.backups.taking import backup
+    from labquota._api.backups.taking import backup
 
     taken = backup(args.file, args.out, args.db, name=args.study, include=args.include)
     for path in taken.left_out:

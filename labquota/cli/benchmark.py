@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from lab_adapters.errors import InputError, suggest
+from labquota._api.files import write_text
 from labquota.cli.output import print_json, warn
-from labquota.files import write_text
+from labquota_base.errors import InputError, suggest
 from simulations.benchmark import replays, savings, small, speed, stress, tuning, variations
 from simulations.benchmark.bench import Bench
 from simulations.benchmark.figures import Figures, filled
-from simulations.cache import cache_dir
+from simulations.sources.cache import cache_dir
 from simulations.sweeps.arms import Arm
 from simulations.sweeps.sweep import Sweeper
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from labquota.cli.output import print_json, print_table, warn
 
 if TYPE_CHECKING:
-    from labquota.calibrating import CalibratedCampaign
+    from labquota._api.calibrate import CalibratedCampaign
 
 EXAMPLE = "labquota calibrate study.toml"
 
@@ -39,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from labquota.calibrating import calibrate_study
+    from labquota._api.calibrate import calibrate_study
 
     results = calibrate_study(
         args.study,

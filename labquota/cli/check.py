@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from labquota.checking import check_study
+    from labquota._api.check import check_study
 
     facts = check_study(args.study)
     for warning in facts["warnings"]:
@@ -27,8 +27,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _print(facts: dict[str, Any]) -> None:
-    from labquota.checking import SIZES
-    from labquota.preparing import costs_in_words
+    from labquota._api.check import SIZES
+    from labquota._api.prepare import costs_in_words
 
     print(f"Study {facts['study']!r}: policy {facts['policy']!r}, seed {facts['seed']}")
     print(f"Agents: {', '.join(facts['agents']) or 'none'}")

@@ -24,12 +24,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from tqdm import tqdm
 
+    from labquota._api.demo import write_demo
+    from labquota._api.report import write_report
+    from labquota._api.run import run_study
+    from labquota._api.studies import load_study
     from labquota.cli.progress import StudyProgress, notice
     from labquota.cli.results import print_result
-    from labquota.demo import write_demo
-    from labquota.reporting import write_report
-    from labquota.running import run_study
-    from labquota.studies import load_study
     from scheduler.engine.registry import policy_class
 
     if args.policy is not None:

@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from labquota.reporting import export_study
+    from labquota._api.report import export_study
 
     paths = export_study(args.db, args.out, args.study)
     if args.json:

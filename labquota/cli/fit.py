@@ -6,12 +6,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lab_adapters.errors import InputError
 from labquota.cli.output import print_json, print_table, warn
+from labquota_base.errors import InputError
 
 if TYPE_CHECKING:
-    from priors.fitting import OwnModel, Suggestion
-    from priors.outcome_evaluation import Evaluation
+    from priors.fit.suggestions import OwnModel, Suggestion
+    from priors.outcome.evaluation import Evaluation
 
 EXAMPLE = "labquota fit study.toml"
 
@@ -56,8 +56,8 @@ def run(args: argparse.Namespace) -> int:
     if args.default_outcome_model:
         return _rebuild_default(args.default_outcome_model, args.json)
 
-    from labquota import fitting
-    from scheduler.study.file import load_study
+    from labquota._api import fit as fitting
+    from scheduler.studyfile.study import load_study
 
     if args.draws < 10 or args.paired_runs < 0 or not 0.5 <= args.target_accept < 1:
         remedy = (
@@ -135,7 +135,7 @@ def _print_evaluation(title: str, evaluation: "Evaluation") -> None:
 
 
 def _rebuild_default(path: Path, as_json: bool) -> int:
-    from labquota.fitting import writable, write_model
+    from labquota._api.fit import writable, write_model
     from simulations.default_outcome_model import train_default_model
 
     writable(path)

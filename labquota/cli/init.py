@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from labquota._api.files import template, write_text
 from labquota.cli.output import print_json
-from labquota.files import template, write_text
 
 EXAMPLE = "labquota init my-study"
 

@@ -4,9 +4,9 @@ import argparse
 from contextlib import nullcontext
 from typing import Any
 
-from lab_adapters.errors import InputError, suggest
 from labquota.cli.output import print_json
 from labquota.cli.remote import add_connection, call, links_in
+from labquota_base.errors import InputError, suggest
 
 EXAMPLE = "labquota links --agent learner --wave 1"
 _STAFF = ("operator", "viewer", "verifier", "metrics")

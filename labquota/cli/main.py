@@ -8,8 +8,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from lab_adapters.errors import InputError, LabquotaError
 from labquota.cli import variables
+from labquota_base.errors import InputError, LabquotaError
 
 # Each is a module here with `configure`, `run` and `EXAMPLE`. Only the chosen one is imported.
 COMMANDS = {

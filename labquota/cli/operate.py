@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from labquota.cli.output import print_json
 from labquota.cli.remote import add_connection, call
-from scheduler.service.actions import ACTIONS
+from scheduler.service.operator.actions import ACTIONS
 
 EXAMPLE = 'labquota operate capacity --campaign suzuki --capacity 96 --why "one arm is down"'
 
@@ -71,7 +71,7 @@ def _named_value(text: str) -> tuple[str, float]:
 
 
 def _rows(path: Path, id_field: str, readouts: list[str]) -> list[dict[str, object]]:
-    from lab_adapters.tables import read_table
+    from labquota_base.tables import read_table
 
     table = read_table(path)
     ids = table.text(table.require(id_field))

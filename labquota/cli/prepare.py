@@ -29,8 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from lab_adapters.lab import JobState
-    from labquota.preparing import check_budget, costs_in_words, costs_of, prepare_study
-    from scheduler.study.file import load_study
+    from labquota._api.prepare import check_budget, costs_in_words, costs_of, prepare_study
+    from scheduler.studyfile.study import load_study
 
     if args.dry_run:
         study = load_study(args.study)

@@ -9,14 +9,14 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from lab_adapters.errors import InputError
+from labquota._api.files import report_path, write_text
 from labquota.cli.output import print_json, print_table, warn
-from labquota.files import report_path, write_text
-from priors.estimates import AgentPrior, estimate_priors
-from priors.intervals import Figure
-from priors.loading import load_records
-from priors.settings import Aliases, Source
-from priors.summaries import Row, summarise
+from labquota_base.errors import InputError
+from priors.record.loading import load_records
+from priors.record.settings import Aliases, Source
+from priors.summaries.benchmarks import Row, summarise
+from priors.summaries.estimates import AgentPrior, estimate_priors
+from priors.summaries.intervals import Figure
 
 EXAMPLE = "labquota priors examples/asb-v0.1-trials.csv --pooling 2 --success gates:learning=0.9"
 

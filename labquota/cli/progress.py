@@ -5,7 +5,7 @@ import sys
 from tqdm import tqdm
 
 from scheduler.engine.plan import Plan
-from scheduler.study import events as ev
+from scheduler.state import events as ev
 
 
 def notice(message: str) -> None:

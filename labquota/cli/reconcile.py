@@ -3,10 +3,10 @@
 import argparse
 from typing import Any
 
-from lab_adapters.errors import InputError
 from labquota.cli.operate import login_name
 from labquota.cli.output import print_json
 from labquota.cli.remote import add_connection, call
+from labquota_base.errors import InputError
 
 EXAMPLE = 'labquota reconcile --received c1-w2-r1-j1 c1-w2-r2-j1 --why "from the robot\'s log"'
 

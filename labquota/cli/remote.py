@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from lab_adapters.errors import InputError, LabquotaError
-from lab_adapters.variables import secret_in
+from labquota_base.errors import InputError, LabquotaError
+from labquota_base.secret_variables import secret_in
 
 TOKEN_VARIABLE = "LABQUOTA_TOKEN"
 _TIMEOUT_SECONDS = 120

@@ -4,9 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
+from labquota._api.files import report_path
 from labquota.cli.flags import add_stored_study
 from labquota.cli.output import print_json
-from labquota.files import report_path
 
 EXAMPLE = "labquota report --db sqlite:///study.db --out report.html"
 
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from labquota.reporting import read_result, report_facts, write_report
+    from labquota._api.report import read_result, report_facts, write_report
 
     path = report_path(args.out)
     result = read_result(args.db, args.study)

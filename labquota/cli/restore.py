@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from labquota.backups.restoring import restore
+    from labquota._api.backups.restoring import restore
 
     done = restore(args.backup, args.out, args.db)
     for path in done.left_out:

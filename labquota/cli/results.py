@@ -4,7 +4,7 @@ from textwrap import fill
 
 from labquota.cli.output import print_table
 from scheduler.engine.verdict import Verdict
-from scheduler.study.result import ENDINGS, StudyResult
+from scheduler.results.result import ENDINGS, StudyResult
 
 
 def print_paragraph(text: str) -> None:

@@ -22,10 +22,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from labquota._api.run import default_database, run_study
+    from labquota._api.studies import load_study
     from labquota.cli.progress import StudyProgress, notice
     from labquota.cli.results import print_result
-    from labquota.running import default_database, run_study
-    from labquota.studies import load_study
     from scheduler.store.address import Address
 
     study = load_study(args.file, policy=args.policy, seed=args.seed)

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from lab_adapters.errors import InputError, LabquotaError
 from labquota.cli.logs import FORMATS, LEVELS, Redactor, service_log
 from labquota.cli.output import print_json
 from labquota.cli.signals import StopSignals
+from labquota_base.errors import InputError, LabquotaError
 
 if TYPE_CHECKING:
     from scheduler.service.service import Service
@@ -88,10 +88,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _serve(args: argparse.Namespace, redactor: Redactor, stop: StopSignals) -> None:
+    from labquota._api.serve import serve
+    from labquota._api.studies import load_study
     from labquota.cli.results import print_result
-    from labquota.serving import serve
-    from labquota.studies import load_study
-    from scheduler.service.secrecy import secrets_of
+    from scheduler.service.access.known_secrets import secrets_of
 
     study = load_study(args.file, policy=args.policy, seed=args.seed)
     for secret in secrets_of(study, args.db):

@@ -4,12 +4,12 @@ import argparse
 import sys
 from pathlib import Path
 
-from lab_adapters.errors import InputError
+from labquota._api.files import write_text
+from labquota._api.simulate import simulate
 from labquota.cli.output import print_json, print_table
-from labquota.files import write_text
-from labquota.simulating import simulate
+from labquota_base.errors import InputError
 from scheduler.reports.page import render_simulation
-from simulations.arenas.arena import PROTOCOL_SCENARIOS, SCENARIOS
+from simulations.sources.source import PROTOCOL_SCENARIOS, SCENARIOS
 from simulations.sweeps.comparison import STUDIES_FOR_A_SAVING, Comparison, Performance
 from simulations.sweeps.files import write_comparison
 from simulations.sweeps.statistics import REGRET_ALLOWANCE

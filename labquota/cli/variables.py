@@ -4,8 +4,8 @@ import argparse
 import os
 from dataclasses import dataclass
 
-from lab_adapters.errors import InputError
-from lab_adapters.variables import FILE_SUFFIX, secret_in
+from labquota_base.errors import InputError
+from labquota_base.secret_variables import FILE_SUFFIX, secret_in
 
 DATABASE = "LABQUOTA_DB"
 DATABASE_PASSWORD = "LABQUOTA_DB_PASSWORD"

@@ -4,8 +4,8 @@ import codecs
 import re
 from pathlib import Path
 
-from lab_adapters.errors import InputError, did_you_mean
-from lab_adapters.tables import limits
+from labquota_base.errors import InputError, did_you_mean
+from labquota_base.tables import limits
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),  # Before UTF-16, whose mark starts the same way.

@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import limits
-from lab_adapters.tables.cells import Row
-from lab_adapters.tables.header import count_expected
-from lab_adapters.tables.numbers import is_number
+from labquota_base.errors import InputError
+from labquota_base.tables import limits
+from labquota_base.tables.cells import Row
+from labquota_base.tables.header import count_expected
+from labquota_base.tables.numbers import is_number
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 ONE_COLUMN = "\x1f"  # A delimiter that no cell holds.

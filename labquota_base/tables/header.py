@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from lab_adapters.tables.cells import Row, fold
-from lab_adapters.tables.numbers import is_number
+from labquota_base.tables.cells import Row, fold
+from labquota_base.tables.numbers import is_number
 
 
 def count_expected(cells: Sequence[str], expect: Collection[str]) -> int:

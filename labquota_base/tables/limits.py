@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 
 MAX_FILE_BYTES = 200 * 2**20
 MAX_UNPACKED_BYTES = 500 * 2**20

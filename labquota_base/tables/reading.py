@@ -8,14 +8,14 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import limits
-from lab_adapters.tables.cells import Row, clean, fold
-from lab_adapters.tables.decoding import decode, read_bytes
-from lab_adapters.tables.delimited import delimited_rows, least_rows
-from lab_adapters.tables.header import find_header
-from lab_adapters.tables.numbers import MARKS
-from lab_adapters.tables.table import Table
+from labquota_base.errors import InputError
+from labquota_base.tables import limits
+from labquota_base.tables.cells import Row, clean, fold
+from labquota_base.tables.decoding import decode, read_bytes
+from labquota_base.tables.delimited import delimited_rows, least_rows
+from labquota_base.tables.header import find_header
+from labquota_base.tables.numbers import MARKS
+from labquota_base.tables.table import Table
 
 WORKBOOK_START = b"PK\x03\x04"
 
@@ -128,7 +128,7 @@ def _open(
 ) -> _Opened:
     data = read_bytes(path) if data is None else data
     if data.startswith(WORKBOOK_START):
-        from lab_adapters.tables.workbook import workbook_rows  # openpyxl is slow to import.
+        from labquota_base.tables.workbook import workbook_rows  # openpyxl is slow to import.
 
         return _Opened(workbook_rows(data, path, expect, sheet, decimal), None, [], 0)
     text, notes = decode(data, path, encoding)

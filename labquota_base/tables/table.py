@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
-from lab_adapters.errors import InputError, suggest
-from lab_adapters.tables.cells import fold, is_missing, parse_flag
-from lab_adapters.tables.numbers import is_number, marks_shown, parse_number, reads_two_ways
+from labquota_base.arrays import Floats
+from labquota_base.errors import InputError, suggest
+from labquota_base.tables.cells import fold, is_missing, parse_flag
+from labquota_base.tables.numbers import is_number, marks_shown, parse_number, reads_two_ways
 
 _OR_EMPTY = " If there is no value, leave the cell empty."
 _SET_DECIMAL = 'Set the decimal mark: decimal = "," or decimal = ".".'

@@ -11,10 +11,10 @@ from typing import Any
 
 from openpyxl import load_workbook
 
-from lab_adapters.errors import InputError, suggest
-from lab_adapters.tables import limits
-from lab_adapters.tables.cells import Row, fold
-from lab_adapters.tables.header import count_expected
+from labquota_base.errors import InputError, suggest
+from labquota_base.tables import limits
+from labquota_base.tables.cells import Row, fold
+from labquota_base.tables.header import count_expected
 
 
 def workbook_rows(

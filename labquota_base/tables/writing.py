@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-from lab_adapters.tables.numbers import is_number
+from labquota_base.tables.numbers import is_number
 
 Rows = Iterable[Sequence[str | int]]
 

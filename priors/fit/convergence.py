@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
+from labquota_base.arrays import Floats
 
 HIGHEST_R_HAT = 1.01
 FEWEST_EFFECTIVE_DRAWS = 400

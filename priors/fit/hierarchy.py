@@ -17,11 +17,11 @@ import pytensor.tensor as pt
 from scipy.special import ndtr, ndtri
 from scipy.stats import norm
 
-from lab_adapters.arrays import Floats
-from priors.convergence import Diagnostics, diagnose
-from priors.margins import margin
-from priors.records import Record
-from priors.tallies import Tallies
+from labquota_base.arrays import Floats
+from priors.fit.convergence import Diagnostics, diagnose
+from priors.record.margins import margin
+from priors.record.records import Record
+from priors.record.tallies import Tallies
 
 CHAINS = 4
 MOST_TUNING_DRAWS = 500

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln, ndtr
 
-from lab_adapters.arrays import Floats
-from priors.records import Record
-from priors.smoothing import smooth
+from labquota_base.arrays import Floats
+from priors.record.records import Record
+from priors.record.smoothing import smooth
 
 CANDIDATES = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0, 24.0, 32.0, 64.0)
 IMAGINED_CELLS = 20_000

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lab_adapters.errors import LabquotaError
-from priors.convergence import Diagnostics
-from priors.outcome_evaluation import Estimate, Evaluation, brier_advantage, evaluate
-from priors.outcome_model import OutcomeModel, default_outcome_model
-from priors.outcome_training import fit_outcome_model, split_by_instance
-from priors.pairs import PairedRun
-from priors.records import Record
-from priors.smoothing_match import match_smoothing
+from labquota_base.errors import LabquotaError
+from priors.fit.convergence import Diagnostics
+from priors.fit.smoothing_match import match_smoothing
+from priors.outcome.evaluation import Estimate, Evaluation, brier_advantage, evaluate
+from priors.outcome.model import OutcomeModel, default_outcome_model
+from priors.outcome.pairs import PairedRun
+from priors.outcome.training import fit_outcome_model, split_by_instance
+from priors.record.records import Record
 
 RACE_OPTIONS = ("agent_spread", "interaction_spread", "noise")
 
@@ -75,7 +75,7 @@ def suggest_settings(
     Raises:
         FitError: The sampler did not converge.
     """
-    from priors.hierarchy import fit_hierarchy  # PyMC takes seconds to import.
+    from priors.fit.hierarchy import fit_hierarchy  # PyMC takes seconds to import.
 
     everywhere = tuple(dict.fromkeys([*campaigns, *(record.campaign for record in records)]))
     fit = fit_hierarchy(

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from lab_adapters.arrays import Bools, Floats, Ints
-from lab_adapters.errors import InputError
-from priors.outcome_model import OutcomeModel
-from priors.pairs import PairedRun
+from labquota_base.arrays import Bools, Floats, Ints
+from labquota_base.errors import InputError
+from priors.outcome.model import OutcomeModel
+from priors.outcome.pairs import PairedRun
 
 RESAMPLES = 2000
 CHANCE_BANDS = (0.0, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0)

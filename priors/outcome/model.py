@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 
 STAGE_TERMS = 4
 LABEL_TERMS = 3 * STAGE_TERMS
@@ -142,4 +142,4 @@ def read_outcome_model(path: Path) -> OutcomeModel:
 @cache
 def default_outcome_model() -> OutcomeModel:
     """The model that ships with labquota."""
-    return read_outcome_model(Path(str(files("priors") / "default_outcome_model.json")))
+    return read_outcome_model(Path(str(files("priors.outcome") / "default_outcome_model.json")))

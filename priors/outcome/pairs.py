@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from priors.outcome_model import History
+from priors.outcome.model import History
 
 
 class Step(NamedTuple):

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import Table, fold, read_table
-from priors.pairs import PairedRun
+from labquota_base.errors import InputError
+from labquota_base.tables import Table, fold, read_table
+from priors.outcome.pairs import PairedRun
 
 NAMES = ("agent", "campaign", "instance", "pair")
 LOWEST_COUNTS = {"round": 1, "rounds": 1, "batch": 1, "quota": 0}

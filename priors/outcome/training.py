@@ -8,10 +8,10 @@ from scipy.optimize import minimize
 from scipy.special import betaln, expit
 from sklearn.linear_model import LogisticRegression
 
-from lab_adapters.arrays import Bools, Floats
-from lab_adapters.errors import InputError
-from priors.outcome_model import HIT_TERMS, STAGE_TERMS, OutcomeModel, hit_terms, label_terms
-from priors.pairs import PairedRun
+from labquota_base.arrays import Bools, Floats
+from labquota_base.errors import InputError
+from priors.outcome.model import HIT_TERMS, STAGE_TERMS, OutcomeModel, hit_terms, label_terms
+from priors.outcome.pairs import PairedRun
 
 FEWEST_OF_EACH_OUTCOME = 5
 

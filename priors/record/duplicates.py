@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from priors.importers import Batch
-from priors.records import Record
+from priors.record.importers import Batch
+from priors.record.records import Record
 
 # Harbor ends a trial's name with seven random characters, so the name identifies it.
 _HARBOR_NAME = re.compile(r".+__[A-Za-z0-9]{7}")

@@ -9,13 +9,13 @@ from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 
-from lab_adapters.errors import InputError
-from priors import names
-from priors.importers import Batch, import_source
-from priors.records import Record
-from priors.repeats import drop_repeats
-from priors.rules import Rule, parse_rule
-from priors.settings import Aliases, PriorSettings, Source
+from labquota_base.errors import InputError
+from priors.record import similar_names
+from priors.record.duplicates import drop_repeats
+from priors.record.importers import Batch, import_source
+from priors.record.records import Record
+from priors.record.rules import Rule, parse_rule
+from priors.record.settings import Aliases, PriorSettings, Source
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def load_records(
         by_rule.setdefault(batch.rule, []).extend(batch.records)
     records = tuple(chain.from_iterable(batch.records for batch in batches))
     for kind in ("agent", "campaign"):
-        warnings += names.spelling_warnings(kind, _names(records, kind))
+        warnings += similar_names.spelling_warnings(kind, _names(records, kind))
     return Loaded(
         records,
         tuple(f"{batch.path}: {note}" for batch in batches for note in _account(batch)),
@@ -102,8 +102,8 @@ def load_priors(
     loaded = load_records(sources, success=settings.success, aliases=settings.aliases)
     warnings = (
         *loaded.warnings,
-        *names.study_warnings("agent", _names(loaded.records, "agent"), agents),
-        *names.study_warnings("campaign", _names(loaded.records, "campaign"), campaigns),
+        *similar_names.study_warnings("agent", _names(loaded.records, "agent"), agents),
+        *similar_names.study_warnings("campaign", _names(loaded.records, "campaign"), campaigns),
     )
     return replace(loaded, warnings=warnings)
 
@@ -130,8 +130,8 @@ def _rename(batches: Sequence[Batch], aliases: Aliases) -> list[str]:
             for record in batch.records
         ]
     return [
-        *names.alias_warnings("agent", agents, _names(records, "agent")),
-        *names.alias_warnings("campaign", campaigns, _names(records, "campaign")),
+        *similar_names.alias_warnings("agent", agents, _names(records, "agent")),
+        *similar_names.alias_warnings("campaign", campaigns, _names(records, "campaign")),
     ]
 
 

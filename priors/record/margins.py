@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
+from labquota_base.arrays import Floats
 
 # Beyond about this far from a gate, a score says little more about the chance of passing it.
 REACH = 0.5

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from lab_adapters.errors import InputError
 from lab_adapters.settings import Settings
-from priors.rules import parse_rule
+from labquota_base.errors import InputError
+from priors.record.rules import parse_rule
 
 
 def _check_rule(text: str) -> str:

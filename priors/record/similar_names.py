@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 
-from lab_adapters.errors import suggest
+from labquota_base.errors import suggest
 
 
 def spelling_warnings(kind: str, recorded: Collection[str]) -> Iterator[str]:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
-from priors.records import Record
+from labquota_base.arrays import Floats
+from priors.record.records import Record
 
 
 def weighted_counts(

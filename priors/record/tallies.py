@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
-from priors.margins import margin
-from priors.records import Record
+from labquota_base.arrays import Floats
+from priors.record.margins import margin
+from priors.record.records import Record
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from priors import intervals
-from priors.intervals import Figure
-from priors.records import Record
-from priors.rules import Gates, Rubric, Rule, StateOfTheArt, TwoTracks
+from priors.record.records import Record
+from priors.record.rules import Gates, Rubric, Rule, StateOfTheArt, TwoTracks
+from priors.summaries import intervals
+from priors.summaries.intervals import Figure
 
 Figures = dict[str, Figure]
 

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lab_adapters.errors import InputError
-from priors.intervals import beta_interval
-from priors.records import Record
-from priors.smoothing import smooth
+from labquota_base.errors import InputError
+from priors.record.records import Record
+from priors.record.smoothing import smooth
+from priors.summaries.intervals import beta_interval
 
 MAX_PAIRS = 1_000_000
 

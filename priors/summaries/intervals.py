@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import bdtr, betaincinv
 
-from lab_adapters.arrays import Floats
+from labquota_base.arrays import Floats
 
 TAILS = (0.025, 0.975)
 _NORMAL_QUANTILE = 1.959964

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from lab_adapters.arrays import Floats, Ints
+from labquota_base.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,19 +11,19 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from lab_adapters.arrays import Floats, Ints
 from lab_adapters.lab import Reading
+from labquota_base.arrays import Floats, Ints
 from scheduler.campaigns.agent import Brief
-from scheduler.campaigns.designs import Designs
-from scheduler.campaigns.gate_specs import HitsSpec, StandoutsSpec
-from scheduler.campaigns.gates import Discovery
-from scheduler.campaigns.hits import hits_gate
-from scheduler.campaigns.learning import Learning, learning_gate
-from scheduler.campaigns.merit import Merit
-from scheduler.campaigns.peaks import peaks_gate
+from scheduler.campaigns.designs.splits import Split, SplitPlan
+from scheduler.campaigns.designs.table import Designs
+from scheduler.campaigns.judging.gate_specs import HitsSpec, StandoutsSpec
+from scheduler.campaigns.judging.gates import Discovery
+from scheduler.campaigns.judging.hits import hits_gate
+from scheduler.campaigns.judging.learning import Learning, learning_gate
+from scheduler.campaigns.judging.objective import Merit
+from scheduler.campaigns.judging.peaks import peaks_gate
+from scheduler.campaigns.judging.standouts import standouts_gate
 from scheduler.campaigns.spec import CampaignSpec
-from scheduler.campaigns.splits import Split, SplitPlan
-from scheduler.campaigns.standouts import standouts_gate
 
 DEFAULT_CAPACITY_IN_BATCHES = 3
 

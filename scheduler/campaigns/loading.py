@@ -8,15 +8,15 @@ from typing import Any
 
 from lab_adapters.bundled import bundled_path
 from lab_adapters.campaign_folder import CampaignFolder, card_at
-from lab_adapters.errors import InputError
-from lab_adapters.tables import Table, read_table
+from labquota_base.errors import InputError
+from labquota_base.tables import Table, read_table
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.checks import check_gradable
-from scheduler.campaigns.designs import Designs, read_designs
-from scheduler.campaigns.selections import controls_of, existing_file, plan_of
-from scheduler.campaigns.slips import without_summaries, without_units
+from scheduler.campaigns.designs.cleanup import without_summaries, without_units
+from scheduler.campaigns.designs.selections import controls_of, existing_file, plan_of
+from scheduler.campaigns.designs.splits import split_seed_for
+from scheduler.campaigns.designs.table import Designs, read_designs
+from scheduler.campaigns.judging.feasibility import check_gradable
 from scheduler.campaigns.spec import CampaignSpec
-from scheduler.campaigns.splits import split_seed_for
 
 BUNDLED = "bundled:"
 

@@ -16,10 +16,10 @@ import numpy as np
 
 from lab_adapters.journal import FileJournal
 from lab_adapters.lab import Job, JobReport, JobState, Reading, WellStatus
-from lab_adapters.stored import report_from, report_to_json
+from lab_adapters.report_json import report_from, report_to_json
 from lab_adapters.twin import Surrogate
 from scheduler.campaigns.campaign import Campaign, Preparation
-from scheduler.campaigns.splits import Split
+from scheduler.campaigns.designs.splits import Split
 
 FOLDER = "prepared"
 

@@ -5,8 +5,8 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from lab_adapters.arrays import Bools, Floats
 from lab_adapters.settings import Settings as Settings
+from labquota_base.arrays import Bools, Floats
 
 # Strict, because TOML has types: `rounds = true` or `rounds = "4"` is a slip, not a count.
 Count = Annotated[int, Field(strict=True, gt=0)]

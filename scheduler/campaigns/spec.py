@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from scheduler.campaigns.filters import Filter
-from scheduler.campaigns.gate_specs import DiscoverySpec, HitsSpec, LearningSpec, PeaksSpec
+from scheduler.campaigns.designs.filters import Filter
+from scheduler.campaigns.judging.gate_specs import DiscoverySpec, HitsSpec, LearningSpec, PeaksSpec
 from scheduler.campaigns.settings import Count, Name, Positive, Settings, Whole
 
 

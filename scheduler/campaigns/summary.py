@@ -3,7 +3,7 @@
 from typing import Any
 
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.gate_specs import HitsSpec
+from scheduler.campaigns.judging.gate_specs import HitsSpec
 
 MOST_CELLS = 200_000  # The factors of a larger pool would slow every reading of the ledger.
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lab_adapters.errors import InputError
 from lab_adapters.twin import Accuracy, Surrogate
+from labquota_base.errors import InputError
 from scheduler.campaigns.campaign import Campaign, Preparation
-from scheduler.campaigns.checks import check_gradable
+from scheduler.campaigns.judging.feasibility import check_gradable
 
 _WEAK_R2 = 0.3
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
+from labquota_base.arrays import Floats
 from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 

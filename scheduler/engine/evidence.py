@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from priors.outcome_model import History
+from priors.outcome.model import History
 from scheduler.engine.plan import CampaignShape
 
 

@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from priors.outcome_model import OutcomeModel
-from priors.records import Record
+from priors.outcome.model import OutcomeModel
+from priors.record.records import Record
 
 Sharing = Literal["round", "study", False]
 Positive = Annotated[float, Field(gt=0, strict=True)]

@@ -12,7 +12,7 @@ from typing import cast
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from lab_adapters.errors import InputError, suggest
+from labquota_base.errors import InputError, suggest
 from scheduler.engine.policy import Policy
 
 GROUP = "labquota.policies"

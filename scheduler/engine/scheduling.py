@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Sequence
 
-from lab_adapters.errors import LabquotaError
+from labquota_base.errors import LabquotaError
 from scheduler.engine.belief import QUICK_DRAWS
 from scheduler.engine.evidence import Clock, Evidence, Trace
 from scheduler.engine.plan import Plan

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Mapping
 
-from lab_adapters.arrays import Floats
-from lab_adapters.errors import suggest
+from labquota_base.arrays import Floats
+from labquota_base.errors import suggest
 from scheduler.grading import javascript
 from scheduler.grading.errors import DeliverableError, GraderError
 from scheduler.grading.javascript import DEFAULT_LIMITS, Limits

@@ -1,6 +1,6 @@
 """Whose fault it is when a deliverable gives no predictions."""
 
-from lab_adapters.errors import LabquotaError
+from labquota_base.errors import LabquotaError
 
 
 class DeliverableError(LabquotaError):

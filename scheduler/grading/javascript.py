@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
+from labquota_base.arrays import Floats
 from scheduler.grading.errors import DeliverableError, GraderError
 
 _SANDBOX = Path(__file__).with_name("sandbox.py")

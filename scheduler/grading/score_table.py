@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from lab_adapters.arrays import Floats
-from lab_adapters.errors import InputError
-from lab_adapters.tables import Table, read_table
+from labquota_base.arrays import Floats
+from labquota_base.errors import InputError
+from labquota_base.tables import Table, read_table
 from scheduler.grading.errors import DeliverableError
 
 SCORE = "score"

@@ -4,10 +4,18 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import fold
-from priors.rules import Gates, Rubric, Rule, StateOfTheArt, Verdict, default_rule, parse_rule
-from priors.rules.gates import PASSED
+from labquota_base.errors import InputError
+from labquota_base.tables import fold
+from priors.record.rules import (
+    Gates,
+    Rubric,
+    Rule,
+    StateOfTheArt,
+    Verdict,
+    default_rule,
+    parse_rule,
+)
+from priors.record.rules.gates import PASSED
 from scheduler.grading.deliverables import JS_PREDICTOR
 
 LEDGER_FORMAT = 1

@@ -9,12 +9,12 @@ from scheduler.engine.policy import Allocation
 from scheduler.engine.registry import make_policy
 from scheduler.engine.scheduling import Scheduler
 from scheduler.engine.verdict import Verdict, verdict_of
-from scheduler.study.events import Ending
-from scheduler.study.file import Study
-from scheduler.study.history import LabHistory
-from scheduler.study.machine import ending_of
-from scheduler.study.resting import resting_campaigns
-from scheduler.study.timetable import Timetable, claim_of
+from scheduler.history.resting import resting_campaigns
+from scheduler.history.rounds import LabHistory
+from scheduler.state.events import Ending
+from scheduler.state.machine import ending_of
+from scheduler.state.timetable import Timetable, claim_of
+from scheduler.studyfile.study import Study
 
 
 @dataclass(frozen=True)

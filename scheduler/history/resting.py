@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from scheduler.engine.plan import Plan
 from scheduler.engine.registry import make_policy
 from scheduler.engine.scheduling import Scheduler
-from scheduler.study.history import LabHistory
-from scheduler.study.timetable import Timetable, claim_of
+from scheduler.history.rounds import LabHistory
+from scheduler.state.timetable import Timetable, claim_of
 
 
 def resting_campaigns(plan: Plan, history: LabHistory) -> dict[int, Sequence[str]]:

@@ -5,15 +5,15 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.gates import normalised, passes
-from scheduler.campaigns.hits import Hits
-from scheduler.campaigns.standouts import Standouts
+from scheduler.campaigns.judging.gates import normalised, passes
+from scheduler.campaigns.judging.hits import Hits
+from scheduler.campaigns.judging.standouts import Standouts
 from scheduler.engine.evidence import Clock, Trace
 from scheduler.engine.plan import Plan
-from scheduler.study.history_rows import HistoryRow, read_rows
-from scheduler.study.timetable import Timetable
+from scheduler.history.rows import HistoryRow, read_rows
+from scheduler.state.timetable import Timetable
 
 _ROUNDING = 0.01  # Scores are typed with two or three digits.
 

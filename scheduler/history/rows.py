@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lab_adapters.errors import InputError, suggest
-from lab_adapters.tables import Table, read_table
-from lab_adapters.tables.cells import clean
+from labquota_base.errors import InputError, suggest
+from labquota_base.tables import Table, read_table
+from labquota_base.tables.cells import clean
 from scheduler.engine.plan import Plan
 
 REQUIRED = ("agent", "campaign", "wave", "round", "quota", "ordered", "hits")

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from scheduler.reports.replay import Document, Replay
-from scheduler.study.result import StudyResult
+from scheduler.results.result import StudyResult
 
 FULL_EVALUATION_TRIALS = 3  # Of each agent on each campaign, as the published leaderboard has.
 

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 
 from scheduler.reports.trust.check import informed
-from scheduler.study.result import StudyResult
+from scheduler.results.result import StudyResult
 
 CHAINS = 4  # The draws are independent. ArviZ expects chains, so they are dealt into some.
 

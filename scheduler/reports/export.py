@@ -6,12 +6,12 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 
-from lab_adapters.tables.writing import defused
+from labquota_base.tables.writing import defused
 from scheduler.reports.draws import draws_file
 from scheduler.reports.facts import study_facts
 from scheduler.reports.replay import Chances, Document, Replay
-from scheduler.study import events as ev
-from scheduler.study.result import StudyResult
+from scheduler.results.result import StudyResult
+from scheduler.state import events as ev
 
 SUMMARY = "study.json"
 

@@ -8,10 +8,10 @@ from scheduler.engine.beliefs.pooled import PooledBelief
 from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 from scheduler.reports import costs, observed
-from scheduler.reports.advice import go_on
+from scheduler.reports.next_wave import go_on
 from scheduler.reports.replay import Chances, Document, Replay
 from scheduler.reports.trust import checks_of
-from scheduler.study.result import ENDINGS, StudyResult
+from scheduler.results.result import ENDINGS, StudyResult
 
 _ABOUT = ("designs", "data", "objective", "direction", "limits", "gates")
 

@@ -2,7 +2,7 @@
 
 from scheduler.engine.verdict import USUAL_TOLERANCE
 from scheduler.reports.replay import Document
-from scheduler.study.result import StudyResult
+from scheduler.results.result import StudyResult
 
 _NEXT_STEPS = {
     "waves": "A study with more waves would narrow that gap.",

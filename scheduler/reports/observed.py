@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from lab_adapters.lab import Reading, WellStatus
-from scheduler.campaigns.gates import passes
+from scheduler.campaigns.judging.gates import passes
 from scheduler.campaigns.settings import Bounds
 from scheduler.engine.evidence import Trace
 from scheduler.reports.replay import Document, Replay

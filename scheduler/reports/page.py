@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from scheduler.reports import figures, formats, quotas
-from scheduler.reports.marks import marks_in_order, marks_of
+from scheduler.reports.agent_styles import marks_in_order, marks_of
 from scheduler.reports.replay import Document
 
 

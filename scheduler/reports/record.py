@@ -5,8 +5,8 @@ from dataclasses import asdict
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
-from priors.estimates import AgentPrior
+from labquota_base.arrays import Floats
+from priors.summaries.estimates import AgentPrior
 from scheduler.engine.belief import FINE_DRAWS, Outlook
 from scheduler.reports.replay import Document
 

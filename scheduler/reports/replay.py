@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from scheduler.engine.evidence import Trace
-from scheduler.study import events as ev
-from scheduler.study.casebook import Casebook, Trial, TrialKey
-from scheduler.study.machine import StudyMachine
-from scheduler.study.result import StudyResult
-from scheduler.study.tasks import CollectOrders, Measure
+from scheduler.results.result import StudyResult
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine
+from scheduler.state.study_state import Casebook, Trial, TrialKey
+from scheduler.state.tasks import CollectOrders, Measure
 
 Document = dict[str, Any]
 Chances = dict[int, dict[str, float]]  # Each agent's P(best), by the length of the ledger.

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lab_adapters.errors import LabquotaError
+from labquota_base.errors import LabquotaError
 from scheduler.engine.policies.even import Uniform
 from scheduler.engine.registry import PolicyUnavailableError
-from scheduler.study import events as ev
-from scheduler.study.defaults import other_libraries
-from scheduler.study.interventions import check_names
-from scheduler.study.machine import StudyMachine
+from scheduler.state import events as ev
+from scheduler.state.defaults import other_libraries
+from scheduler.state.interventions import check_names
+from scheduler.state.machine import StudyMachine
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 from scheduler.engine.policy import Policy
 from scheduler.engine.verdict import Verdict, verdict_of
-from scheduler.study import events as ev
-from scheduler.study.machine import CampaignState, StudyMachine
-from scheduler.study.scoring import NO_PREDICTOR
+from scheduler.state import events as ev
+from scheduler.state.machine import CampaignState, StudyMachine
+from scheduler.state.scoring import NO_PREDICTOR
 
 ENDINGS: dict[ev.Ending | None, str] = {
     "confident": "It stopped because expected regret fell below `stop_regret`.",

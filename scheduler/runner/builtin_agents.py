@@ -6,13 +6,13 @@ from functools import partial
 from typing import Protocol
 
 from scheduler.campaigns.agent import Agent
-from scheduler.service.live import LiveStudy
-from scheduler.study import events as ev
-from scheduler.study.players import Player
-from scheduler.study.rounds import OrderRefusedError
-from scheduler.study.scoring import Learned
-from scheduler.study.tasks import CollectOrders
-from scheduler.study.trials import Asked, Told, TrialKey
+from scheduler.runner.live import LiveStudy
+from scheduler.runner.players import Player
+from scheduler.state import events as ev
+from scheduler.state.rounds import OrderRefusedError
+from scheduler.state.scoring import Learned
+from scheduler.state.tasks import CollectOrders
+from scheduler.state.trials import Asked, Told, TrialKey
 
 Steps = Sequence[Asked | Told]
 

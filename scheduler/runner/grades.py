@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from scheduler.grading import deliverables
-from scheduler.service.live import LiveStudy, Writer
+from scheduler.runner.live import LiveStudy, Writer
+from scheduler.state import events as ev
+from scheduler.state.scoring import Learned, conclude, learned_in, progress_of
+from scheduler.state.study_state import Casebook, Trial, TrialKey
 from scheduler.store.deliverables import read_source
-from scheduler.study import events as ev
-from scheduler.study.casebook import Casebook, Trial, TrialKey
-from scheduler.study.scoring import Learned, conclude, learned_in, progress_of
 
 
 class Grader:

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lab_adapters.errors import LabquotaError
 from lab_adapters.lab import Job, JobReport, JobState, Lab, LabUnreachableError
+from labquota_base.errors import LabquotaError
 from scheduler.campaigns.campaign import Campaign
-from scheduler.study import events as ev
-from scheduler.study.durations import seconds_of
-from scheduler.study.schema import ServiceSettings
+from scheduler.state import events as ev
+from scheduler.studyfile.durations import seconds_of
+from scheduler.studyfile.schema import ServiceSettings
 
 logger = logging.getLogger(__name__)
 

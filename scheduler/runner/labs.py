@@ -6,18 +6,18 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from lab_adapters.errors import InputError
 from lab_adapters.inbox import InboxLab
 from lab_adapters.lab import JobReport, JobState
+from labquota_base.errors import InputError
+from scheduler.runner.lab_jobs import ending_of_job, job_of
+from scheduler.runner.live import LiveStudy, Writer
+from scheduler.runner.restoration import Restoration
 from scheduler.service.background import describe
-from scheduler.service.live import LiveStudy, Writer
-from scheduler.service.restoration import Restoration
+from scheduler.state import events as ev
+from scheduler.state.study_state import Casebook, LabJob
 from scheduler.store.database import StoreError
 from scheduler.store.journal import DatabaseJournal
-from scheduler.study import events as ev
-from scheduler.study.casebook import Casebook, LabJob
-from scheduler.study.durations import seconds_of
-from scheduler.study.lab_jobs import ending_of_job, job_of
+from scheduler.studyfile.durations import seconds_of
 
 UNREACHABLE = "unreachable"
 HELD = "held"

@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from scheduler.service.cards import Card
+from scheduler.service.agents.cards import Card
 from scheduler.service.errors import RefusedError, quoted
+from scheduler.state import events as ev
+from scheduler.state.study_state import Casebook
 from scheduler.store.ledger import Entry, Ledger
-from scheduler.study import events as ev
-from scheduler.study.casebook import Casebook
-from scheduler.study.durations import seconds_of
-from scheduler.study.file import Study
-from scheduler.study.schema import AgentSpec
+from scheduler.studyfile.durations import seconds_of
+from scheduler.studyfile.schema import AgentSpec
+from scheduler.studyfile.study import Study
 
 
 @dataclass

@@ -10,13 +10,13 @@ from lab_adapters.lab import Lab, Reading
 from scheduler.campaigns.agent import Agent
 from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.plan import Plan
-from scheduler.study import events as ev
-from scheduler.study import lab_jobs
-from scheduler.study.machine import StudyMachine
-from scheduler.study.players import Player
-from scheduler.study.rounds import OpenRound, OrderRefusedError
-from scheduler.study.scoring import conclude, progress_of
-from scheduler.study.tasks import CollectOrders, Measure, Release
+from scheduler.runner import lab_jobs
+from scheduler.runner.players import Player
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine
+from scheduler.state.rounds import OpenRound, OrderRefusedError
+from scheduler.state.scoring import conclude, progress_of
+from scheduler.state.tasks import CollectOrders, Measure, Release
 
 
 @dataclass

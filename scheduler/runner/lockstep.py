@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
-from scheduler.study import events as ev
-from scheduler.study.machine import StudyMachine
-from scheduler.study.rounds import OrderRefusedError
-from scheduler.study.tasks import CollectOrders, Measure, Release
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine
+from scheduler.state.rounds import OrderRefusedError
+from scheduler.state.tasks import CollectOrders, Measure, Release
 
 
 class Performer(Protocol):

@@ -8,7 +8,7 @@ import numpy as np
 from lab_adapters.lab import Reading
 from scheduler.campaigns.agent import Agent, Attempt
 from scheduler.campaigns.campaign import Campaign
-from scheduler.study.scoring import Learned, arrays_of
+from scheduler.state.scoring import Learned, arrays_of
 
 logger = logging.getLogger(__name__)
 

@@ -17,15 +17,15 @@ from pathlib import Path
 from lab_adapters.inbox import InboxLab
 from lab_adapters.inbox.layout import lay_out
 from lab_adapters.lab import Job, JobReport, JobState, Lab
+from scheduler.runner.live import LiveStudy
 from scheduler.service.errors import RefusedError, quoted
-from scheduler.service.live import LiveStudy
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine
+from scheduler.state.study_state import LabJob
+from scheduler.state.tasks import CollectOrders, Measure, Release
 from scheduler.store.database import StoreError
 from scheduler.store.journal import DatabaseJournal
 from scheduler.store.ledger import Ledger
-from scheduler.study import events as ev
-from scheduler.study.casebook import LabJob
-from scheduler.study.machine import StudyMachine
-from scheduler.study.tasks import CollectOrders, Measure, Release
 
 _ENTRY = "service/restored"
 _JOB_KEY = r"c([1-9]\d*)-w[1-9]\d*-r[1-9]\d*-j[1-9]\d*"

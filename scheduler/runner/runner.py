@@ -7,17 +7,17 @@ database's lock. So any process can take over from any other at any point.
 from datetime import UTC, datetime
 from functools import partial
 
+from scheduler.runner.builtin_agents import BuiltinAgents
+from scheduler.runner.grades import Grader
+from scheduler.runner.labs import LabRunner
+from scheduler.runner.live import LiveStudy
 from scheduler.service.background import Background
-from scheduler.service.builtin_agents import BuiltinAgents
-from scheduler.service.grades import Grader
-from scheduler.service.labs import LabRunner
-from scheduler.service.live import LiveStudy
-from scheduler.study import events as ev
-from scheduler.study.casebook import Casebook, TrialKey
-from scheduler.study.durations import seconds_of
-from scheduler.study.machine import StudyMachine
-from scheduler.study.scoring import Learned
-from scheduler.study.tasks import CollectOrders, Release
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine
+from scheduler.state.scoring import Learned
+from scheduler.state.study_state import Casebook, TrialKey
+from scheduler.state.tasks import CollectOrders, Release
+from scheduler.studyfile.durations import seconds_of
 
 
 class Conductor:

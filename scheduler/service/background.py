@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from lab_adapters.errors import LabquotaError
+from labquota_base.errors import LabquotaError
 
 logger = logging.getLogger(__name__)
 

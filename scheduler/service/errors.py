@@ -1,6 +1,6 @@
 """How the service says no."""
 
-from lab_adapters.errors import LabquotaError
+from labquota_base.errors import LabquotaError
 
 
 class RefusedError(LabquotaError):

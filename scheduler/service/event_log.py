@@ -4,7 +4,7 @@ import logging
 import threading
 
 from scheduler.service.service import Service
-from scheduler.study import events as ev
+from scheduler.state import events as ev
 
 logger = logging.getLogger(__name__)
 

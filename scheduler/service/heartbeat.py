@@ -2,9 +2,9 @@
 
 import time
 
-from scheduler.service.live import LiveStudy
+from scheduler.runner.live import LiveStudy
+from scheduler.state import events as ev
 from scheduler.store.journal import DatabaseJournal
-from scheduler.study import events as ev
 
 BEAT_SECONDS = 2.0
 _ENTRY = "service/heartbeat"

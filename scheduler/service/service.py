@@ -11,25 +11,25 @@ from typing import Self
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from lab_adapters.errors import InputError, LabquotaError
-from scheduler.service.alerts import Alerts
+from labquota_base.errors import InputError, LabquotaError
+from scheduler.runner.builtin_agents import BuiltinAgents, Roster
+from scheduler.runner.grades import Grader
+from scheduler.runner.labs import LabRunner
+from scheduler.runner.live import LiveStudy
+from scheduler.runner.runner import Conductor
+from scheduler.service.access.keys import Keyring, study_key, write_private
+from scheduler.service.agents.lab_api import LabApi
+from scheduler.service.agents.supervisor import Supervisor
 from scheduler.service.background import Background, describe
-from scheduler.service.builtin_agents import BuiltinAgents, Roster
-from scheduler.service.conductor import Conductor
-from scheduler.service.controls import Controls
-from scheduler.service.grades import Grader
-from scheduler.service.keys import Keyring, study_key, write_private
-from scheduler.service.lab_api import LabApi
-from scheduler.service.labs import LabRunner
-from scheduler.service.live import LiveStudy
-from scheduler.service.outages import Heartbeat
-from scheduler.service.overview import Overview
-from scheduler.service.supervisor import Supervisor
-from scheduler.service.verifiers import VerifierApi
+from scheduler.service.heartbeat import Heartbeat
+from scheduler.service.operator.alerts import Alerts
+from scheduler.service.operator.controls import Controls
+from scheduler.service.operator.overview import Overview
+from scheduler.service.operator.verifiers import VerifierApi
 from scheduler.service.webhooks import Webhooks
 from scheduler.store.leadership import Leadership
 from scheduler.store.ledger import Ledger
-from scheduler.study.file import Study
+from scheduler.studyfile.study import Study
 
 logger = logging.getLogger(__name__)
 

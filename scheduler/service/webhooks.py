@@ -12,7 +12,7 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
 from uuid import uuid4
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 
 _log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""The study file, the round state machine and its events."""
+"""The events of a study, and the one state that follows from them."""

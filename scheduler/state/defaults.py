@@ -8,8 +8,8 @@ from typing import Any
 
 from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.plan import CampaignShape, Plan
-from scheduler.study.events import StudyStarted
-from scheduler.study.file import Study
+from scheduler.state.events import StudyStarted
+from scheduler.studyfile.study import Study
 
 # Their random streams and rounding reach the splits, the policies and the built-in agents.
 LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn")

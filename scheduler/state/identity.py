@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
 from importlib.metadata import version
 
-from scheduler.campaigns.science import science_of
+from scheduler.campaigns.summary import science_of
 from scheduler.engine.registry import make_policy
-from scheduler.study.defaults import choices_of
-from scheduler.study.events import StudyStarted
-from scheduler.study.file import AgentSpec, Study
+from scheduler.state.defaults import choices_of
+from scheduler.state.events import StudyStarted
+from scheduler.studyfile.study import AgentSpec, Study
 
 _CAMPAIGN_PARTS = {
     "data": "the data",

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from lab_adapters.errors import suggest
+from labquota_base.errors import suggest
 from scheduler.engine.evidence import Trace
-from scheduler.study import events as ev
-from scheduler.study.rounds import TransitionError, TrialAccount
-from scheduler.study.tasks import CollectOrders, Measure
+from scheduler.state import events as ev
+from scheduler.state.rounds import TransitionError, TrialAccount
+from scheduler.state.tasks import CollectOrders, Measure
 
 if TYPE_CHECKING:
-    from scheduler.study.machine import StudyMachine
+    from scheduler.state.machine import StudyMachine
 
 # The record can still be mended, and secrets replaced, once a study is over.
 _EVEN_AFTERWARDS = (

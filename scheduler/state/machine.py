@@ -14,12 +14,12 @@ from scheduler.engine.plan import CampaignShape, Plan
 from scheduler.engine.policy import Policy
 from scheduler.engine.registry import make_policy
 from scheduler.engine.scheduling import Scheduler
-from scheduler.study import events as ev
-from scheduler.study.interventions import agent_number, campaign_number, intervene
-from scheduler.study.rounds import OpenRound, OrderRefusedError, TransitionError, TrialAccount
-from scheduler.study.tasks import CollectOrders, Measure, Release, Task
-from scheduler.study.timetable import Timetable
-from scheduler.study.wells import Wells, usable_wells
+from scheduler.state import events as ev
+from scheduler.state.interventions import agent_number, campaign_number, intervene
+from scheduler.state.rounds import OpenRound, OrderRefusedError, TransitionError, TrialAccount
+from scheduler.state.tasks import CollectOrders, Measure, Release, Task
+from scheduler.state.timetable import Timetable
+from scheduler.state.wells import Wells, usable_wells
 
 __all__ = ["CampaignState", "StudyMachine", "TransitionError", "ending_of"]
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
-from lab_adapters.errors import LabquotaError
 from lab_adapters.lab import Reading
-from scheduler.study.tasks import CollectOrders, Measure, Release, Task
-from scheduler.study.wells import CONTROLS, Wanted, Wells
+from labquota_base.errors import LabquotaError
+from scheduler.state.tasks import CollectOrders, Measure, Release, Task
+from scheduler.state.wells import CONTROLS, Wanted, Wells
 
 
 class TransitionError(LabquotaError):

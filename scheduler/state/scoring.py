@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lab_adapters.arrays import Floats, Ints
 from lab_adapters.lab import Reading
+from labquota_base.arrays import Floats, Ints
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.gates import Discovery, passes
-from scheduler.campaigns.hits import Hits
-from scheduler.campaigns.out_of_range import for_grading
-from scheduler.campaigns.peaks import Peaks
-from scheduler.study.events import Progress
+from scheduler.campaigns.judging.gates import Discovery, passes
+from scheduler.campaigns.judging.hits import Hits
+from scheduler.campaigns.judging.out_of_range import for_grading
+from scheduler.campaigns.judging.peaks import Peaks
+from scheduler.state.events import Progress
 
 NO_PREDICTOR = "No usable predictor: "
 

@@ -8,12 +8,12 @@ from collections import Counter
 from datetime import datetime, timedelta
 
 from scheduler.engine.evidence import Clock
-from scheduler.study import events as ev
-from scheduler.study.interventions import check_names
-from scheduler.study.machine import StudyMachine
-from scheduler.study.rounds import OpenRound, OrderRefusedError
-from scheduler.study.tasks import CollectOrders, Measure, Release
-from scheduler.study.trials import Asked, LabJob, Order, Told, Trial, TrialKey
+from scheduler.state import events as ev
+from scheduler.state.interventions import check_names
+from scheduler.state.machine import StudyMachine
+from scheduler.state.rounds import OpenRound, OrderRefusedError
+from scheduler.state.tasks import CollectOrders, Measure, Release
+from scheduler.state.trials import Asked, LabJob, Order, Told, Trial, TrialKey
 
 __all__ = ["Casebook", "LabJob", "Trial", "TrialKey"]
 

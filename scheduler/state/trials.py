@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from lab_adapters.lab import Reading
-from scheduler.study import events as ev
+from scheduler.state import events as ev
 
 
 class TrialKey(NamedTuple):

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 
 _FORMS = (
     "Give the path of a SQLite file, sqlite:///study.db or postgresql://user:password@host/name. "

@@ -7,7 +7,7 @@ from typing import Any, cast, get_args
 
 from pydantic import TypeAdapter, ValidationError
 
-from scheduler.study.events import Event
+from scheduler.state.events import Event
 
 KINDS: dict[str, type] = {kind.__name__: kind for kind in get_args(Event)}
 

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.store.database import Database
 from scheduler.store.ledger import study_names
 from scheduler.store.tables import metadata, studies

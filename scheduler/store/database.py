@@ -7,7 +7,7 @@ from typing import Self
 
 import sqlalchemy as sa
 
-from lab_adapters.errors import InputError, LabquotaError
+from labquota_base.errors import InputError, LabquotaError
 from scheduler.store.address import Address
 from scheduler.store.engines import make_engine
 from scheduler.store.schema import stored_revision, upgrade, upgraded_copy

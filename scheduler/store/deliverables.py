@@ -4,7 +4,7 @@ import hashlib
 
 import sqlalchemy as sa
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.store.database import Database
 from scheduler.store.journal import insert_into
 from scheduler.store.tables import deliverables

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.store.address import Address
 
 BUSY_SECONDS = 30

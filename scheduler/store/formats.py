@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.store import codec
 from scheduler.store.address import Address
 

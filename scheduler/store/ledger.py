@@ -9,12 +9,12 @@ from typing import NamedTuple, Self
 
 import sqlalchemy as sa
 
-from lab_adapters.errors import InputError, LabquotaError, suggest
+from labquota_base.errors import InputError, LabquotaError, suggest
+from scheduler.state.events import Event, StudyEnded, StudyStarted
 from scheduler.store import codec
 from scheduler.store.database import Database
 from scheduler.store.formats import newer_event
 from scheduler.store.tables import events, studies
-from scheduler.study.events import Event, StudyEnded, StudyStarted
 
 _THIS_STUDY = studies.c.id == sa.bindparam("study")
 _END = sa.select(studies.c.length, studies.c.head).where(_THIS_STUDY)

@@ -4,13 +4,13 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.engine.registry import make_policy
+from scheduler.state.defaults import on_stored_defaults, other_libraries
+from scheduler.state.events import AgentAdded, StudyStarted
+from scheduler.state.identity import changes, moved_labs, without_newcomers
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger, study_names
-from scheduler.study.defaults import on_stored_defaults, other_libraries
-from scheduler.study.events import AgentAdded, StudyStarted
-from scheduler.study.identity import changes, moved_labs, without_newcomers
 
 
 class Found(NamedTuple):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.store.address import Address
 from scheduler.store.engines import make_engine
 from scheduler.store.formats import refuse_newer_events

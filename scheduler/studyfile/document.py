@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import decode, read_bytes
+from labquota_base.errors import InputError
+from labquota_base.tables import decode, read_bytes
 
 Keys = tuple[str | int, ...]
 

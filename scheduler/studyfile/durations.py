@@ -2,7 +2,7 @@
 
 import re
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _PART = r"(\d{1,9}(?:\.\d+)?) ?([smhdw]) ?"

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from priors.settings import PriorSettings
+from priors.record.settings import PriorSettings
 from scheduler.campaigns.settings import Count, Name, Positive, Settings, Whole
 from scheduler.campaigns.spec import CampaignSpec
 from scheduler.engine.plan import SchedulerSettings

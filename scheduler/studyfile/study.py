@@ -6,26 +6,26 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
-from lab_adapters.errors import InputError, suggest
 from lab_adapters.journal import Journal
 from lab_adapters.lab import Lab
 from lab_adapters.registry import LabContext, make_lab
-from lab_adapters.tables.cells import clean
-from priors.loading import load_priors
-from priors.outcome_model import OutcomeModel, default_outcome_model, read_outcome_model
-from priors.records import Record
-from priors.rules import parse_rule
+from labquota_base.errors import InputError, suggest
+from labquota_base.tables.cells import clean
+from priors.outcome.model import OutcomeModel, default_outcome_model, read_outcome_model
+from priors.record.loading import load_priors
+from priors.record.records import Record
+from priors.record.rules import parse_rule
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.loading import load_campaign, with_folder_settings
 from scheduler.campaigns.prepared import prepared_by
 from scheduler.campaigns.spec import CampaignSpec
 from scheduler.engine.plan import Plan, SchedulerSettings, Sharing
 from scheduler.engine.registry import make_policy, policy_class
-from scheduler.study.document import Document, Keys, read_document
-from scheduler.study.durations import seconds_of
-from scheduler.study.mistakes import validated
-from scheduler.study.schema import REPLAY, AgentSpec, LabSpec, ServiceSettings, StudySpec
-from scheduler.study.shapes import shape_of
+from scheduler.studyfile.document import Document, Keys, read_document
+from scheduler.studyfile.durations import seconds_of
+from scheduler.studyfile.schema import REPLAY, AgentSpec, LabSpec, ServiceSettings, StudySpec
+from scheduler.studyfile.shapes import shape_of
+from scheduler.studyfile.validation_errors import validated
 
 __all__ = ["AgentSpec", "Study", "load_study"]
 

@@ -6,9 +6,9 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from lab_adapters.errors import InputError, suggest
-from scheduler.study.document import Document, Keys, value_at
-from scheduler.study.schema import StudySpec
+from labquota_base.errors import InputError, suggest
+from scheduler.studyfile.document import Document, Keys, value_at
+from scheduler.studyfile.schema import StudySpec
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -1,4 +1,4 @@
-"""How agents turn what they know into a batch. Each habit lists its picks best first."""
+"""How agents turn what they know into a batch. Each acquisition lists its picks best first."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import ndtr
 
-from lab_adapters.arrays import Floats, Ints
+from labquota_base.arrays import Floats, Ints
 from simulations.agents.kernels import squared_distances
 from simulations.agents.models import Surrogate
 
@@ -37,7 +37,7 @@ class Situation:
         return self.fit()
 
 
-class Habit(Protocol):
+class Acquisition(Protocol):
     def pick(self, situation: Situation, count: int) -> Ints:
         """The positions of `count` different candidates."""
 

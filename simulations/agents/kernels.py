@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from sklearn.gaussian_process.kernels import Kernel
 
-from lab_adapters.arrays import Floats
+from labquota_base.arrays import Floats
 
 Shape = Literal["rbf", "matern", "exponential", "rational", "linear"]
 

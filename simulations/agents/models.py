@@ -16,7 +16,7 @@ from sklearn.linear_model import Ridge
 from sklearn.neighbors import NearestNeighbors
 from sklearn.tree import DecisionTreeRegressor
 
-from lab_adapters.arrays import Floats
+from labquota_base.arrays import Floats
 from simulations.agents.kernels import Shape, Similarity
 
 

@@ -1,4 +1,4 @@
-"""A built-in agent is a recipe: a model, a habit, and perhaps some rounds of exploring first."""
+"""A built-in agent is a model, an acquisition rule, and perhaps some rounds of exploring."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +10,9 @@ from scipy.stats import rankdata
 from sklearn import config_context
 from threadpoolctl import ThreadpoolController
 
-from lab_adapters.arrays import Floats, Ints
+from labquota_base.arrays import Floats, Ints
 from scheduler.campaigns.agent import Attempt, Brief
-from simulations.agents.habits import AtRandom, Habit, Situation, SpaceFilling
+from simulations.agents.acquisition import Acquisition, AtRandom, Situation, SpaceFilling
 from simulations.agents.models import Model, Surrogate
 
 MOST_SEED_DESIGNS = 2500  # A kernel model's cost grows with the cube of what it is fitted to.
@@ -24,7 +24,7 @@ class Recipe:
 
     Attributes:
         model: What it fits to its readings, to choose designs and to deliver as its predictor.
-        habit: How it picks a batch.
+        acquisition: How it picks a batch.
         ranks: Whether it models the ranks of merits, which tames outliers, or their values.
         explore: How it picks in its opening rounds, if it has any.
         explore_share: The share of the rounds that are opening rounds, rounded down.
@@ -32,9 +32,9 @@ class Recipe:
     """
 
     model: Model
-    habit: Habit
+    acquisition: Acquisition
     ranks: bool = False
-    explore: Habit | None = None
+    explore: Acquisition | None = None
     explore_share: float = 0.5
     shortlist: int = 1500
 
@@ -93,12 +93,12 @@ class _RecipeAttempt:
             blocks = np.array_split(holdout, 1 + len(holdout) // 1000)
             return np.concatenate([surrogate.mean(self._points(rows)) for rows in blocks]).round(9)
 
-    def _habit(self, round_number: int, targets: Floats) -> Habit:
+    def _habit(self, round_number: int, targets: Floats) -> Acquisition:
         recipe = self._recipe
         opening = round_number <= recipe.explore_share * self._brief.rounds
-        habit = recipe.explore if recipe.explore and opening else recipe.habit
+        acquisition = recipe.explore if recipe.explore and opening else recipe.acquisition
         # Until two readings differ there is nothing to learn from.
-        return habit if targets.any() or isinstance(habit, SpaceFilling) else AtRandom()
+        return acquisition if targets.any() or isinstance(acquisition, SpaceFilling) else AtRandom()
 
     def _points(self, rows: Ints) -> Floats:
         points = self._brief.features[rows] - self._centre

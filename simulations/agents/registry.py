@@ -5,7 +5,7 @@ from importlib.metadata import EntryPoint, entry_points
 import numpy as np
 import sklearn
 
-from lab_adapters.errors import InputError, suggest
+from labquota_base.errors import InputError, suggest
 from scheduler.campaigns.agent import Agent
 from simulations.agents.roster import BEHAVIOUR_VERSION, RECIPES
 

@@ -1,6 +1,6 @@
 """The built-in agents, by name."""
 
-from simulations.agents.habits import (
+from simulations.agents.acquisition import (
     AtRandom,
     Breed,
     ExpectedImprovement,

@@ -1,11 +1,11 @@
-"""A world's arenas, ready to play arms on."""
+"""A world's sources, ready to play arms on."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from simulations.arenas.tables import TableArena
-from simulations.arenas.worlds import world_arenas
+from simulations.sources.tables import TableSource
+from simulations.sources.worlds import world_sources
 from simulations.sweeps.arms import Arm, reference_arm
 from simulations.sweeps.play import Played
 from simulations.sweeps.sweep import Sweeper
@@ -41,12 +41,12 @@ class Bench:
         return world
 
     @cached_property
-    def arenas(self) -> list[TableArena]:
-        return world_arenas(self.world, self.sweeper.jobs)
+    def sources(self) -> list[TableSource]:
+        return world_sources(self.world, self.sweeper.jobs)
 
     @property
     def reference(self) -> Arm:
-        return reference_arm(self.arenas[0].draw("cold", 0).plan)
+        return reference_arm(self.sources[0].draw("cold", 0).plan)
 
     def size(self, studies: int) -> int:
         """How many studies to play where the protocol asks for `studies`."""
@@ -56,12 +56,12 @@ class Bench:
         self,
         cases: Sequence[tuple[str, Arm]],
         studies: int,
-        arenas: Sequence[TableArena] | None = None,
+        sources: Sequence[TableSource] | None = None,
     ) -> list[tuple[Played, ...]]:
         """For each scenario and arm, `studies` on each split."""
         splits = [
-            self.sweeper.play(arena, cases, self.size(studies), seed)
-            for arena, seed in zip(arenas or self.arenas, self.world.splits, strict=True)
+            self.sweeper.play(source, cases, self.size(studies), seed)
+            for source, seed in zip(sources or self.sources, self.world.splits, strict=True)
         ]
         return list(zip(*splits, strict=True))
 
@@ -69,7 +69,7 @@ class Bench:
         self,
         cases: Sequence[tuple[str, Arm]],
         studies: int,
-        arenas: Sequence[TableArena] | None = None,
+        sources: Sequence[TableSource] | None = None,
     ) -> list[Played]:
         """The same, with the splits joined."""
-        return [Played.joined(splits) for splits in self.by_split(cases, studies, arenas)]
+        return [Played.joined(splits) for splits in self.by_split(cases, studies, sources)]

@@ -5,16 +5,16 @@ In a study the tasks take turns, which is harder. This is the stronger rival for
 
 import numpy as np
 
-from lab_adapters.arrays import Floats, Ints
-from simulations.arenas.matrix import MatrixArena, Runs, pass_rates
+from labquota_base.arrays import Floats, Ints
+from simulations.sources.matrix import MatrixSource, Runs, pass_rates
 
 
-def regrets(arena: MatrixArena, exploration: float, replays: int, most_runs: int) -> Floats:
+def regrets(source: MatrixSource, exploration: float, replays: int, most_runs: int) -> Floats:
     """The regret of the best pass rate so far, by replay and number of runs."""
     rng = np.random.default_rng(0)
-    outcomes = np.array([_in_one_order(arena.runs, rng) for _ in range(replays)])
-    on_file = np.array([sum(map(len, row)) for row in arena.runs])
-    truth = pass_rates(arena.runs)
+    outcomes = np.array([_in_one_order(source.runs, rng) for _ in range(replays)])
+    on_file = np.array([sum(map(len, row)) for row in source.runs])
+    truth = pass_rates(source.runs)
     passed, tried = np.zeros((2, replays, len(on_file)), dtype=int)
     each, trail = np.arange(replays), []
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
-from priors.loading import load_records
+from labquota_base.arrays import Floats
+from priors.record.loading import load_records
 from scheduler.engine.plan import STOP_REGRET_WITHOUT
-from simulations.arenas.matrix import MatrixArena
 from simulations.benchmark import plain_ucb_e
 from simulations.benchmark.bench import Bench
 from simulations.benchmark.figures import Figure, Figures, percent
 from simulations.benchmark.tuning import stopped_at
+from simulations.sources.matrix import MatrixSource
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm
 from simulations.sweeps.play import EQUAL, Played
@@ -35,14 +35,14 @@ def replays(bench: Bench, results: Sequence[Path]) -> Figures:
     """For each file, the runs needed to reach the target, and where each policy stops by itself."""
     rows = []
     for path in results:
-        arena = MatrixArena.of(load_records([path]).records)
-        total = sum(len(cell) for row in arena.runs for cell in row)
+        source = MatrixSource.of(load_records([path]).records)
+        total = sum(len(cell) for row in source.runs for cell in row)
         limit = 20 if bench.quick else MOST_RUNS
         matrix = f"{path.stem} ({total:,} runs)"
         for arm in ARMS:
             case = "cold", arm.changed(budget=limit, stop_regret=0.0)
             studies = bench.size(RACE_STUDIES if arm.name == "race" else STUDIES)
-            (endless,) = bench.sweeper.play(arena, [case], studies, chunk_studies=10)
+            (endless,) = bench.sweeper.play(source, [case], studies, chunk_studies=10)
             stops = stopped_at(endless, STOP_REGRET_WITHOUT)
             stopped = {key: endless.trail(key)[stops] for key in ("measured", "regret", "claimed")}
             rows.append(
@@ -58,7 +58,7 @@ def replays(bench: Bench, results: Sequence[Path]) -> Figures:
                 ]
             )
         for exploration in EXPLORATIONS:
-            regrets = plain_ucb_e.regrets(arena, exploration, bench.size(PLAIN_STUDIES), limit)
+            regrets = plain_ucb_e.regrets(source, exploration, bench.size(PLAIN_STUDIES), limit)
             name = f"UCB-E as published, exploration {exploration:g}"
             rows.append([matrix, name, f"{len(regrets):,}", _plain_runs(regrets), *[""] * 4])
     header = ["Matrix", "Policy", "Replays", f"Runs to regret {TARGET_REGRET}", "Stops after"]

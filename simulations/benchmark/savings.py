@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
-from simulations.arenas.arena import PROTOCOL_SCENARIOS
+from labquota_base.arrays import Floats
 from simulations.benchmark.bench import Bench
 from simulations.benchmark.figures import Figure, Figures, percent, times
 from simulations.benchmark.tuning import frozen_arm, stopped_at
 from simulations.benchmark.variants import FullThenPooled
+from simulations.sources.source import PROTOCOL_SCENARIOS
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm
 from simulations.sweeps.play import EQUAL, Played

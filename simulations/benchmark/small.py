@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from scheduler.campaigns.campaign import Campaign
-from scheduler.study.shapes import shape_of
-from simulations.arenas.tables import Bank, TableArena
-from simulations.bank import BankedRuns, graded
+from scheduler.studyfile.shapes import shape_of
 from simulations.benchmark.bench import Bench
 from simulations.benchmark.figures import Figure, Figures
 from simulations.benchmark.savings import CLAIMS, claims
+from simulations.sources.bank import BankedRuns, graded
+from simulations.sources.tables import Bank, TableSource
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm
 from simulations.sweeps.play import Played
@@ -23,37 +23,37 @@ FEWEST_HITS = 2
 
 def small(bench: Bench) -> Figures:
     """The claims on one campaign and on two, with the world's gates and with small ones."""
-    short = [_first_round_only(arena) for arena in bench.arenas]
+    short = [_first_round_only(source) for source in bench.sources]
     short = [
         replace(a, record_bank=b.bank) for a, b in zip(short, [*short[1:], short[0]], strict=True)
     ]
     every, rows = len(bench.world.specs), []
-    for arenas, counts in ((bench.arenas, (1, 2)), (short, (1, 2, every))):
-        needs = [shape.hits_needed for arena in arenas for shape in arena.plan.campaigns]
+    for sources, counts in ((bench.sources, (1, 2)), (short, (1, 2, every))):
+        needs = [shape.hits_needed for source in sources for shape in source.plan.campaigns]
         for count in counts:
-            for scenario, played in zip(SCENARIOS, _play(bench, arenas, count), strict=True):
+            for scenario, played in zip(SCENARIOS, _play(bench, sources, count), strict=True):
                 case = [f"{min(needs):.0f} to {max(needs):.0f}", str(count), scenario]
                 rows.append([*case, st.mean(played["regret"]).text(4), *claims(played)])
     return {"small": Figure(["Hits needed", "Campaigns", "Scenario", "Regret", *CLAIMS], rows)}
 
 
-def _play(bench: Bench, arenas: Sequence[TableArena], count: int) -> list[Played]:
+def _play(bench: Bench, sources: Sequence[TableSource], count: int) -> list[Played]:
     """Each scenario's studies on `count` campaigns, with each campaign first in its turn."""
-    cases, every = [(scenario, Arm("race")) for scenario in SCENARIOS], len(arenas[0].campaigns)
+    cases, every = [(scenario, Arm("race")) for scenario in SCENARIOS], len(sources[0].campaigns)
     if count >= every:
-        return bench.play(cases, STUDIES * every, arenas)
+        return bench.play(cases, STUDIES * every, sources)
     choices = ([(first + step) % every for step in range(count)] for first in range(every))
-    parts = [bench.play(cases, STUDIES, [a.of_campaigns(c) for a in arenas]) for c in choices]
+    parts = [bench.play(cases, STUDIES, [a.of_campaigns(c) for a in sources]) for c in choices]
     return [Played.joined(played) for played in zip(*parts, strict=True)]
 
 
-def _first_round_only(arena: TableArena) -> TableArena:
-    """The arena of campaigns that end after one round, and have no learning gate."""
-    columns = list(zip(*arena.bank, strict=True))
-    campaigns = list(map(_shortened, arena.campaigns, columns))
-    bank: Bank = [list(map(_first_round, campaigns, row)) for row in arena.bank]
-    plan = replace(arena.plan, campaigns=tuple(shape_of(each, "study") for each in campaigns))
-    return replace(arena, plan=plan, campaigns=campaigns, bank=bank)
+def _first_round_only(source: TableSource) -> TableSource:
+    """The source of campaigns that end after one round, and have no learning gate."""
+    columns = list(zip(*source.bank, strict=True))
+    campaigns = list(map(_shortened, source.campaigns, columns))
+    bank: Bank = [list(map(_first_round, campaigns, row)) for row in source.bank]
+    plan = replace(source.plan, campaigns=tuple(shape_of(each, "study") for each in campaigns))
+    return replace(source, plan=plan, campaigns=campaigns, bank=bank)
 
 
 def _shortened(campaign: Campaign, by_agent: Sequence[BankedRuns]) -> Campaign:

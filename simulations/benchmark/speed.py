@@ -13,9 +13,9 @@ import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
-from lab_adapters.errors import LabquotaError
-from priors.outcome_model import default_outcome_model
-from priors.records import Record
+from labquota_base.errors import LabquotaError
+from priors.outcome.model import default_outcome_model
+from priors.record.records import Record
 from scheduler.engine.beliefs.beta import BetaBelief
 from scheduler.engine.evidence import Clock, Trace
 from scheduler.engine.plan import CampaignShape, Plan, SchedulerSettings
@@ -188,7 +188,7 @@ def throughput(bench: Bench) -> Figures:
     studies = bench.size(1000)
     for arm in (Arm("race"), Arm("paper").changed(stop_regret=0.0)):
         start = time.perf_counter()
-        sweeper.play(bench.arenas[0], [("honest", arm)], studies)
+        sweeper.play(bench.sources[0], [("honest", arm)], studies)
         seconds = time.perf_counter() - start
         family = [psutil.Process(), *psutil.Process().children()]
         memory = sum(process.memory_info().rss for process in family) / 1e9

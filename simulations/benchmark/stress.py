@@ -2,12 +2,12 @@
 
 from dataclasses import fields, replace
 
-from simulations.arenas.arena import PROTOCOL_SCENARIOS
-from simulations.arenas.noisy import NoisyArena
 from simulations.benchmark.bench import Bench
 from simulations.benchmark.figures import Figure, Figures
 from simulations.benchmark.savings import CLAIMS, claims
 from simulations.benchmark.variants import FullThenPooled
+from simulations.sources.noisy import NoisySource
+from simulations.sources.source import PROTOCOL_SCENARIOS
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm
 
@@ -17,14 +17,14 @@ IDENTICAL_STUDIES = 100
 
 def noisy(bench: Bench) -> Figures:
     """The claims under noise and drift, with each kind of sharing."""
-    arenas = [
-        NoisyArena(*(getattr(arena, f.name) for f in fields(arena))) for arena in bench.arenas
+    sources = [
+        NoisySource(*(getattr(source, f.name) for f in fields(source))) for source in bench.sources
     ]
     rows = []
     for sharing in ("round", "study"):
         cases = [(s, Arm("race").changed(share_measurements=sharing)) for s in PROTOCOL_SCENARIOS]
         for scenario, played in zip(
-            PROTOCOL_SCENARIOS, bench.play(cases, NOISY_STUDIES, arenas), strict=True
+            PROTOCOL_SCENARIOS, bench.play(cases, NOISY_STUDIES, sources), strict=True
         ):
             rows.append([sharing, scenario, st.mean(played["regret"]).text(4), *claims(played)])
     return {"noisy": Figure(["Sharing", "Scenario", "Regret", *CLAIMS], rows)}
@@ -32,7 +32,9 @@ def noisy(bench: Bench) -> Figures:
 
 def identical(bench: Bench) -> Figures:
     """The bias of the estimates of eight copies of the agent whose rate is nearest a half."""
-    arenas = [arena.of_roster([int(abs(arena.truth - 0.5).argmin())] * 8) for arena in bench.arenas]
+    sources = [
+        source.of_roster([int(abs(source.truth - 0.5).argmin())] * 8) for source in bench.sources
+    ]
     full = replace(bench.reference, policy=FullThenPooled)
     arms = {
         "every trial is finished": full,
@@ -42,7 +44,7 @@ def identical(bench: Bench) -> Figures:
         ),
         "race as shipped": Arm("race"),
     }
-    results = bench.play([("cold", arm) for arm in arms.values()], IDENTICAL_STUDIES, arenas)
+    results = bench.play([("cold", arm) for arm in arms.values()], IDENTICAL_STUDIES, sources)
     rows = [
         [
             name,

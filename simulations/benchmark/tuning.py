@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from lab_adapters.arrays import Ints
-from simulations.arenas.arena import PROTOCOL_SCENARIOS
+from labquota_base.arrays import Ints
 from simulations.benchmark.bench import Bench
+from simulations.sources.source import PROTOCOL_SCENARIOS
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm
 from simulations.sweeps.play import Played

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from simulations.arenas.tables import TableArena
 from simulations.benchmark import variants
 from simulations.benchmark.bench import Bench
 from simulations.benchmark.figures import Figure, Figures, times
 from simulations.benchmark.savings import at_equal_regret
 from simulations.benchmark.tuning import frozen_arm
+from simulations.sources.tables import TableSource
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm, reference_arm
 
@@ -55,25 +55,25 @@ def ablations(bench: Bench) -> Figures:
     return {"ablations": Figure(header, rows)}
 
 
-def _of_size(arena: TableArena, agents: int) -> TableArena:
-    """An arena that draws so many agents, from two of each if the roster is too short."""
-    roster = list(range(len(arena.builtins)))
-    return replace(arena.of_roster(roster * -(-agents // len(roster))), entrants=agents)
+def _of_size(source: TableSource, agents: int) -> TableSource:
+    """An source that draws so many agents, from two of each if the roster is too short."""
+    roster = list(range(len(source.builtins)))
+    return replace(source.of_roster(roster * -(-agents // len(roster))), entrants=agents)
 
 
 def sizes(bench: Bench) -> Figures:
     """`race` and Thompson sampling with few and many agents, and little and much capacity."""
     rows = []
     for agents, batches in ((4, 3), (32, 3), (8, 1), (8, 5)):
-        arenas = [_of_size(arena, agents) for arena in bench.arenas]
+        sources = [_of_size(source, agents) for source in bench.sources]
         for scenario in ("honest", "cold"):
             arms = [
                 replace(frozen_arm(name, scenario), batches=batches)
                 for name in ("race", "thompson")
             ]
-            reference = reference_arm(arenas[0].draw(scenario, 0).plan)
+            reference = reference_arm(sources[0].draw(scenario, 0).plan)
             cases = [(scenario, arm) for arm in (reference, *arms)]
-            full, race, thompson = bench.play(cases, SIZE_STUDIES, arenas)
+            full, race, thompson = bench.play(cases, SIZE_STUDIES, sources)
             rows.append(
                 [
                     str(agents),
@@ -95,7 +95,7 @@ def sizes(bench: Bench) -> Figures:
 
 def exact(bench: Bench) -> Figures:
     """How far drawing from the bank differs from running the agents afresh."""
-    afresh = [replace(arena, exact=True) for arena in bench.arenas]
+    afresh = [replace(source, exact=True) for source in bench.sources]
     rows = []
     for policy, studies in EXACT_STUDIES.items():
         case = [("honest", frozen_arm(policy, "honest"))]

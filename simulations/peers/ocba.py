@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from priors.margins import margin
+from priors.record.margins import margin
 from scheduler.engine.beliefs.per_agent import Pooling
 from scheduler.engine.policies.rivals import Count, Weight, WholeTrials, in_turn
 from scheduler.engine.policy import RoundView

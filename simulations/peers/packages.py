@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 
 
 def require(module: str) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from lab_adapters.errors import InputError, LabquotaError
+from labquota_base.errors import InputError, LabquotaError
 from scheduler.engine.beliefs.per_agent import PerAgentBelief, Pooling
 from scheduler.engine.policies.rivals import Count, Weight, WholeTrials
 from scheduler.engine.policy import RoundView

@@ -10,13 +10,13 @@ from zipfile import BadZipFile
 import numpy as np
 from joblib import Parallel, delayed
 
-from lab_adapters.arrays import Bools, Floats, Ints
+from labquota_base.arrays import Bools, Floats, Ints
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.gates import normalised, passes
+from scheduler.campaigns.judging.gates import normalised, passes
 from simulations.agents import agent_key, builtin_agent
-from simulations.cache import cache_dir, digest, write_atomically
 from simulations.progress import progress_bar
-from simulations.runs import full_quotas, run_trial
+from simulations.sources.cache import cache_dir, digest, write_atomically
+from simulations.sources.runs import full_quotas, run_trial
 
 FORMAT_VERSION = 1
 NO_ORDER = -1

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lab_adapters.arrays import Ints
 from lab_adapters.lab import Reading, WellStatus
+from labquota_base.arrays import Ints
 from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.plan import Plan
-from scheduler.study import events as ev
-from scheduler.study.machine import StudyMachine
-from scheduler.study.tasks import CollectOrders, Measure, Release
-from simulations.bank import NO_ORDER, BankedRuns
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine
+from scheduler.state.tasks import CollectOrders, Measure, Release
+from simulations.sources.bank import NO_ORDER, BankedRuns
 
 # Banked agents have already seen their values, so a well need only say that it was measured.
 MEASURED = Reading(WellStatus.MEASURED, {"banked": 1.0})
@@ -28,7 +28,7 @@ class Script(NamedTuple):
     resolved: bool
 
 
-class Shelf:
+class RunScripts:
     """One agent's banked runs on one campaign, as scripts.
 
     Args:
@@ -66,10 +66,10 @@ class Shelf:
 class BankedPerformer:
     """Draws each trial's run with replacement. An agent's nth trial is alike for all policies."""
 
-    def __init__(self, plan: Plan, shelves: Sequence[Sequence[Shelf]]) -> None:
+    def __init__(self, plan: Plan, scripts: Sequence[Sequence[RunScripts]]) -> None:
         self._plan = plan
-        self._shelves = shelves
-        runs = len(shelves[0][0].runs.resolved)
+        self._scripts = scripts
+        runs = len(scripts[0][0].runs.resolved)
         lots = plan.rng("bank").random((plan.settings.waves, *plan.shape))
         self._lots = (lots * runs).astype(int).transpose(1, 2, 0)[..., ::-1].tolist()
         self._trials: dict[tuple[int, int], tuple[int, Script, int]] = {}
@@ -80,7 +80,7 @@ class BankedPerformer:
             _, script, taken = trial
         else:
             run = self._lots[agent][task.campaign].pop()
-            script, taken = self._shelves[agent][task.campaign].script(run), 0
+            script, taken = self._scripts[agent][task.campaign].script(run), 0
         designs = script.designs[taken : taken + task.quotas[agent]]
         self._trials[task.campaign, agent] = task.wave, script, taken + len(designs)
         return designs
@@ -96,7 +96,7 @@ class BankedPerformer:
 
     def _progress(self, task: Release, agent: int) -> ev.Progress:
         _, script, taken = self._trials[task.campaign, agent]
-        return self._shelves[agent][task.campaign].progress(script, taken, agent in task.finishing)
+        return self._scripts[agent][task.campaign].progress(script, taken, agent in task.finishing)
 
 
 def measured(plan: Plan, task: Measure) -> ev.JobEnded:

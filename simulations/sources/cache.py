@@ -7,7 +7,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 
 
 def cache_dir() -> Path:

@@ -6,23 +6,23 @@ from statistics import fmean
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
-from lab_adapters.errors import InputError
-from priors.outcome_model import default_outcome_model
-from priors.records import Record
+from labquota_base.arrays import Floats
+from labquota_base.errors import InputError
+from priors.outcome.model import default_outcome_model
+from priors.record.records import Record
 from scheduler.engine.plan import CampaignShape, Plan, SchedulerSettings
-from scheduler.study import events as ev
-from scheduler.study.machine import StudyMachine
-from scheduler.study.tasks import CollectOrders, Measure, Release
-from simulations.arenas.arena import Draw
-from simulations.arenas.banked import measured
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine
+from scheduler.state.tasks import CollectOrders, Measure, Release
+from simulations.sources.banked import measured
+from simulations.sources.source import Draw
 
 TASKS_AT_ONCE = 6
 Runs = list[list[list[Record]]]  # By agent, then task.
 
 
 @dataclass(frozen=True, eq=False)
-class MatrixArena:
+class MatrixSource:
     """A task is a campaign of one round and one design; the mean of the runs is the truth.
 
     Attributes:
@@ -37,7 +37,7 @@ class MatrixArena:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, records: Sequence[Record]) -> "MatrixArena":
+    def of(cls, records: Sequence[Record]) -> "MatrixSource":
         """The tasks that every agent has run."""
         cells: dict[tuple[str, str], list[Record]] = {}
         for record in records:

@@ -9,18 +9,18 @@ from functools import cached_property
 
 import numpy as np
 
-from lab_adapters.arrays import Floats, Ints
 from lab_adapters.lab import Reading, WellStatus
+from labquota_base.arrays import Floats, Ints
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.gates import passes
+from scheduler.campaigns.judging.gates import passes
 from scheduler.engine.plan import Plan
-from scheduler.study import events as ev
-from scheduler.study.lockstep import Performer
-from scheduler.study.machine import StudyMachine
-from scheduler.study.tasks import CollectOrders, Measure, Release
-from simulations.arenas.banked import BankedPerformer
-from simulations.arenas.tables import TableArena
-from simulations.bank import NO_ORDER, BankedRuns
+from scheduler.runner.lockstep import Performer
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine
+from scheduler.state.tasks import CollectOrders, Measure, Release
+from simulations.sources.bank import NO_ORDER, BankedRuns
+from simulations.sources.banked import BankedPerformer
+from simulations.sources.tables import TableSource
 
 NOISE = 0.25  # In standard deviations of the campaign's values, like the drift.
 DRIFT_PER_WAVE = 0.03
@@ -37,7 +37,7 @@ def _gaps(campaign: Campaign) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class NoisyArena(TableArena):
+class NoisySource(TableSource):
     """The truth is the pass rate with fresh noise in every well, before any drift."""
 
     @cached_property
@@ -61,9 +61,9 @@ def _pass_rate(campaign: Campaign, gaps: Floats, runs: BankedRuns) -> float:
 
 
 class _NoisyPerformer(BankedPerformer):
-    def __init__(self, plan: Plan, arena: NoisyArena, field: Ints) -> None:
-        super().__init__(plan, [arena.shelves[agent] for agent in field])
-        self._arena = arena
+    def __init__(self, plan: Plan, source: NoisySource, field: Ints) -> None:
+        super().__init__(plan, [source.scripts[agent] for agent in field])
+        self._source = source
         self._rng = plan.rng("noise")
         self._wave = 1
         self._hits: dict[tuple[int, int, int], int] = {}
@@ -73,8 +73,8 @@ class _NoisyPerformer(BankedPerformer):
         return super().order(task, agent)
 
     def measure(self, task: Measure) -> ev.JobEnded:
-        campaign = self._arena.campaigns[task.campaign]
-        gaps = self._arena.gaps[task.campaign][[campaign.rows[design] for design in task.designs]]
+        campaign = self._source.campaigns[task.campaign]
+        gaps = self._source.gaps[task.campaign][[campaign.rows[design] for design in task.designs]]
         gaps += self._rng.normal(DRIFT_PER_WAVE * (self._wave - 1), NOISE, len(gaps))
         readings = tuple([Reading(WellStatus.MEASURED, {"gap": gap}) for gap in gaps.tolist()])
         return ev.JobEnded(campaign.name, task.key, readings)

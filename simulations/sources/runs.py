@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lab_adapters.arrays import Bools, Ints
-from lab_adapters.errors import InputError
+from labquota_base.arrays import Bools, Ints
+from labquota_base.errors import InputError
 from scheduler.campaigns.agent import Agent
 from scheduler.campaigns.campaign import Campaign
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from lab_adapters.arrays import Floats
+from labquota_base.arrays import Floats
 from scheduler.engine.plan import Plan
-from scheduler.study.lockstep import Performer
+from scheduler.runner.lockstep import Performer
 
 SCENARIOS = {
     "own": "the study's own record, if it has one",
@@ -36,7 +36,7 @@ class Draw:
     price: Callable[[], float] | None = None
 
 
-class Arena(Protocol):
+class StudySource(Protocol):
     """Draws studies. The same scenario and seed give the same study to every policy."""
 
     def draw(self, scenario: str, seed: int) -> Draw:

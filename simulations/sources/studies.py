@@ -1,4 +1,4 @@
-"""The arena of a user's own study."""
+"""The source of a user's own study."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from scheduler.campaigns.loading import resplit
-from scheduler.study.file import Study
-from scheduler.study.schema import AgentSpec
+from scheduler.studyfile.schema import AgentSpec
+from scheduler.studyfile.study import Study
 from simulations.agents import ROSTER
-from simulations.arenas.tables import TableArena, banked
-from simulations.arenas.worlds import ENTRANTS
+from simulations.sources.tables import TableSource, banked
+from simulations.sources.worlds import ENTRANTS
 
 RECORD_RUNS = 30
 
 
-def study_arena(
+def study_source(
     study: Study, scenarios: Sequence[str], runs: int, jobs: int = -1, exact: bool = False
-) -> TableArena:
+) -> TableSource:
     """Bank the study's agents, or the roster if it lists none, on its tables."""
     entrants = None if study.agents else ENTRANTS
     if not study.agents:
@@ -42,4 +42,4 @@ def study_arena(
     if set(scenarios) - {"own", "cold"}:
         others = [resplit(campaign, study.seed + 1) for campaign in study.campaigns]
         record_bank = banked(others, builtins, min(runs, RECORD_RUNS), jobs)
-    return TableArena(plan, study.campaigns, builtins, bank, record_bank, entrants, exact)
+    return TableSource(plan, study.campaigns, builtins, bank, record_bank, entrants, exact)

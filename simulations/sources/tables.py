@@ -7,18 +7,18 @@ from typing import Self
 
 import numpy as np
 
-from lab_adapters.arrays import Floats, Ints
-from lab_adapters.errors import InputError
 from lab_adapters.replay import ReplayLab
-from priors.records import Record
+from labquota_base.arrays import Floats, Ints
+from labquota_base.errors import InputError
+from priors.record.records import Record
 from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.plan import Plan
-from scheduler.study.local import LocalPerformer
-from scheduler.study.lockstep import Performer
+from scheduler.runner.local import LocalPerformer
+from scheduler.runner.lockstep import Performer
 from simulations.agents import LATE_BLOOMERS, builtin_agent
-from simulations.arenas.arena import Draw
-from simulations.arenas.banked import BankedPerformer, Shelf
-from simulations.bank import BankedRuns, build_banks, load_bank
+from simulations.sources.bank import BankedRuns, build_banks, load_bank
+from simulations.sources.banked import BankedPerformer, RunScripts
+from simulations.sources.source import Draw
 
 RECORDED_TRIALS = 3
 Bank = Sequence[Sequence[BankedRuns]]  # By agent, then campaign.
@@ -31,7 +31,7 @@ def banked(campaigns: Sequence[Campaign], builtins: Sequence[str], runs: int, jo
 
 
 @dataclass(frozen=True, eq=False)
-class TableArena:
+class TableSource:
     """Draws agents from a roster and their trials from a bank. The bank's pass rate is the truth.
 
     Attributes:
@@ -56,11 +56,11 @@ class TableArena:
         return np.asarray(np.mean([[runs.pass_rate for runs in row] for row in self.bank], axis=1))
 
     @cached_property
-    def shelves(self) -> list[list[Shelf]]:
-        return [list(map(Shelf, self.campaigns, row)) for row in self.bank]
+    def scripts(self) -> list[list[RunScripts]]:
+        return [list(map(RunScripts, self.campaigns, row)) for row in self.bank]
 
     def of_roster(self, roster: Sequence[int]) -> Self:
-        """The arena of some of these agents. One that is named twice competes with itself."""
+        """The source of some of these agents. One that is named twice competes with itself."""
         return replace(
             self,
             plan=replace(self.plan, agents=tuple(f"agent {place}" for place in range(len(roster)))),
@@ -70,7 +70,7 @@ class TableArena:
         )
 
     def of_campaigns(self, numbers: Sequence[int]) -> Self:
-        """The arena of some of these campaigns."""
+        """The source of some of these campaigns."""
         return replace(
             self,
             plan=replace(self.plan, campaigns=tuple(self.plan.campaigns[c] for c in numbers)),
@@ -134,12 +134,12 @@ class TableArena:
 
     def _performer(self, field: Ints, delayed: int | None, plan: Plan) -> Performer:
         if not self.exact:
-            shelves = [self.shelves[agent] for agent in field]
+            scripts = [self.scripts[agent] for agent in field]
             if delayed is not None:
-                shelves[delayed] = [
-                    Shelf(s.campaign, s.runs, hits_last=True) for s in shelves[delayed]
+                scripts[delayed] = [
+                    RunScripts(s.campaign, s.runs, hits_last=True) for s in scripts[delayed]
                 ]
-            return BankedPerformer(plan, shelves)
+            return BankedPerformer(plan, scripts)
         if delayed is not None:
             raise InputError(
                 "the late-bloomer scenario reorders banked runs, which exact runs cannot do",

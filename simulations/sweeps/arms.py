@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
-from lab_adapters.errors import InputError, suggest
+from labquota_base.errors import InputError, suggest
 from scheduler.engine.plan import Plan, SchedulerSettings
 from scheduler.engine.policy import Policy
 from scheduler.engine.registry import checked_options, policy_class, policy_names

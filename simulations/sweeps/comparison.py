@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
-from simulations.arenas.arena import Arena
+from simulations.sources.source import StudySource
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm, reference_arm
 from simulations.sweeps.play import EQUAL, Played
@@ -168,7 +168,7 @@ class Comparison:
 
 
 def compare(
-    arena: Arena,
+    source: StudySource,
     arms: Sequence[Arm],
     scenarios: Sequence[str],
     repeats: int,
@@ -181,10 +181,10 @@ def compare(
     """Play the reference and every arm on the same studies. Curves take a second, longer run."""
     goal = goal or Goal()
     # A matrix has fewer runs to replay in a scenario that sets some aside as the record.
-    full = {scenario: reference_arm(arena.draw(scenario, 0).plan) for scenario in scenarios}
+    full = {scenario: reference_arm(source.draw(scenario, 0).plan) for scenario in scenarios}
     endless = [replace(arm.changed(stop_regret=0.0), label="") for arm in arms] if curves else []
     cases = [(name, arm) for name in scenarios for arm in (full[name], *arms, *endless)]
-    played = iter((sweeper or Sweeper()).play(arena, cases, repeats, seed))
+    played = iter((sweeper or Sweeper()).play(source, cases, repeats, seed))
     references, policies = [], []
     for scenario in scenarios:
         base, *own = (next(played) for _ in range(1 + len(arms)))

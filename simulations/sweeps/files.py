@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from lab_adapters.tables.writing import defused
+from labquota_base.tables.writing import defused
 from simulations.sweeps.comparison import Comparison
 from simulations.sweeps.plot import plot_regret
 

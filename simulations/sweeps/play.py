@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
+from labquota_base.arrays import Floats
 from scheduler.engine.belief import QUICK_DRAWS
 from scheduler.engine.policy import Policy
-from scheduler.study import events as ev
-from scheduler.study.lockstep import drive
-from scheduler.study.machine import StudyMachine
-from simulations.arenas.arena import Arena, Draw
+from scheduler.runner.lockstep import drive
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine
 from simulations.oracle import Oracle
+from simulations.sources.source import Draw, StudySource
 from simulations.sweeps.arms import Arm
 
 EQUAL = 1e-9
@@ -95,12 +95,12 @@ class Played:
         return cls(np.concatenate([part.marks for part in parts]), np.concatenate(trails))
 
 
-def play_many(arena: Arena, scenario: str, arm: Arm, seeds: Sequence[int]) -> Played:
+def play_many(source: StudySource, scenario: str, arm: Arm, seeds: Sequence[int]) -> Played:
     """One study for each seed."""
     make_policy = arm.factory()
     marks, checkpoints = [], []
     for number, seed in enumerate(seeds):
-        game = _Game(arena.draw(scenario, seed), arm, make_policy())
+        game = _Game(source.draw(scenario, seed), arm, make_policy())
         marks.append(game.play())
         checkpoints += [Checkpoint(number, *point) for point in game.trail]
     return Played(np.array(marks, dtype=float), np.array(checkpoints, dtype=float))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from scheduler.reports.marks import COLOURS
+from scheduler.reports.agent_styles import COLOURS
 from simulations.sweeps.comparison import Comparison, Performance
 
 DASHES = "-", "--", ":", "-."

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lab_adapters.arrays import Bools, Floats, Ints
+from labquota_base.arrays import Bools, Floats, Ints
 from simulations.sweeps.play import EQUAL, Played
 
 Z = 1.959964

@@ -9,9 +9,9 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from simulations.arenas.arena import Arena
-from simulations.cache import digest, write_atomically
 from simulations.progress import progress_bar
+from simulations.sources.cache import digest, write_atomically
+from simulations.sources.source import StudySource
 from simulations.sweeps.arms import Arm
 from simulations.sweeps.play import Played
 from simulations.sweeps.workers import Chunk, play_chunk, play_chunks
@@ -39,7 +39,7 @@ class Sweeper:
 
     def play(
         self,
-        arena: Arena,
+        source: StudySource,
         cases: Sequence[tuple[str, Arm]],
         repeats: int,
         seed: int = 0,
@@ -50,7 +50,7 @@ class Sweeper:
         chunks: dict[str, Chunk] = {}
         keys = []
         for scenario, arm in cases:
-            stem = _identity(arena, Chunk(scenario, arm, seeds[:PROBE_STUDIES]))
+            stem = _identity(source, Chunk(scenario, arm, seeds[:PROBE_STUDIES]))
             parts = (
                 seeds[start : start + chunk_studies] for start in range(0, repeats, chunk_studies)
             )
@@ -62,7 +62,7 @@ class Sweeper:
         total, saved = sum(len(c.seeds) for c in chunks.values()), sum(map(len, done.values()))
         shown = self.progress and bool(left)
         with progress_bar("Simulating", "study", total, saved, shown) as bar:
-            for key, played in play_chunks(arena, left, self.jobs, self.cluster if left else None):
+            for key, played in play_chunks(source, left, self.jobs, self.cluster if left else None):
                 done[key] = played
                 self._write(key, played)
                 bar.update(len(played))
@@ -84,14 +84,14 @@ class Sweeper:
             write_atomically(self.folder / f"{key}.npz", content.getvalue())
 
 
-def _identity(arena: Arena, probe: Chunk) -> str:
+def _identity(source: StudySource, probe: Chunk) -> str:
     """A name for an arm's saved chunks.
 
     It covers the settings and what the first studies give, so that chunks are not reused once the
     data or a policy's code has changed. Playing those here also brings out mistakes at once.
     """
-    played = play_chunk(arena, probe)
+    played = play_chunk(source, probe)
     arm = replace(probe.arm, policy=probe.arm.policy_name, label="")
-    plan = arena.draw(probe.scenario, probe.seeds[0]).plan
+    plan = source.draw(probe.scenario, probe.seeds[0]).plan
     results = played.marks.round(9).tolist(), played.checkpoints.round(9).tolist()
     return digest(probe.scenario, arm, plan, results)

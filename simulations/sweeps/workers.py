@@ -10,8 +10,8 @@ from typing import NamedTuple, cast
 import joblib
 from threadpoolctl import threadpool_limits
 
-from lab_adapters.errors import InputError
-from simulations.arenas.arena import Arena
+from labquota_base.errors import InputError
+from simulations.sources.source import StudySource
 from simulations.sweeps.arms import Arm
 from simulations.sweeps.play import Played, play_many
 
@@ -26,40 +26,40 @@ class Chunk(NamedTuple):
     seeds: range
 
 
-def play_chunk(arena: Arena, chunk: Chunk) -> Played:
+def play_chunk(source: StudySource, chunk: Chunk) -> Played:
     """Play on one thread, since threaded sums can differ in their last digits."""
     with threadpool_limits(1):
-        return play_many(arena, *chunk)
+        return play_many(source, *chunk)
 
 
 def play_chunks(
-    arena: Arena, chunks: Mapping[str, Chunk], jobs: int, cluster: str | None
+    source: StudySource, chunks: Mapping[str, Chunk], jobs: int, cluster: str | None
 ) -> Iterator[tuple[str, Played]]:
     """Each chunk's key and result, in whatever order they finish."""
     if cluster:
-        yield from _on_cluster(arena, chunks, cluster)
+        yield from _on_cluster(source, chunks, cluster)
     elif joblib.effective_n_jobs(jobs) == 1 or len(chunks) < 2:
-        yield from ((key, play_chunk(arena, chunk)) for key, chunk in chunks.items())
+        yield from ((key, play_chunk(source, chunk)) for key, chunk in chunks.items())
     else:
         with tempfile.TemporaryDirectory() as folder:
-            # An arena is large, so each worker reads it once instead of getting it with each chunk.
+            # A source is large, so each worker reads it once and not with each chunk.
             path = Path(folder, uuid.uuid4().hex)
-            joblib.dump(arena, path)
+            joblib.dump(source, path)
             calls = (joblib.delayed(_play_saved)(path, *item) for item in chunks.items())
             yield from joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)(calls)
 
 
 @lru_cache(maxsize=1)
-def _saved_arena(path: Path) -> Arena:
-    return cast(Arena, joblib.load(path))
+def _saved_source(path: Path) -> StudySource:
+    return cast(StudySource, joblib.load(path))
 
 
 def _play_saved(path: Path, key: str, chunk: Chunk) -> tuple[str, Played]:
-    return key, play_chunk(_saved_arena(path), chunk)
+    return key, play_chunk(_saved_source(path), chunk)
 
 
 def _on_cluster(
-    arena: Arena, chunks: Mapping[str, Chunk], address: str
+    source: StudySource, chunks: Mapping[str, Chunk], address: str
 ) -> Iterator[tuple[str, Played]]:
     try:
         from distributed import Client, as_completed
@@ -76,7 +76,7 @@ def _on_cluster(
             raise InputError(
                 f"the cluster at {address} has no workers", "Start some with `dask worker`."
             )
-        shared = client.scatter(arena, broadcast=True, hash=False)
+        shared = client.scatter(source, broadcast=True, hash=False)
         keys = {
             client.submit(play_chunk, shared, chunk, pure=False): key
             for key, chunk in chunks.items()

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab_adapters.errors import InputError, suggest
+from labquota_base.errors import InputError, suggest
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.loading import load_campaign
 from scheduler.campaigns.spec import CampaignSpec

@@ -3,8 +3,8 @@
 import argparse
 from statistics import fmean
 
-from simulations.bank import build_banks, load_bank
 from simulations.calibration import calibrate
+from simulations.sources.bank import build_banks, load_bank
 from simulations.worlds import WORLDS, World, load_world
 
 

@@ -6,13 +6,13 @@ import tempfile
 from importlib.resources import files
 from pathlib import Path
 
-from priors.records import Record
+from priors.record.records import Record
 from scheduler.campaigns.loading import load_campaign
 from scheduler.campaigns.spec import CampaignSpec
 from scheduler.engine import registry
-from scheduler.study import events as ev
-from scheduler.study.lockstep import drive
-from scheduler.study.machine import StudyMachine
+from scheduler.runner.lockstep import drive
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine
 from tests.support import ToyPerformer, make_plan, shape
 
 # Spelt out, as in a ledger, so that a new default is not taken for a new policy.

@@ -15,7 +15,7 @@ from lab_adapters.twin.lab import TwinSettings
 from labquota.cli.main import COMMANDS, build_parser
 from scheduler.engine.registry import BUILT_IN, policy_class
 from scheduler.store.codec import KINDS
-from scheduler.study.schema import StudySpec
+from scheduler.studyfile.schema import StudySpec
 from simulations.agents.roster import RECIPES
 from tests.compatibility.outputs import served
 from tests.compatibility.schemas import add_schema

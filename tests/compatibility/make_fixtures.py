@@ -15,12 +15,12 @@ from unittest import mock
 
 import labquota
 from lab_adapters.inbox.lab import InboxLab
-from priors.outcome_model import read_outcome_model
-from scheduler.study import events as ev
+from priors.outcome.model import read_outcome_model
+from scheduler.state import events as ev
 from tests.compatibility.stored import RELEASES, clients, json_of, model_answers
 from tests.priors.test_outcome_training import HEADER, made_up_pairs
-from tests.service import rig
-from tests.service.player import PREDICTOR, play, ranked
+from tests.scheduler.service import rig
+from tests.scheduler.service.player import PREDICTOR, play, ranked
 from tests.small_study import AGENTS, CAMPAIGN, SOUTH, write_history, write_study
 from tests.technician import INBOX, Technician
 

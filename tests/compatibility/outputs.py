@@ -9,7 +9,7 @@ from pathlib import Path
 
 import labquota
 from tests.compatibility.stored import copy_of, json_of
-from tests.service import rig
+from tests.scheduler.service import rig
 
 NAMES = {"ada", "bob", "cy", "dee", "north", "south", "west"}
 ONE_AGENT = "agent,campaign,resolved\nada,north,yes\n"  # Too few for PyMC, which takes minutes.

@@ -14,12 +14,12 @@ import labquota.labs
 from scheduler.engine.evidence import Clock, Evidence
 from scheduler.engine.plan import CampaignShape, SchedulerSettings
 from scheduler.engine.verdict import Standing
-from scheduler.service.controls import Controls
-from scheduler.service.overview import Overview
+from scheduler.history.advice import NextRound
+from scheduler.results.result import CampaignCosts, RoundSummary
+from scheduler.service.operator.controls import Controls
+from scheduler.service.operator.overview import Overview
 from scheduler.service.service import Service
-from scheduler.study.advice import NextRound
-from scheduler.study.events import Event
-from scheduler.study.result import CampaignCosts, RoundSummary
+from scheduler.state.events import Event
 from simulations.sweeps.comparison import Performance
 from simulations.sweeps.statistics import Estimate
 
@@ -130,7 +130,7 @@ def _named(hint):
 
 
 def _is_ours(kind):
-    packages = ("labquota", "simulations", "scheduler", "priors", "lab_adapters")
+    packages = ("labquota", "simulations", "scheduler", "priors", "lab_adapters", "labquota_base")
     return kind.__module__.partition(".")[0] in packages
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from labquota import Client
 from labquota.cli.main import main
-from priors.outcome_model import History
+from priors.outcome.model import History
 
 RELEASES = Path(__file__).with_name("releases")
 EVERY_RELEASE = sorted(folder.name for folder in RELEASES.iterdir() if folder.is_dir())

@@ -8,12 +8,12 @@ from contextlib import closing
 import pytest
 
 from labquota.cli.main import COMMANDS, build_parser
+from scheduler.state import events as ev
 from scheduler.store import codec
 from scheduler.store.copying import copy_database
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger
 from scheduler.store.tables import VERSION_TABLE, metadata
-from scheduler.study import events as ev
 from tests.compatibility.stored import contents, copy_of
 from tests.postgres import postgres_server
 

@@ -9,11 +9,11 @@ import pytest
 from alembic import command
 
 import labquota
-from priors.outcome_model import read_outcome_model
+from priors.outcome.model import read_outcome_model
+from scheduler.state import events as ev
 from scheduler.store.copying import copy_database
 from scheduler.store.database import Database
 from scheduler.store.schema import alembic_config, known_revisions
-from scheduler.study import events as ev
 from tests.compatibility import make_fixtures
 from tests.compatibility.stored import (
     EVERY_RELEASE,
@@ -25,8 +25,8 @@ from tests.compatibility.stored import (
     moved,
 )
 from tests.postgres import postgres_server
-from tests.service import rig
-from tests.service.player import play
+from tests.scheduler.service import rig
+from tests.scheduler.service.player import play
 from tests.technician import Technician
 
 WORDING = {"sentence", "reasons", "notes", "warnings"}

@@ -8,12 +8,12 @@ from pydantic import create_model
 
 import labquota
 from labquota.cli import audit as audit_command
-from scheduler.campaigns import splits
+from scheduler.campaigns.designs import splits
 from scheduler.engine.beliefs import pooled_prior
 from scheduler.engine.policies.even import Full
 from scheduler.engine.policies.race import Race
 from scheduler.store.codec import KINDS
-from scheduler.study.schema import StudySpec
+from scheduler.studyfile.schema import StudySpec
 from tests.compatibility import contracts, interfaces, outputs
 from tests.compatibility.contracts import breaks, complaint, current, recorded
 

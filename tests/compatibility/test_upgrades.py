@@ -9,17 +9,18 @@ from typing import ClassVar
 import pytest
 
 import labquota
-from priors.loading import load_priors
+from priors.record.loading import load_priors
 from scheduler.engine import registry
 from scheduler.engine.plan import SchedulerSettings
 from scheduler.engine.policies.even import Full
-from scheduler.study import defaults, file
-from scheduler.study import events as ev
-from scheduler.study.audit import audit_events
-from scheduler.study.schema import LabSpec, StudySpec
+from scheduler.results.audit import audit_events
+from scheduler.state import defaults
+from scheduler.state import events as ev
+from scheduler.studyfile import study as file
+from scheduler.studyfile.schema import LabSpec, StudySpec
 from tests import support
 from tests.compatibility.stored import contents
-from tests.service import rig
+from tests.scheduler.service import rig
 from tests.small_study import AGENTS, CAMPAIGN, write_study
 
 MINE = 'policy = "mine"\nwaves = 2\nstop_regret = 0.0'

@@ -14,7 +14,7 @@ import pytest
 
 from tests.deploy.tools import DEPLOY, ROOT
 from tests.postgres import free_port
-from tests.service import rig
+from tests.scheduler.service import rig
 
 pytestmark = [pytest.mark.release, pytest.mark.skipif(os.name != "posix", reason="needs sh")]
 
@@ -48,7 +48,7 @@ def copy_context(source, target):
 
 def test_no_secret_gets_into_the_build_context(tmp_path):
     secrets = ["links.json", "deploy/secrets/db_password", "labquota/a.db", "priors/.labquota/key"]
-    for name in [*secrets, "labquota/demo.py"]:
+    for name in [*secrets, "labquota/_api/demo.py"]:
         (tmp_path / "tree" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "tree" / name).touch()
     copy_context(tmp_path / "tree", tmp_path / "context")

@@ -14,7 +14,7 @@ import pytest
 import labquota
 from tests.deploy.tools import DEPLOY, tool
 from tests.postgres import free_port
-from tests.service import rig
+from tests.scheduler.service import rig
 
 pytestmark = pytest.mark.release
 

@@ -8,9 +8,9 @@ from lab_adapters.madsci.settings import MadsciSettings
 from lab_adapters.settings import LabSettings
 from lab_adapters.sila.settings import SilaSettings
 from lab_adapters.twin.lab import TwinSettings
-from priors.rules import parse_rule
+from priors.record.rules import parse_rule
 from scheduler.engine import registry as policies
-from scheduler.study.schema import LabSpec, StudySpec
+from scheduler.studyfile.schema import LabSpec, StudySpec
 from simulations.agents import builtin_agent
 from simulations.agents.registry import ENTRY_POINT_GROUP
 

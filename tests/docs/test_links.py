@@ -6,7 +6,7 @@ import pytest
 
 from tests.docs.pages import MANUAL, ROOT, Page
 
-PACKAGES = ("labquota", "simulations", "scheduler", "priors", "lab_adapters")
+PACKAGES = ("labquota", "simulations", "scheduler", "priors", "lab_adapters", "labquota_base")
 FOLDERS = (*PACKAGES, "benchmarks", "deploy", "docs", "examples", "scripts", "tests")
 OTHERS = [
     Page(path)

@@ -10,15 +10,15 @@ import pytest
 from lab_adapters.registry import BUILT_IN as LAB_KINDS
 from lab_adapters.remote.settings import RemoteSettings
 from labquota.cli.main import COMMANDS, build_parser
-from priors.settings import Aliases, PriorSettings, Source
-from scheduler.campaigns import gate_specs
-from scheduler.campaigns.filters import NonZero
+from priors.record.settings import Aliases, PriorSettings, Source
+from scheduler.campaigns.designs.filters import NonZero
+from scheduler.campaigns.judging import gate_specs
 from scheduler.campaigns.settings import Bounds
 from scheduler.campaigns.spec import CampaignSpec
 from scheduler.engine.plan import SchedulerSettings
 from scheduler.engine.registry import BUILT_IN as POLICIES
 from scheduler.engine.registry import policy_class
-from scheduler.study.schema import AgentSpec, LabSpec, ServiceSettings, StudySpec
+from scheduler.studyfile.schema import AgentSpec, LabSpec, ServiceSettings, StudySpec
 from tests.docs.pages import MANUAL, page
 from tests.docs.shell import (
     flags_of,

@@ -3,7 +3,7 @@ import csv
 import pytest
 
 from lab_adapters.bundled import BUNDLED, bundled_path
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 
 SIZES = {
     "suzuki": 5760,

@@ -12,10 +12,10 @@ import pytest
 from openpyxl import load_workbook
 
 from lab_adapters.conformance import PhysicalLabConformance
-from lab_adapters.errors import InputError
 from lab_adapters.inbox import lab as inbox_lab
 from lab_adapters.lab import Job, JobState, LabUnreachableError, Reading, WellStatus
 from lab_adapters.registry import LabContext, make_lab
+from labquota_base.errors import InputError
 
 INPUTS = Path(__file__).parents[1] / "fixtures" / "inputs"
 CLEAN = [12.5, 80.25, 0, 1234.5]

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from lab_adapters.errors import InputError
 from lab_adapters.journal import FileJournal, MemoryJournal
 from lab_adapters.registry import LabContext
+from labquota_base.errors import InputError
 
 
 @pytest.fixture(params=["file", "memory"])

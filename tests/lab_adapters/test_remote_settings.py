@@ -3,8 +3,8 @@ import socket
 import numpy as np
 import pytest
 
-from lab_adapters.errors import InputError
 from lab_adapters.registry import LabContext, make_lab
+from labquota_base.errors import InputError
 
 NODE = {"url": "http://127.0.0.1:2000"}
 WORKCELL = NODE | {"data_url": "http://127.0.0.1:8004", "workflow": "flow.yaml"}

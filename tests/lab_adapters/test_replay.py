@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from lab_adapters.errors import LabquotaError
 from lab_adapters.lab import Job, JobState, WellStatus
 from lab_adapters.replay import ReplayLab
+from labquota_base.errors import LabquotaError
 
 
 @pytest.fixture

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from lab_adapters.conformance import PhysicalLabConformance
-from lab_adapters.errors import InputError
 from lab_adapters.journal import MemoryJournal
 from lab_adapters.lab import Job, JobState, Reading, WellStatus
 from lab_adapters.registry import LabContext, make_lab
 from lab_adapters.twin import Surrogate
 from lab_adapters.twin import lab as twin_lab
+from labquota_base.errors import InputError
 
 FEATURES = np.random.default_rng(0).random((200, 2))
 TRUTH = 10 * FEATURES[:, :1] + 3 * FEATURES[:, 1:] ** 2

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import limits, read_table
+from labquota_base.errors import InputError
+from labquota_base.tables import limits, read_table
 
 INPUTS = Path(__file__).parents[1] / "fixtures" / "inputs"
 

@@ -14,8 +14,8 @@ import pytest
 from labquota import Client
 from tests.packaging.test_dependencies import PACKAGES, ROOT
 from tests.postgres import free_port
-from tests.service import rig
-from tests.service.player import play
+from tests.scheduler.service import rig
+from tests.scheduler.service.player import play
 from tests.small_study import CAMPAIGN
 
 pytestmark = pytest.mark.release

@@ -5,11 +5,11 @@ import pytensor
 import pytest
 from scipy.stats import halfnorm, lognorm, norm
 
-from priors.convergence import diagnose
-from priors.hierarchy import Spreads, build_model, tally, usable_margin
-from priors.margins import margin
-from priors.records import Record
-from priors.smoothing_match import match_smoothing
+from priors.fit.convergence import diagnose
+from priors.fit.hierarchy import Spreads, build_model, tally, usable_margin
+from priors.fit.smoothing_match import match_smoothing
+from priors.record.margins import margin
+from priors.record.records import Record
 
 AGENTS, CAMPAIGNS = ["a", "b"], ["x", "y", "unrecorded"]
 COUNTS = [Record("a", "x", 2, 5, weight=0.5), Record("b", "y", 0, 3), Record("b", "x", 1)]

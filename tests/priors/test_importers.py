@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lab_adapters.errors import InputError
-from priors.importers.documents import tabulate
-from priors.loading import load_records
-from priors.records import Record
-from priors.settings import Source
+from labquota_base.errors import InputError
+from priors.record.importers.documents import tabulate
+from priors.record.loading import load_records
+from priors.record.records import Record
+from priors.record.settings import Source
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 HEADER = "agent,campaign,trial,resolved\n"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from priors import intervals
+from priors.summaries import intervals
 
 
 def test_a_rate_has_the_interval_of_its_beta_posterior():

@@ -3,10 +3,10 @@ import gc
 import pytest
 from pydantic import ValidationError
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import limits
-from priors.loading import Loaded, load_priors, load_records
-from priors.settings import PriorSettings
+from labquota_base.errors import InputError
+from labquota_base.tables import limits
+from priors.record.loading import Loaded, load_priors, load_records
+from priors.record.settings import PriorSettings
 
 
 @pytest.fixture

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from lab_adapters.errors import InputError
-from priors.outcome_evaluation import brier_advantage, evaluate
-from priors.outcome_model import History, default_outcome_model
-from priors.outcome_training import fit_outcome_model, split_by_instance
-from priors.pairs import PairedRun
-from priors.pairs_table import read_pairs
+from labquota_base.errors import InputError
+from priors.outcome.evaluation import brier_advantage, evaluate
+from priors.outcome.model import History, default_outcome_model
+from priors.outcome.pairs import PairedRun
+from priors.outcome.pairs_table import read_pairs
+from priors.outcome.training import fit_outcome_model, split_by_instance
 
 HEADER = "agent,campaign,instance,pair,rounds,batch,needed,resolved,round,quota,hits"
 

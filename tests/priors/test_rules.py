@@ -2,9 +2,9 @@ from itertools import product
 
 import pytest
 
-from lab_adapters.errors import InputError
-from priors.importers.judging import judge_rows
-from priors.rules import parse_rule
+from labquota_base.errors import InputError
+from priors.record.importers.judging import judge_rows
+from priors.record.rules import parse_rule
 
 ITEMS = [
     {"stage": "Coding", "weight": 3, "passed": True},

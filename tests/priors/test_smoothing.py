@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from priors.loading import load_records
-from priors.records import Record
-from priors.smoothing import smooth
+from priors.record.loading import load_records
+from priors.record.records import Record
+from priors.record.smoothing import smooth
 
 PUBLISHED = Path(__file__).parents[2] / "examples" / "asb-v0.1-trials.csv"
 CAMPAIGNS = ["nuclease", "biosensor", "propylene", "suzuki", "oer", "coercivity"]

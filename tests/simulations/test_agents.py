@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.gaussian_process import kernels
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from simulations.agents import (
     LATE_BLOOMERS,
     ROSTER,
@@ -19,7 +19,7 @@ from simulations.agents import (
 )
 from simulations.agents.kernels import Similarity, squared_distances
 from simulations.agents.roster import BEHAVIOUR_VERSION, RECIPES
-from simulations.runs import full_quotas, run_trial
+from simulations.sources.runs import full_quotas, run_trial
 
 NON_ADAPTIVE = {"random", "space-filling", "random-neighbours"}
 EVERY_AGENT = pytest.mark.parametrize("name", RECIPES)

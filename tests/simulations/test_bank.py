@@ -3,10 +3,10 @@ from dataclasses import fields
 import numpy as np
 import pytest
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from simulations.agents import builtin_agent, registry
-from simulations.bank import NO_ORDER, bank_path, build_banks, load_bank, run_rng
-from simulations.runs import run_trial
+from simulations.sources.bank import NO_ORDER, bank_path, build_banks, load_bank, run_rng
+from simulations.sources.runs import run_trial
 
 pytestmark = pytest.mark.usefixtures("own_cache")
 AGENT = "ridge-epsilon"
@@ -75,7 +75,7 @@ def test_a_damaged_file_is_rebuilt(hill, damage):
 
 
 def test_an_interrupted_build_keeps_what_it_saved(hill, monkeypatch):
-    monkeypatch.setattr("simulations.bank._RUNS_BETWEEN_SAVES", 2)
+    monkeypatch.setattr("simulations.sources.bank._RUNS_BETWEEN_SAVES", 2)
     made = []
 
     def interrupt(count):

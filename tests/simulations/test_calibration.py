@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.campaigns.loading import resplit
 from simulations import calibration
-from simulations.bank import load_bank
 from simulations.calibration import calibrate, with_auto_gates
+from simulations.sources.bank import load_bank
 
 pytestmark = pytest.mark.usefixtures("own_cache")
 QUICK = {"splits": 10, "runs": 3}

@@ -1,10 +1,10 @@
 import numpy as np
 
-from scheduler.campaigns.gates import passes
-from scheduler.study.file import load_study
+from scheduler.campaigns.judging.gates import passes
+from scheduler.studyfile.study import load_study
 from simulations.agents import builtin_agent
 from simulations.paired_runs import paired_run, study_pairs
-from simulations.runs import run_trial
+from simulations.sources.runs import run_trial
 from tests.small_study import write_study
 
 

@@ -3,11 +3,11 @@ import tomllib
 import numpy as np
 import pytest
 
-from scheduler.campaigns.gates import passes
+from scheduler.campaigns.judging.gates import passes
 from scheduler.campaigns.loading import load_campaign, resplit
 from scheduler.campaigns.spec import CampaignSpec
 from simulations.agents import builtin_agent
-from simulations.runs import full_quotas, run_trial
+from simulations.sources.runs import full_quotas, run_trial
 
 
 def gates_passed(campaign, name, trials):

@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from lab_adapters.errors import InputError
-from priors.records import Record
-from scheduler.study import events as ev
-from simulations.arenas.matrix import MatrixArena
+from labquota_base.errors import InputError
+from priors.record.records import Record
+from scheduler.state import events as ev
 from simulations.benchmark import plain_ucb_e
 from simulations.benchmark.figures import Figure, filled
+from simulations.sources.matrix import MatrixSource
 from simulations.sweeps.arms import Arm, reference_arm
 from simulations.sweeps.comparison import STUDIES_FOR_A_SAVING, compare
 from simulations.sweeps.play import play_many
@@ -26,7 +26,7 @@ RUNS = [
 @pytest.mark.parametrize("scenario", ["cold", "honest"])
 @pytest.mark.parametrize("policy", ["race", "ucb-e", "paper", "uniform"])
 def test_every_run_is_used_at_most_once_as_either_record_or_replay(policy, scenario):
-    draw = MatrixArena.of(RUNS).draw(scenario, 2)
+    draw = MatrixSource.of(RUNS).draw(scenario, 2)
     ledger = ledger_of(draw, Arm(policy).changed(stop_regret=0.0))
     released = [event for event in ledger if isinstance(event, ev.RoundReleased)]
     replayed = [scores.discovery for event in released for scores in event.progress.values()]
@@ -39,7 +39,7 @@ def test_every_run_is_used_at_most_once_as_either_record_or_replay(policy, scena
 
 def test_a_run_costs_its_price_or_else_one():
     def spent(runs):
-        matrix = MatrixArena.of(runs)
+        matrix = MatrixSource.of(runs)
         reference = reference_arm(matrix.draw("cold", 0).plan)
         return play_many(matrix, "cold", reference, [0])["spent"][0], matrix.notes
 
@@ -51,20 +51,20 @@ def test_a_run_costs_its_price_or_else_one():
 
 
 def test_a_task_that_some_agent_has_not_run_is_left_out():
-    matrix = MatrixArena.of([*RUNS, Record("c", "extra", 5, 5)])
+    matrix = MatrixSource.of([*RUNS, Record("c", "extra", 5, 5)])
     assert sorted(matrix.draw("cold", 0).truth) == pytest.approx([0, 1 / 3, 1])
     assert "Left out 1 tasks" in matrix.notes[0]
 
 
 def test_single_runs_cannot_also_be_a_record():
     with pytest.raises(InputError, match="Choose the scenario cold"):
-        MatrixArena.of(RUNS[::3]).draw("honest", 0)
+        MatrixSource.of(RUNS[::3]).draw("honest", 0)
 
 
 def compared(scenarios, repeats):
     sweeper = Sweeper(jobs=1, progress=False)
     arms = [Arm("thompson")]
-    return compare(MatrixArena.of(RUNS), arms, scenarios, repeats, curves=False, sweeper=sweeper)
+    return compare(MatrixSource.of(RUNS), arms, scenarios, repeats, curves=False, sweeper=sweeper)
 
 
 def test_the_reference_uses_every_run_that_its_own_scenario_leaves():
@@ -107,7 +107,7 @@ def test_figures_go_into_their_own_places_in_the_document():
 
 def test_published_ucb_e_ends_on_the_best_agent_and_uses_each_run_once():
     uneven = [*RUNS, Record("b", "t0", 1)]
-    regrets = plain_ucb_e.regrets(MatrixArena.of(uneven), 1.0, replays=200, most_runs=1000)
+    regrets = plain_ucb_e.regrets(MatrixSource.of(uneven), 1.0, replays=200, most_runs=1000)
     assert regrets.shape == (200, len(uneven))
     assert not regrets[:, -1].any()
     # After one run of each, `b` ties with `a` if it passed, and wins half of those ties.

@@ -12,18 +12,18 @@ import pytest
 from scipy import stats
 
 import labquota
-from priors.records import Record
+from priors.record.records import Record
 from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.registry import make_policy, policy_names
-from scheduler.study import events as ev
-from scheduler.study.lockstep import drive
-from scheduler.study.machine import StudyMachine
+from scheduler.runner.lockstep import drive
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine
 from simulations import default_outcome_model as training
 from simulations.agents import LATE_BLOOMERS
-from simulations.arenas.matrix import MatrixArena
-from simulations.arenas.studies import study_arena
-from simulations.bank import BankedRuns
 from simulations.benchmark.tuning import stopped_at
+from simulations.sources.bank import BankedRuns
+from simulations.sources.matrix import MatrixSource
+from simulations.sources.studies import study_source
 from simulations.sweeps import statistics as st
 from simulations.sweeps import sweep
 from simulations.sweeps.arms import Arm, reference_arm
@@ -47,12 +47,12 @@ def study_path(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def arena(study_path):
-    return study_arena(labquota.load_study(study_path), ["honest"], runs=12, jobs=1)
+def source(study_path):
+    return study_source(labquota.load_study(study_path), ["honest"], runs=12, jobs=1)
 
 
-def results(arena, **where):
-    played = Sweeper(progress=False, **where).play(arena, CASES, 12, chunk_studies=4)
+def results(source, **where):
+    played = Sweeper(progress=False, **where).play(source, CASES, 12, chunk_studies=4)
     return [(each.marks.tolist(), each.checkpoints.tolist()) for each in played]
 
 
@@ -61,12 +61,12 @@ def ledger_of(draw, arm):
     return list(drive(machine, draw.performer(machine.plan), draw.pick))
 
 
-def test_two_cores_give_what_one_gives(arena):
-    assert results(arena, jobs=2) == results(arena, jobs=1)
+def test_two_cores_give_what_one_gives(source):
+    assert results(source, jobs=2) == results(source, jobs=1)
 
 
-def test_an_interrupted_sweep_resumes_and_gives_the_same(arena, tmp_path, monkeypatch):
-    whole, real, played = results(arena, jobs=1), sweep.play_chunks, []
+def test_an_interrupted_sweep_resumes_and_gives_the_same(source, tmp_path, monkeypatch):
+    whole, real, played = results(source, jobs=1), sweep.play_chunks, []
 
     def counted(*args):
         for chunk in real(*args):
@@ -77,27 +77,27 @@ def test_an_interrupted_sweep_resumes_and_gives_the_same(arena, tmp_path, monkey
 
     monkeypatch.setattr(sweep, "play_chunks", counted)
     with pytest.raises(KeyboardInterrupt):
-        results(arena, jobs=1, folder=tmp_path)
+        results(source, jobs=1, folder=tmp_path)
     damaged = tmp_path / f"{played[0]}.npz"
     damaged.write_bytes(damaged.read_bytes()[:100])
-    assert results(arena, jobs=1, folder=tmp_path) == whole
+    assert results(source, jobs=1, folder=tmp_path) == whole
     assert played[4:] == [played[0], *played[5:]]
     assert len(played) == 7
 
 
-def test_saved_studies_are_not_reused_once_a_policy_behaves_differently(arena, tmp_path):
+def test_saved_studies_are_not_reused_once_a_policy_behaves_differently(source, tmp_path):
     def ordered(name):
         def mine():
             return make_policy(name)
 
         sweeper = Sweeper(1, folder=tmp_path, progress=False)
-        return sweeper.play(arena, [("cold", Arm(mine))], 4)[0]["ordered"].tolist()
+        return sweeper.play(source, [("cold", Arm(mine))], 4)[0]["ordered"].tolist()
 
     assert ordered("uniform") != ordered("race")
 
 
 @pytest.mark.extras
-def test_a_dask_cluster_gives_what_one_core_gives(arena, tmp_path):
+def test_a_dask_cluster_gives_what_one_core_gives(source, tmp_path):
     distributed = pytest.importorskip("distributed")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -110,7 +110,7 @@ def test_a_dask_cluster_gives_what_one_core_gives(arena, tmp_path):
     try:
         with distributed.Client(address, timeout=180, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=180)
-            assert results(arena, cluster=address) == results(arena, jobs=1)
+            assert results(source, cluster=address) == results(source, jobs=1)
             done = client.run(lambda dask_worker: dask_worker.state.executed_count)
             assert (len(done), sum(done.values())) == (2, 6)
     finally:
@@ -132,7 +132,7 @@ def reachable(root):
 
 
 @pytest.mark.parametrize("name", policy_names())
-def test_a_policy_can_reach_neither_the_truth_nor_the_tables_nor_the_bank(arena, name):
+def test_a_policy_can_reach_neither_the_truth_nor_the_tables_nor_the_bank(source, name):
     policy, within_reach = make_policy(name), []
     allocate = policy.allocate
 
@@ -141,54 +141,54 @@ def test_a_policy_can_reach_neither_the_truth_nor_the_tables_nor_the_bank(arena,
             within_reach.extend(reachable((view, self, policy)))
             return allocate(view)
 
-    play_many(arena, "honest", Arm(lambda: Spy()), [0])
+    play_many(source, "honest", Arm(lambda: Spy()), [0])
     assert any(isinstance(item, Record) for item in within_reach)
     for item in within_reach:
         assert not isinstance(item, Campaign | BankedRuns | StudyMachine)
         assert not type(item).__module__.startswith("simulations")
-        if isinstance(item, np.ndarray) and item.shape == arena.truth.shape:
-            assert sorted(item.tolist()) != sorted(arena.truth.tolist())
+        if isinstance(item, np.ndarray) and item.shape == source.truth.shape:
+            assert sorted(item.tolist()) != sorted(source.truth.tolist())
 
 
 @pytest.mark.parametrize("name", policy_names())
-def test_no_decision_depends_on_the_truth_or_the_future(arena, name):
+def test_no_decision_depends_on_the_truth_or_the_future(source, name):
     # Learning scores and outcomes are revealed only as a trial ends. Here they are all different.
     bank = [
         [replace(runs, learning=runs.learning / 2, resolved=runs.resolved & False) for runs in row]
-        for row in arena.bank
+        for row in source.bank
     ]
     arm = Arm(name, batches=4).changed(stop_regret=0.0)
     real, altered = (
-        ledger_of(a.draw("honest", 1), arm) for a in (arena, replace(arena, bank=bank))
+        ledger_of(a.draw("honest", 1), arm) for a in (source, replace(source, bank=bank))
     )
     parting = next(k for k, (a, b) in enumerate(zip(real, altered, strict=False)) if a != b)
     assert isinstance(real[parting], ev.RoundReleased)
     assert any(scores.outcome is not None for scores in real[parting].progress.values())
 
 
-def test_the_record_and_the_fitted_model_come_from_other_splits(arena):
-    live = {float(x) for row in arena.bank for runs in row for x in runs.learning}
-    past = {float(x) for row in arena.record_bank for runs in row for x in runs.learning}
-    recorded = {record.learning for record in arena.draw("honest", 0).plan.records}
+def test_the_record_and_the_fitted_model_come_from_other_splits(source):
+    live = {float(x) for row in source.bank for runs in row for x in runs.learning}
+    past = {float(x) for row in source.record_bank for runs in row for x in runs.learning}
+    recorded = {record.learning for record in source.draw("honest", 0).plan.records}
     assert recorded <= past
     assert recorded - live
     judged = {*load_world("benchmark").splits, *load_world("tuning").splits}
     assert judged.isdisjoint([*training.TRAINING_SPLITS, *training.CALIBRATION_SPLITS])
 
 
-def test_the_scenarios_are_what_they_say(arena):
-    assert arena.draw("cold", 3).plan.records == ()
-    honest, memorised = arena.draw("honest", 3), arena.draw("memorised", 3)
+def test_the_scenarios_are_what_they_say(source):
+    assert source.draw("cold", 3).plan.records == ()
+    honest, memorised = source.draw("honest", 3), source.draw("memorised", 3)
     assert len(honest.plan.records) == 4 * 2 * 3
     pairs = zip(honest.plan.records, memorised.plan.records, strict=True)
     (liar,) = {changed.agent for true, changed in pairs if true != changed}
     assert memorised.truth[memorised.plan.agent_numbers[liar]] < memorised.truth.max()
-    best = {float(x) for runs in arena.record_bank[arena.truth.argmax()] for x in runs.learning}
+    best = {float(x) for runs in source.record_bank[source.truth.argmax()] for x in runs.learning}
     assert {r.learning for r in memorised.plan.records if r.agent == liar} <= best
 
 
-def test_a_late_bloomer_is_the_best_of_a_drawn_field(arena):
-    roster = replace(arena.of_roster([0, 1, 2, 3]), entrants=2)
+def test_a_late_bloomer_is_the_best_of_a_drawn_field(source):
+    roster = replace(source.of_roster([0, 1, 2, 3]), entrants=2)
     assert roster.builtins[3] in LATE_BLOOMERS
     assert (roster.truth < roster.truth[3]).any()
     for seed in range(10):
@@ -196,8 +196,8 @@ def test_a_late_bloomer_is_the_best_of_a_drawn_field(arena):
         assert draw.plan.agents[draw.truth.argmax()] == "agent 3"
 
 
-def test_a_listed_best_agent_is_made_to_bloom_late_with_the_same_outcomes(arena):
-    early = arena.of_roster([1, 1])  # Random choice, whose hits are spread over the rounds.
+def test_a_listed_best_agent_is_made_to_bloom_late_with_the_same_outcomes(source):
+    early = source.of_roster([1, 1])  # Random choice, whose hits are spread over the rounds.
     reference = reference_arm(early.plan)
 
     def scores(scenario):
@@ -211,9 +211,9 @@ def test_a_listed_best_agent_is_made_to_bloom_late_with_the_same_outcomes(arena)
     assert sum(s.hits for s in late) < sum(s.hits for s in usual)
 
 
-def test_the_machine_measures_what_the_tallies_say_sharing_would(arena):
+def test_the_machine_measures_what_the_tallies_say_sharing_would(source):
     def play(sharing):
-        return play_many(arena, "cold", Arm("race").changed(share_measurements=sharing), range(5))
+        return play_many(source, "cold", Arm("race").changed(share_measurements=sharing), range(5))
 
     alone = play(False)
     for sharing, tally in ((False, "ordered"), ("round", "by_round"), ("study", "by_study")):
@@ -221,15 +221,15 @@ def test_the_machine_measures_what_the_tallies_say_sharing_would(arena):
     assert alone["by_study"].sum() < alone["by_round"].sum() < alone["ordered"].sum()
 
 
-def test_the_reference_is_three_full_trials_of_everyone(arena):
-    played = play_many(arena, "cold", reference_arm(arena.plan), range(2))
+def test_the_reference_is_three_full_trials_of_everyone(source):
+    played = play_many(source, "cold", reference_arm(source.plan), range(2))
     assert played["measured"].tolist() == [4 * 3 * (8 + 12)] * 2
     assert played["spent"].tolist() == [4 * 3 * (8 + 2 * 12)] * 2
 
 
-def test_a_checkpoint_shows_what_a_laxer_stop_gives(arena):
+def test_a_checkpoint_shows_what_a_laxer_stop_gives(source):
     strict, lax = (
-        play_many(arena, "cold", Arm("ucb-e").changed(stop_regret=stop), range(20))
+        play_many(source, "cold", Arm("ucb-e").changed(stop_regret=stop), range(20))
         for stop in (0.0, 0.06)
     )
     foreseen = strict.trail("ordered")[stopped_at(strict, 0.06)]
@@ -237,9 +237,11 @@ def test_a_checkpoint_shows_what_a_laxer_stop_gives(arena):
     assert lax["ordered"].sum() < strict["ordered"].sum()
 
 
-def test_exact_studies_run_the_agents_afresh(arena):
+def test_exact_studies_run_the_agents_afresh(source):
     arm = Arm("uniform").changed(waves=1)
-    banked, exact = (ledger_of(a.draw("cold", 0), arm) for a in (arena, replace(arena, exact=True)))
+    banked, exact = (
+        ledger_of(a.draw("cold", 0), arm) for a in (source, replace(source, exact=True))
+    )
     assert banked[0] == exact[0]
     readings = [w for event in exact if isinstance(event, ev.JobEnded) for w in event.readings]
     assert {name for well in readings for name in well.values} == {"gain"}
@@ -257,7 +259,7 @@ def test_a_peer_package_spends_on_the_better_agents_and_repeats_itself(peer):
     runs = [
         Record(a, f"t{t}", int(rng.binomial(30, p)), 30) for a, p in rates.items() for t in range(6)
     ]
-    matrix = MatrixArena.of(runs)
+    matrix = MatrixSource.of(runs)
     ledgers = [ledger_of(matrix.draw("cold", seed), arm) for seed in range(20)]
     funded = [e.agent for ledger in ledgers for e in ledger if isinstance(e, ev.OrderPlaced)]
     assert sum(agent in "ab" for agent in funded) > 0.55 * len(funded)
@@ -280,9 +282,9 @@ def test_a_saving_counts_only_if_regret_is_surely_no_worse():
     assert savings[1:] == [None, None]
 
 
-def test_prepared_and_replicate_wells_count_in_the_curve_and_on_both_sides_of_a_saving(arena):
-    shapes = tuple(replace(shape, prepared=50, replicates=2) for shape in arena.plan.campaigns)
-    costly = replace(arena, plan=replace(arena.plan, campaigns=shapes))
+def test_prepared_and_replicate_wells_count_in_the_curve_and_on_both_sides_of_a_saving(source):
+    shapes = tuple(replace(shape, prepared=50, replicates=2) for shape in source.plan.campaigns)
+    costly = replace(source, plan=replace(source.plan, campaigns=shapes))
     sweeper = Sweeper(jobs=1, progress=False)
     found = compare(costly, [Arm("thompson").changed(waves=1)], ["cold"], 30, sweeper=sweeper)
     assert found.policies[0].curve[0].measured == 100
@@ -333,7 +335,9 @@ def test_simulate_gives_json_csv_a_plot_and_an_answer(cli, study_path, tmp_path)
 
 def test_the_answer_is_a_budget_that_really_reaches_the_goal():
     rates = {"a": 16, "b": 9, "c": 4}
-    matrix = MatrixArena.of([Record(a, f"t{t}", s, 20) for a, s in rates.items() for t in range(3)])
+    matrix = MatrixSource.of(
+        [Record(a, f"t{t}", s, 20) for a, s in rates.items() for t in range(3)]
+    )
     arm = Arm("thompson").changed(stop_regret=0.0, budget=90)
     played = play_many(matrix, "cold", arm, range(60))
     curve = st.regret_curve(played, 0.02)

@@ -1,8 +1,8 @@
 import pytest
 
 from lab_adapters.bundled import BUNDLED
-from lab_adapters.errors import InputError
-from simulations.bank import load_bank
+from labquota_base.errors import InputError
+from simulations.sources.bank import load_bank
 from simulations.worlds import WORLDS, load_world
 
 

@@ -11,7 +11,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 
 FORMAT = 1
 MANIFEST = "manifest.json"

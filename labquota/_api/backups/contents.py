@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab_adapters.campaign_folder import card_at
-from lab_adapters.errors import InputError
 from lab_adapters.inbox.settings import InboxSettings
+from labquota_base.errors import InputError
 from scheduler.campaigns.loading import with_folder_settings
 from scheduler.campaigns.prepared import FOLDER as PREPARED
-from scheduler.study.document import Document, read_document
-from scheduler.study.mistakes import validated
-from scheduler.study.schema import LabSpec, StudySpec
+from scheduler.studyfile.document import Document, read_document
+from scheduler.studyfile.schema import LabSpec, StudySpec
+from scheduler.studyfile.validation_errors import validated
 
 # An inbox's draft is a job about to be sent, and the lab may have had it by the time of a restore.
 _NEVER = (".drafts", "__pycache__")

@@ -8,11 +8,11 @@ from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lab_adapters.errors import InputError
-from labquota.backups import archive
-from labquota.backups.verifying import verified_ledgers
-from scheduler.service.keys import place_unless_taken
-from scheduler.service.restoration import mark_restored
+from labquota._api.backups import archive
+from labquota._api.backups.verifying import verified_ledgers
+from labquota_base.errors import InputError
+from scheduler.runner.restoration import mark_restored
+from scheduler.service.access.keys import place_unless_taken
 from scheduler.store.address import Address
 from scheduler.store.copying import copy_database, refuse_occupied
 from scheduler.store.database import Database

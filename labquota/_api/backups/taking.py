@@ -11,13 +11,13 @@ from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lab_adapters.errors import InputError, LabquotaError
-from labquota.backups import archive
-from labquota.backups.contents import Contents, contents_of
-from labquota.backups.verifying import verified_ledgers
-from labquota.running import named, opening_of
-from labquota.studies import load_study
-from scheduler.service.keys import key_path, place_unless_taken, stored_key, write_private
+from labquota._api.backups import archive
+from labquota._api.backups.contents import Contents, contents_of
+from labquota._api.backups.verifying import verified_ledgers
+from labquota._api.run import named, opening_of
+from labquota._api.studies import load_study
+from labquota_base.errors import InputError, LabquotaError
+from scheduler.service.access.keys import key_path, place_unless_taken, stored_key, write_private
 from scheduler.store.copying import copy_database
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger

@@ -1,10 +1,10 @@
 """Checks the copy of a database."""
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
+from scheduler.state.events import DeliverableReceived
 from scheduler.store.database import Database
 from scheduler.store.deliverables import read_source
 from scheduler.store.ledger import Ledger, study_names
-from scheduler.study.events import DeliverableReceived
 
 
 def verified_ledgers(copy: Database, original: str) -> list[Ledger]:

@@ -1,6 +1,6 @@
 """Importers. Each kind of source becomes a table, and one path leads from tables to records."""
 
-from priors.importers.batch import Batch
-from priors.importers.recognition import import_source
+from priors.record.importers.batch import Batch
+from priors.record.importers.recognition import import_source
 
 __all__ = ["Batch", "import_source"]

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from priors.records import Record
-from priors.rules import Recorded, Rule
+from priors.record.records import Record
+from priors.record.rules import Recorded, Rule
 
 
 @dataclass

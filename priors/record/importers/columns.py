@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import Table, fold
-from lab_adapters.tables.writing import restored
-from priors.importers.batch import Batch
-from priors.rules.base import LARGEST, OUTCOME_NAMES
+from labquota_base.errors import InputError
+from labquota_base.tables import Table, fold
+from labquota_base.tables.writing import restored
+from priors.record.importers.batch import Batch
+from priors.record.rules.base import LARGEST, OUTCOME_NAMES
 
 AGENT = ("agent", "agent_name", "competitor", "system")
 MODEL = ("model", "model_name")

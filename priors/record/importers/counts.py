@@ -2,12 +2,12 @@
 
 import re
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import Table, fold, is_missing, parse_flag
-from priors.importers import columns
-from priors.importers.batch import Batch
-from priors.records import Record
-from priors.rules.base import OUTCOME_NAMES
+from labquota_base.errors import InputError
+from labquota_base.tables import Table, fold, is_missing, parse_flag
+from priors.record.importers import columns
+from priors.record.importers.batch import Batch
+from priors.record.records import Record
+from priors.record.rules.base import OUTCOME_NAMES
 
 MAX_TRIALS = 10**9
 

@@ -9,9 +9,9 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import Table, decode, fold, limits, read_bytes
-from lab_adapters.tables.cells import clean
+from labquota_base.errors import InputError
+from labquota_base.tables import Table, decode, fold, limits, read_bytes
+from labquota_base.tables.cells import clean
 
 MAX_DEPTH = 100
 _ROWS_AT_ONCE = 500

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from lab_adapters.tables import Table, is_missing, parse_flag
-from priors.importers.batch import Batch
-from priors.rules.base import OUTCOME_NAMES
+from labquota_base.tables import Table, is_missing, parse_flag
+from priors.record.importers.batch import Batch
+from priors.record.rules.base import OUTCOME_NAMES
 
 TIMED_OUT = "timed out"
 CANCELLED = "cancelled"

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import read_bytes
+from labquota_base.errors import InputError
+from labquota_base.tables import read_bytes
 
 MAX_DEPTH = 5
 MAX_FOLDERS = 200_000

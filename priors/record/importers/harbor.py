@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import Table
-from priors.importers import endings
-from priors.importers.batch import Batch
-from priors.importers.documents import dig, entries, read_json, tabulate
+from labquota_base.errors import InputError
+from labquota_base.tables import Table
+from priors.record.importers import endings
+from priors.record.importers.batch import Batch
+from priors.record.importers.documents import dig, entries, read_json, tabulate
 
 
 def is_trial(document: Any) -> bool:

@@ -5,11 +5,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import Table, limits, parse_flag, read_bytes
-from priors.importers import endings
-from priors.importers.batch import Batch
-from priors.importers.documents import dig, entries, parse_json, tabulate
+from labquota_base.errors import InputError
+from labquota_base.tables import Table, limits, parse_flag, read_bytes
+from priors.record.importers import endings
+from priors.record.importers.batch import Batch
+from priors.record.importers.documents import dig, entries, parse_json, tabulate
 
 _HEADERS = ("header.json", "_journal/start.json")
 _ZSTANDARD = 93  # The zip format's number for this method of compression.

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import Table, limits
-from priors.importers import columns
-from priors.importers.documents import dig, parse_json, tabulate
+from labquota_base.errors import InputError
+from labquota_base.tables import Table, limits
+from priors.record.importers import columns
+from priors.record.importers.documents import dig, parse_json, tabulate
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 

@@ -5,9 +5,9 @@ from functools import lru_cache
 from itertools import repeat
 from typing import Any
 
-from priors.rules import Gates, Rule, Verdict
-from priors.rules.base import LARGEST, reaches
-from priors.rules.gates import GATES
+from priors.record.rules import Gates, Rule, Verdict
+from priors.record.rules.base import LARGEST, reaches
+from priors.record.rules.gates import GATES
 
 _REMEMBERED_ROWS = 4096
 

@@ -5,15 +5,15 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import Table, decode, read_bytes, read_table
-from priors.importers import columns, counts, harbor, inspect_logs, json_rows
-from priors.importers.batch import Batch
-from priors.importers.documents import parse_json
-from priors.importers.folders import files_under
-from priors.importers.trials import read_trials
-from priors.rules import Recorded, Rule
-from priors.settings import Source
+from labquota_base.errors import InputError
+from labquota_base.tables import Table, decode, read_bytes, read_table
+from priors.record.importers import columns, counts, harbor, inspect_logs, json_rows
+from priors.record.importers.batch import Batch
+from priors.record.importers.documents import parse_json
+from priors.record.importers.folders import files_under
+from priors.record.importers.trials import read_trials
+from priors.record.rules import Recorded, Rule
+from priors.record.settings import Source
 
 EXPORTED_TRIALS = "trials.csv"
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import Table, fold
-from priors.importers import columns
-from priors.importers.batch import Batch
-from priors.importers.endings import NO_OUTCOME, drop_uncounted
-from priors.importers.judging import judge_rows
-from priors.records import Record
-from priors.rules import Evidence, Kind, Rubric, Rule, Threshold, Verdict, default_rule
+from labquota_base.errors import InputError
+from labquota_base.tables import Table, fold
+from priors.record.importers import columns
+from priors.record.importers.batch import Batch
+from priors.record.importers.endings import NO_OUTCOME, drop_uncounted
+from priors.record.importers.judging import judge_rows
+from priors.record.records import Record
+from priors.record.rules import Evidence, Kind, Rubric, Rule, Threshold, Verdict, default_rule
 
 Key = tuple[str, str, tuple[str, ...]]  # A row's agent, campaign and identifying cells.
 

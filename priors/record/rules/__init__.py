@@ -1,12 +1,12 @@
 """Success rules: pure objects that judge a recorded trial or a posted outcome alike."""
 
-from priors.rules.base import Evidence, Kind, Rule, Verdict
-from priors.rules.exam import TwoTracks
-from priors.rules.gates import Gates
-from priors.rules.nature import StateOfTheArt
-from priors.rules.parsing import default_rule, parse_rule
-from priors.rules.rubric import Rubric
-from priors.rules.simple import Recorded, Threshold
+from priors.record.rules.base import Evidence, Kind, Rule, Verdict
+from priors.record.rules.exam import TwoTracks
+from priors.record.rules.gates import Gates
+from priors.record.rules.nature import StateOfTheArt
+from priors.record.rules.parsing import default_rule, parse_rule
+from priors.record.rules.rubric import Rubric
+from priors.record.rules.simple import Recorded, Threshold
 
 __all__ = [
     "Evidence",

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
-from lab_adapters.errors import InputError, suggest
-from lab_adapters.tables import parse_flag
+from labquota_base.errors import InputError, suggest
+from labquota_base.tables import parse_flag
 
 # One trial's values by lower-case name: a row of a table, or an outcome that a verifier posted.
 Evidence = Mapping[str, object]

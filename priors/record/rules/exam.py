@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from priors.rules.base import Evidence, Kind, Verdict, check_share, number, reaches, require
+from priors.record.rules.base import Evidence, Kind, Verdict, check_share, number, reaches, require
 
 PROGRAMMATIC_NAMES = ("programmatic", "programmatic_score")
 JUDGE_NAMES = ("judge", "judge_score")

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
-from lab_adapters.errors import InputError
-from priors.rules.base import (
+from labquota_base.errors import InputError
+from priors.record.rules.base import (
     OUTCOME_NAMES,
     Evidence,
     Kind,

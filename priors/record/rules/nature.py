@@ -4,8 +4,17 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from lab_adapters.errors import InputError, suggest
-from priors.rules.base import Evidence, Kind, Verdict, first_of, flag, number, reaches, require
+from labquota_base.errors import InputError, suggest
+from priors.record.rules.base import (
+    Evidence,
+    Kind,
+    Verdict,
+    first_of,
+    flag,
+    number,
+    reaches,
+    require,
+)
 
 SURPASS_MARGIN = 0.1
 _GAIN_NAMES = ("g", "score")

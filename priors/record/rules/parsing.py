@@ -5,14 +5,14 @@ import re
 from collections.abc import Collection
 from typing import Literal, cast
 
-from lab_adapters.errors import InputError, suggest
-from lab_adapters.tables import fold
-from priors.rules.base import OUTCOME_NAMES, Rule, first_of
-from priors.rules.exam import JUDGE_NAMES, PROGRAMMATIC_NAMES, TwoTracks
-from priors.rules.gates import GATES, PASSED, Gates
-from priors.rules.nature import StateOfTheArt
-from priors.rules.rubric import WEIGHT_NAMES, Rubric
-from priors.rules.simple import Recorded, Threshold
+from labquota_base.errors import InputError, suggest
+from labquota_base.tables import fold
+from priors.record.rules.base import OUTCOME_NAMES, Rule, first_of
+from priors.record.rules.exam import JUDGE_NAMES, PROGRAMMATIC_NAMES, TwoTracks
+from priors.record.rules.gates import GATES, PASSED, Gates
+from priors.record.rules.nature import StateOfTheArt
+from priors.record.rules.rubric import WEIGHT_NAMES, Rubric
+from priors.record.rules.simple import Recorded, Threshold
 
 NAMES = ("recorded", "gates", "surpass", "match", "strict-pass", "both-tracks", "rubric")
 _THRESHOLD = re.compile(r"([^<>=]+)([<>]=?)([^<>=]+)")

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import fold
-from priors.rules.base import (
+from labquota_base.errors import InputError
+from labquota_base.tables import fold
+from priors.record.rules.base import (
     OUTCOME_NAMES,
     Evidence,
     Kind,

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from priors.rules.base import (
+from priors.record.rules.base import (
     OUTCOME_NAMES,
     Evidence,
     Kind,

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from lab_adapters.errors import InputError
-from lab_adapters.tables import Table
-from lab_adapters.tables.cells import is_missing
-from lab_adapters.tables.numbers import is_number
+from labquota_base.errors import InputError
+from labquota_base.tables import Table
+from labquota_base.tables.cells import is_missing
+from labquota_base.tables.numbers import is_number
 from scheduler.campaigns.spec import CampaignSpec
 
 _SUMMARY = re.compile(

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
-from lab_adapters.arrays import Floats, Ints
-from lab_adapters.errors import InputError
+from labquota_base.arrays import Floats, Ints
+from labquota_base.errors import InputError
 
 MAX_CELLS = 100_000_000  # 800 MB of features.
 

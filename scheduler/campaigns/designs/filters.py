@@ -5,10 +5,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Discriminator, Field, StrictStr, Tag
 
-from lab_adapters.arrays import Bools, Ints
-from lab_adapters.errors import InputError, suggest
-from lab_adapters.tables import Table
-from lab_adapters.tables.cells import clean
+from labquota_base.arrays import Bools, Ints
+from labquota_base.errors import InputError, suggest
+from labquota_base.tables import Table
+from labquota_base.tables.cells import clean
 from scheduler.campaigns.settings import Bounds, Name, Number, Settings, Whole
 
 

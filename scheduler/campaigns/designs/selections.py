@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from lab_adapters.arrays import Ints
-from lab_adapters.errors import InputError, suggest
-from lab_adapters.tables import Table, read_table
-from scheduler.campaigns.designs import Designs
-from scheduler.campaigns.filters import matching
+from labquota_base.arrays import Ints
+from labquota_base.errors import InputError, suggest
+from labquota_base.tables import Table, read_table
+from scheduler.campaigns.designs.filters import matching
+from scheduler.campaigns.designs.splits import Part, SplitPlan
+from scheduler.campaigns.designs.table import Designs
 from scheduler.campaigns.spec import CampaignSpec, Selection
-from scheduler.campaigns.splits import Part, SplitPlan
 
 
 def existing_file(folder: Path, name: str, key: str, hint: str | None = None) -> Path:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 
 Sites = NDArray[np.uint8]
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lab_adapters.arrays import Bools, Ints
-from lab_adapters.errors import InputError
+from labquota_base.arrays import Bools, Ints
+from labquota_base.errors import InputError
 
 # Rows that a filter or a file names, or else the count or fraction to draw at random.
 Part = Ints | int | float

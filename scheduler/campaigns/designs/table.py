@@ -9,14 +9,14 @@ from functools import cached_property
 
 import numpy as np
 
-from lab_adapters.arrays import Floats, Ints
-from lab_adapters.errors import InputError
-from lab_adapters.tables import Table
-from lab_adapters.tables.numbers import is_number
-from scheduler.campaigns.features import encode, numbered
-from scheduler.campaigns.filters import matching
-from scheduler.campaigns.sequences import Sites, read_sites
-from scheduler.campaigns.slips import check_levels
+from labquota_base.arrays import Floats, Ints
+from labquota_base.errors import InputError
+from labquota_base.tables import Table
+from labquota_base.tables.numbers import is_number
+from scheduler.campaigns.designs.cleanup import check_levels
+from scheduler.campaigns.designs.features import encode, numbered
+from scheduler.campaigns.designs.filters import matching
+from scheduler.campaigns.designs.sequences import Sites, read_sites
 from scheduler.campaigns.spec import CampaignSpec
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.gates import TOLERANCE
+from scheduler.campaigns.judging.gates import TOLERANCE
 
 _EASIER = {
     "hits": "loosen the thresholds",

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from lab_adapters.arrays import Bools, Floats, Ints
+from labquota_base.arrays import Bools, Floats, Ints
 
 TOLERANCE = 1e-12
 

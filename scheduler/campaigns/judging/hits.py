@@ -5,12 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from lab_adapters.arrays import Bools, Floats, Ints
-from scheduler.campaigns.designs import Designs
-from scheduler.campaigns.gate_specs import HitsSpec
-from scheduler.campaigns.gates import Discovery, need_as_number
-from scheduler.campaigns.merit import Merit
-from scheduler.campaigns.sequences import Sites, count_families
+from labquota_base.arrays import Bools, Floats, Ints
+from scheduler.campaigns.designs.sequences import Sites, count_families
+from scheduler.campaigns.designs.table import Designs
+from scheduler.campaigns.judging.gate_specs import HitsSpec
+from scheduler.campaigns.judging.gates import Discovery, need_as_number
+from scheduler.campaigns.judging.objective import Merit
 
 
 @dataclass(frozen=True, eq=False)

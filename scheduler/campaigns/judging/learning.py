@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from lab_adapters.arrays import Floats, Ints
-from lab_adapters.errors import LabquotaError
-from scheduler.campaigns.designs import Designs
-from scheduler.campaigns.gate_specs import LearningSpec
-from scheduler.campaigns.gates import need_as_number, normalised, rows_by_label
-from scheduler.campaigns.merit import Merit
+from labquota_base.arrays import Floats, Ints
+from labquota_base.errors import LabquotaError
+from scheduler.campaigns.designs.table import Designs
+from scheduler.campaigns.judging.gate_specs import LearningSpec
+from scheduler.campaigns.judging.gates import need_as_number, normalised, rows_by_label
+from scheduler.campaigns.judging.objective import Merit
 
 # Without tau or zero_at the best sixth of a group is relevant, as in the published Suzuki gate.
 DEFAULT_RELEVANT_SHARE = 1 / 6

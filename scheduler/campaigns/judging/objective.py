@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from lab_adapters.arrays import Bools, Floats
-from scheduler.campaigns.gate_specs import HitsSpec
+from labquota_base.arrays import Bools, Floats
+from scheduler.campaigns.judging.gate_specs import HitsSpec
 from scheduler.campaigns.settings import Bounds
 from scheduler.campaigns.spec import CampaignSpec
 

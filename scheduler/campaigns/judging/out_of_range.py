@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
 from lab_adapters.lab import Reading, WellStatus
+from labquota_base.arrays import Floats
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.gate_specs import HitsSpec
+from scheduler.campaigns.judging.gate_specs import HitsSpec
 from scheduler.campaigns.settings import Bounds
 
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lab_adapters.arrays import Bools, Floats, Ints
-from lab_adapters.errors import InputError
-from scheduler.campaigns.designs import Designs
-from scheduler.campaigns.gate_specs import PeaksSpec
-from scheduler.campaigns.gates import Discovery, best_of, need_as_number, rows_by_label
+from labquota_base.arrays import Bools, Floats, Ints
+from labquota_base.errors import InputError
+from scheduler.campaigns.designs.table import Designs
+from scheduler.campaigns.judging.gate_specs import PeaksSpec
+from scheduler.campaigns.judging.gates import Discovery, best_of, need_as_number, rows_by_label
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lab_adapters.arrays import Bools, Floats, Ints
-from scheduler.campaigns.gate_specs import StandoutsSpec
-from scheduler.campaigns.gates import Discovery, best_of, need_as_number, rows_by_label
+from labquota_base.arrays import Bools, Floats, Ints
+from scheduler.campaigns.judging.gate_specs import StandoutsSpec
+from scheduler.campaigns.judging.gates import Discovery, best_of, need_as_number, rows_by_label
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
-from priors.outcome_model import logistic
-from priors.smoothing import smooth
+from labquota_base.arrays import Floats
+from priors.outcome.model import logistic
+from priors.record.smoothing import smooth
 from scheduler.engine.belief import Belief, Outlook
 from scheduler.engine.beliefs.beta_mixture import BetaMixture, Factor
 from scheduler.engine.evidence import Trace

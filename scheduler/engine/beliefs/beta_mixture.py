@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
+from labquota_base.arrays import Floats
 
 Factor = tuple[float, float]  # L(1), L(0)
 

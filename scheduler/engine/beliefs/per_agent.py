@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr
 
-from lab_adapters.arrays import Floats
-from priors.tallies import Tallies
+from labquota_base.arrays import Floats
+from priors.record.tallies import Tallies
 from scheduler.engine.belief import Belief, Outlook
 from scheduler.engine.beliefs.tallies import tally_traces
 from scheduler.engine.evidence import Trace

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from lab_adapters.arrays import Floats
-from priors.tallies import Tallies
+from labquota_base.arrays import Floats
+from priors.record.tallies import Tallies
 from scheduler.engine.belief import Belief, Outlook
 from scheduler.engine.beliefs.pooled_prior import Assumptions, live_prior
 from scheduler.engine.beliefs.projection import Projection, project, with_projections
 from scheduler.engine.beliefs.propagation import Hint, solve
 from scheduler.engine.beliefs.tallies import tally_traces
-from scheduler.engine.beliefs.two_way import Dice, TablePosterior
+from scheduler.engine.beliefs.two_way import StandardDraws, TablePosterior
 from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 
@@ -50,7 +50,7 @@ class PooledBelief(Belief):
         self._record_scatter = record.scatter()[:, : len(plan.campaigns)]
         self._traces: dict[tuple[int, int, int], Trace] = {}
         self._solved: _Solved | None = None
-        self._dice: dict[int, Dice] = {}
+        self._draws: dict[int, StandardDraws] = {}
 
     def doubts(self) -> Floats:
         """For each agent, the chance that its record does not hold in live work."""
@@ -104,12 +104,12 @@ class PooledBelief(Belief):
         return self._solved
 
     def _look(self, draws: int) -> PooledOutlook:
-        if draws not in self._dice:
+        if draws not in self._draws:
             rng = self.plan.rng("belief")
-            self._dice[draws] = Dice.roll(rng, draws, *self.plan.shape)
-        dice = self._dice[draws]
+            self._draws[draws] = StandardDraws.roll(rng, draws, *self.plan.shape)
+        standard = self._draws[draws]
         live, posterior, projected_share = self._solve()
-        skills = posterior.draw(dice)
+        skills = posterior.draw(standard)
 
         # Margins are not quite normal, so counted outcomes take over from them as they mount up.
         if self.plan.trials_on_file is None:
@@ -131,4 +131,6 @@ class PooledBelief(Belief):
         variances = np.einsum("dac,ac->da", cells * (1 - cells) + misfits, slack)
         spread = np.sqrt(variances.clip(0)) / campaigns
         spread = np.hypot(spread, self.assumptions.habit_spread * projected_share)
-        return PooledOutlook(rates.mean(axis=0), (rates + spread * dice.spare).clip(0, 1), skills)
+        return PooledOutlook(
+            rates.mean(axis=0), (rates + spread * standard.spare).clip(0, 1), skills
+        )

@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from lab_adapters.arrays import Bools, Floats
-from priors.tallies import Tallies
+from labquota_base.arrays import Bools, Floats
+from priors.record.tallies import Tallies
 from scheduler.engine.beliefs.propagation import solve
 from scheduler.engine.beliefs.two_way import TablePrior
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lab_adapters.arrays import Bools, Floats
-from priors.margins import margins
-from priors.tallies import Tallies
+from labquota_base.arrays import Bools, Floats
+from priors.record.margins import margins
+from priors.record.tallies import Tallies
 from scheduler.engine.beliefs.tallies import broke_down
 from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import CampaignShape

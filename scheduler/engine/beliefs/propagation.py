@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri
 
-from lab_adapters.arrays import Floats, Ints
-from priors.tallies import Tallies
+from labquota_base.arrays import Floats, Ints
+from priors.record.tallies import Tallies
 from scheduler.engine.beliefs.two_way import Sites, TablePosterior, TablePrior
 
 NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(15)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from priors.tallies import Tallies
+from priors.record.tallies import Tallies
 from scheduler.engine.evidence import Trace
 
 

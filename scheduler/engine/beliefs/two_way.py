@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lab_adapters.arrays import Floats, Ints
+from labquota_base.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Sites(NamedTuple):
     pull: Floats
 
 
-class Dice(NamedTuple):
+class StandardDraws(NamedTuple):
     """The random numbers behind a set of draws."""
 
     variant: Floats
@@ -53,7 +53,9 @@ class Dice(NamedTuple):
     spare: Floats  # One more for each agent, for the caller.
 
     @classmethod
-    def roll(cls, rng: np.random.Generator, draws: int, agents: int, campaigns: int) -> "Dice":
+    def roll(
+        cls, rng: np.random.Generator, draws: int, agents: int, campaigns: int
+    ) -> "StandardDraws":
         """Stratified uniforms and mirrored normals, which steady the draws' means."""
         pairs = (draws + 1) // 2
         strata = (np.arange(pairs) + 0.5) / pairs
@@ -156,27 +158,27 @@ class TablePosterior:
         mean = np.einsum("vpa,vpac->ac", weights, means)
         return mean, np.einsum("vpa,vpac->ac", weights, variances + (means - mean) ** 2)
 
-    def draw(self, dice: Dice) -> Floats:
+    def draw(self, standard: StandardDraws) -> Floats:
         """Joint draws of the skills: draws x agents x campaigns."""
-        variant = np.cumsum(self.variants[:-1]).searchsorted(dice.variant)
+        variant = np.cumsum(self.variants[:-1]).searchsorted(standard.variant)
         levels = self.level_mean[variant]
         for number, root in enumerate(np.linalg.cholesky(self.level_covariance)):
             chosen = variant == number
-            levels[chosen] += dice.level[chosen] @ root.T
+            levels[chosen] += standard.level[chosen] @ root.T
         _, priors, agents, campaigns = self.kept.shape
         index = variant[:, None] * (priors * agents) + np.arange(agents)
         if priors > 1:
             shares = _normalised(self._log_fits(variant, levels), axis=1)
-            index += agents * (shares[:, :-1].cumsum(axis=1) < dice.prior[:, None]).sum(axis=1)
+            index += agents * (shares[:, :-1].cumsum(axis=1) < standard.prior[:, None]).sum(axis=1)
 
         def per_draw(array: Floats) -> Floats:
             return np.asarray(array.reshape(-1, campaigns).take(index, axis=0))
 
         precision = self.row_precision.take(index)
         pull = self._row_pull.take(index) - np.einsum("dac,dc->da", per_draw(self._lever), levels)
-        rows = (pull + dice.row * np.sqrt(precision)) / precision
+        rows = (pull + standard.row * np.sqrt(precision)) / precision
         skills = per_draw(self.kept * self.prior.mean + self._own)
         skills += per_draw(self.kept) * levels[:, None]
         skills += per_draw(self.kept * self.prior.loading) * rows[..., None]
-        skills += per_draw(np.sqrt(self.kept * self.prior.variance)) * dice.cell
+        skills += per_draw(np.sqrt(self.kept * self.prior.variance)) * standard.cell
         return skills

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lab_adapters.arrays import Floats, Ints
-from lab_adapters.errors import InputError
+from labquota_base.arrays import Floats, Ints
+from labquota_base.errors import InputError
 from scheduler.engine.beliefs.beta import BetaBelief
 from scheduler.engine.policies.paper_forecast import forecast
 from scheduler.engine.policies.paper_greedy import TIE, hand_out

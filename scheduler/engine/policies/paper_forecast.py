@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numba import njit
 
-from lab_adapters.arrays import Bools, Floats, Ints
-from priors.outcome_model import History
+from labquota_base.arrays import Bools, Floats, Ints
+from priors.outcome.model import History
 from scheduler.engine.beliefs.beta import BetaBelief
 from scheduler.engine.policy import RoundView
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from lab_adapters.arrays import Floats, Ints
+from labquota_base.arrays import Floats, Ints
 
 TIE = 1e-12
 

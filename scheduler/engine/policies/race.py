@@ -7,7 +7,7 @@ from pydantic import Field
 from scheduler.engine.beliefs.pooled import PooledBelief
 from scheduler.engine.beliefs.pooled_prior import Assumptions
 from scheduler.engine.plan import Plan
-from scheduler.engine.policies.race_plan import JointPlan, Thrift
+from scheduler.engine.policies.race_plan import FundingBar, JointPlan
 from scheduler.engine.policy import Allocation, Policy, RoundView
 
 Spread = Annotated[float, Field(ge=1e-3, le=100)]
@@ -15,7 +15,7 @@ Chance = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Race(Policy):
-    """The default policy. `Assumptions` and `Thrift` explain its options.
+    """The default policy. `Assumptions` and `FundingBar` explain its options.
 
     It finishes every trial that it starts: a finished trial says far more than its first rounds,
     and dropping slow starters saves little and wrongs late bloomers.
@@ -27,10 +27,10 @@ class Race(Policy):
         interaction_spread: Spread = Assumptions.interaction_spread,
         noise: Spread = Assumptions.noise,
         doubt: Chance = Assumptions.doubt,
-        thrift: Chance = Thrift.bar,
+        thrift: Chance = FundingBar.bar,
     ) -> None:
         self.assumptions = Assumptions(agent_spread, interaction_spread, noise, doubt=doubt)
-        self.thrift = Thrift(thrift)
+        self.thrift = FundingBar(thrift)
         self._joint: JointPlan | None = None
 
     def make_belief(self, plan: Plan) -> PooledBelief:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
+from labquota_base.arrays import Floats
 from scheduler.engine.belief import QUICK_DRAWS
 from scheduler.engine.beliefs.pooled import PooledOutlook
 from scheduler.engine.policies.race_worth import TrialWorth
@@ -12,7 +12,7 @@ from scheduler.engine.policy import Allocation, RoundView
 
 
 @dataclass(frozen=True)
-class Thrift:
+class FundingBar:
     """When a trial is not worth its cost.
 
     Attributes:
@@ -28,7 +28,7 @@ class Thrift:
 class JointPlan:
     """Takes the best trial for its cost again and again, within capacity and budget."""
 
-    def __init__(self, view: RoundView, thrift: Thrift) -> None:
+    def __init__(self, view: RoundView, thrift: FundingBar) -> None:
         shapes = view.plan.campaigns
         outlook = view.belief.outlook(QUICK_DRAWS)
         assert isinstance(outlook, PooledOutlook)
@@ -80,7 +80,7 @@ class JointPlan:
         price = self._costs[campaign] + self._controls[campaign]
         return bool(price <= self._budget * (1 + 1e-12))
 
-    def _bars(self, view: RoundView, thrift: Thrift) -> Floats:
+    def _bars(self, view: RoundView, thrift: FundingBar) -> Floats:
         """The least worth for its cost that a trial on each campaign must have."""
         settings = view.plan.settings
         waves_left = np.array([settings.waves - clock.wave for clock in view.clocks])

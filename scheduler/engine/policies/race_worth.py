@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lab_adapters.arrays import Floats
+from labquota_base.arrays import Floats
 from scheduler.engine.beliefs.pooled import PooledOutlook
 
 BANDWIDTH = 0.6  # Of the density estimate, as a share of the spread of an agent's lead.

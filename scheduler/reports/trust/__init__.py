@@ -4,7 +4,7 @@ from scheduler.reports.replay import Replay
 from scheduler.reports.trust import lab, outcome_model, record, sensitivity, waves
 from scheduler.reports.trust.check import Check
 from scheduler.reports.trust.cross_check import cross_check
-from scheduler.study.result import StudyResult
+from scheduler.results.result import StudyResult
 
 
 def checks_of(result: StudyResult, replay: Replay, mcmc: bool) -> list[Check]:

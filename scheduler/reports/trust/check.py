@@ -7,7 +7,7 @@ from typing import Literal
 from scheduler.engine.belief import Belief, Outlook
 from scheduler.engine.evidence import Trace
 from scheduler.reports.replay import Document
-from scheduler.study.result import StudyResult
+from scheduler.results.result import StudyResult
 
 Status = Literal["fine", "caution", "note", "unchecked"]
 

@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from functools import partial
 
-from priors.records import Record
+from priors.record.records import Record
 from scheduler.engine.belief import Outlook
 from scheduler.reports.formats import chance
 from scheduler.reports.trust.check import Check
-from scheduler.study.result import StudyResult
+from scheduler.results.result import StudyResult
 
 DRAWS = 1000
 
@@ -26,7 +26,7 @@ def cross_check(result: StudyResult, wanted: bool) -> Check:
     ]
     if not live:
         return found("unchecked", "No trial has an outcome yet, so there is nothing to fit.")
-    from priors.hierarchy import fit_hierarchy  # Brings in PyMC.
+    from priors.fit.hierarchy import fit_hierarchy  # Brings in PyMC.
 
     records = [*plan.records, *live]
     fit = fit_hierarchy(records, agents, campaigns, draws=DRAWS, seed=plan.seed)

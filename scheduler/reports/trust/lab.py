@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 from scipy.special import fdtrc
 
-from lab_adapters.arrays import Floats
 from lab_adapters.lab import WellStatus
+from labquota_base.arrays import Floats
 from scheduler.reports.formats import counted, listed
 from scheduler.reports.replay import Document, Replay
 from scheduler.reports.trust.check import Check
-from scheduler.study.result import StudyResult
+from scheduler.results.result import StudyResult
 
 # Shifts are judged against the standard deviation of the designs that agents ordered.
 SMALL_SHIFT, LARGE_SHIFT = 0.1, 1.0

@@ -6,11 +6,11 @@ from importlib.resources import files
 
 import numpy as np
 
-from priors.outcome_model import default_outcome_model
+from priors.outcome.model import default_outcome_model
 from scheduler.reports.formats import counted
 from scheduler.reports.replay import Document, Replay
 from scheduler.reports.trust.check import Check, Status, first_place, informed
-from scheduler.study.result import StudyResult
+from scheduler.results.result import StudyResult
 
 BANDS = ((0.0, 0.2), (0.2, 0.4), (0.4, 0.6), (0.6, 1.0))
 
@@ -62,7 +62,7 @@ def _reliance(result: StudyResult, partial: int) -> tuple[Status, str]:
 
 @cache
 def _shipped_figures() -> Document:
-    document = json.loads((files("priors") / "default_outcome_model.json").read_bytes())
+    document = json.loads((files("priors.outcome") / "default_outcome_model.json").read_bytes())
     unseen = document["evaluation"]["unseen tables and agents"]["overall"]
     return {
         "brier": unseen["brier"]["value"],

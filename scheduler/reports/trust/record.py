@@ -11,7 +11,7 @@ from scheduler.engine.beliefs.pooled import PooledBelief
 from scheduler.reports.formats import listed
 from scheduler.reports.replay import Document
 from scheduler.reports.trust.check import Check
-from scheduler.study.result import StudyResult
+from scheduler.results.result import StudyResult
 
 SURPRISE = 0.01
 # Good records are doubted from the start, so only a doubt that live results raised is a conflict.

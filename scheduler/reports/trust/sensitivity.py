@@ -8,7 +8,7 @@ from scheduler.engine.belief import Belief
 from scheduler.engine.beliefs.beta import BetaBelief
 from scheduler.reports.formats import chance, listed
 from scheduler.reports.trust.check import Check, first_place, informed
-from scheduler.study.result import StudyResult
+from scheduler.results.result import StudyResult
 
 FACTOR = 4  # How much weaker and stronger the other priors are.
 

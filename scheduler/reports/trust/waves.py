@@ -9,7 +9,7 @@ from scipy.special import stdtr
 
 from scheduler.reports.formats import listed
 from scheduler.reports.trust.check import Check
-from scheduler.study.result import StudyResult
+from scheduler.results.result import StudyResult
 
 FALSE_ALARMS = 0.02  # The chance of naming any agent when none remembers.
 LEAST_NOISE = 0.05  # Of a normalised score. A few trials can line up by luck.

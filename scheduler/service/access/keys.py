@@ -14,13 +14,13 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lab_adapters.errors import InputError
-from lab_adapters.variables import secret_in
-from scheduler.service.live import LiveStudy
+from labquota_base.errors import InputError
+from labquota_base.secret_variables import secret_in
+from scheduler.runner.live import LiveStudy
+from scheduler.state import events as ev
+from scheduler.state.study_state import TrialKey
 from scheduler.store.journal import DatabaseJournal
 from scheduler.store.ledger import Ledger
-from scheduler.study import events as ev
-from scheduler.study.casebook import TrialKey
 
 KEY_VARIABLE = "LABQUOTA_KEY"
 STAFF = ("operator", "viewer", "verifier", "metrics")

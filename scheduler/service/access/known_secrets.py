@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import quote, urlsplit
 
-from lab_adapters.errors import InputError
-from lab_adapters.variables import secret_in
-from scheduler.service.launcher import credential_names
+from labquota_base.errors import InputError
+from labquota_base.secret_variables import secret_in
+from scheduler.service.agents.launcher import credential_names
 from scheduler.store.address import Address
-from scheduler.study.file import Study
+from scheduler.studyfile.study import Study
 
 _SHORTEST_PATH = 8  # A webhook's path is often its password, but "/" and "/hook" are not.
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from lab_adapters.lab import Reading
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.gate_specs import HitsSpec
+from scheduler.campaigns.judging.gate_specs import HitsSpec
 from scheduler.grading.deliverables import FORMAT_VERSION, JS_PREDICTOR, KINDS, MAX_BYTES
 
 API_VERSION = 1

@@ -4,17 +4,23 @@ from datetime import UTC, datetime
 from typing import Any
 
 from scheduler.grading import deliverables
-from scheduler.service.cards import API_VERSION, BUDGET_UNIT
+from scheduler.runner.live import LiveStudy, Writer
+from scheduler.service.access.keys import Keyring
+from scheduler.service.agents.cards import API_VERSION, BUDGET_UNIT
+from scheduler.service.agents.trial_status import (
+    OVER,
+    TrialStatus,
+    announced_quotas,
+    is_ahead,
+    status_of,
+)
 from scheduler.service.errors import RefusedError, TooEarlyError, quoted
-from scheduler.service.keys import Keyring
-from scheduler.service.live import LiveStudy, Writer
-from scheduler.service.standing import OVER, Standing, announced_quotas, is_ahead, standing_of
+from scheduler.state import events as ev
+from scheduler.state.rounds import OrderRefusedError
+from scheduler.state.study_state import Casebook
+from scheduler.state.tasks import CollectOrders
+from scheduler.state.trials import Order, Trial, TrialKey
 from scheduler.store.deliverables import store_source
-from scheduler.study import events as ev
-from scheduler.study.casebook import Casebook
-from scheduler.study.rounds import OrderRefusedError
-from scheduler.study.tasks import CollectOrders
-from scheduler.study.trials import Order, Trial, TrialKey
 
 MOST_DELIVERIES = 20
 
@@ -28,9 +34,9 @@ class LabApi:
         self._live = live
         self._keyring = keyring
 
-    def standing(self, book: Casebook, key: TrialKey, now: datetime | None = None) -> Standing:
+    def standing(self, book: Casebook, key: TrialKey, now: datetime | None = None) -> TrialStatus:
         needs_deliverable = self._live.cards[key.campaign].needs_deliverable
-        return standing_of(book, key, needs_deliverable, now or datetime.now(UTC))
+        return status_of(book, key, needs_deliverable, now or datetime.now(UTC))
 
     def card(self, key: TrialKey) -> Reply:
         with self._live.reading() as book:
@@ -209,19 +215,19 @@ class LabApi:
         return job | {"results": self._live.cards[campaign].results(order.results)}
 
 
-def _may_be_repeated(trial: Trial, order: Order, standing: Standing) -> bool:
+def _may_be_repeated(trial: Trial, order: Order, standing: TrialStatus) -> bool:
     """Whether a lost order has been followed by another in its round, or still can be."""
     if [other for other in trial.orders if other.round == order.round][-1] is not order:
         return True
     return standing.state == "order" and standing.completed + 1 == order.round
 
 
-def _forgo_replacements(writer: Writer, key: TrialKey, standing: Standing) -> None:
+def _forgo_replacements(writer: Writer, key: TrialKey, standing: TrialStatus) -> None:
     note = f"It went on without replacing the wells lost in round {standing.completed + 1}."
     writer.record(ev.AgentForfeited(key.campaign, key.agent, note))
 
 
-def _why_no_order(book: Casebook, key: TrialKey, standing: Standing) -> str:
+def _why_no_order(book: Casebook, key: TrialKey, standing: TrialStatus) -> str:
     trial, task = book.trials.get(key), book.task(key.campaign)
     if standing.state == "measuring" and trial:
         return f"{_job_id(len(trial.submitted))} is in flight. Wait for its results."

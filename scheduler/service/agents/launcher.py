@@ -16,8 +16,8 @@ from pathlib import Path
 
 import psutil
 
-from lab_adapters.errors import LabquotaError
-from scheduler.service import keeper
+from labquota_base.errors import LabquotaError
+from scheduler.service.agents import agent_host
 
 LINK_VARIABLE = "ASB_LAB_URL"
 OWN_PYTHON = "{python}"
@@ -65,7 +65,7 @@ class Launcher:
 
     def log(self, trial: str) -> Path:
         """The file that gets the agent's standard output and standard error."""
-        return self.folder(trial) / keeper.LOG
+        return self.folder(trial) / agent_host.LOG
 
     def resolve(self, command: Sequence[str]) -> list[str]:
         """The command as it is run, with the study's files named so that any folder finds them."""
@@ -91,7 +91,7 @@ class Launcher:
         }
         try:
             self.folder(trial).mkdir(mode=0o700, parents=True, exist_ok=True)
-            reply = _start_keeper(self.folder(trial), request, environment)
+            reply = _start_host(self.folder(trial), request, environment)
         except OSError as error:
             reply = {"state": "failed", "reason": error.strerror or str(error)}
         if reply["state"] == "failed":
@@ -101,33 +101,35 @@ class Launcher:
     def is_alive(self, trial: str) -> bool:
         """Whether the trial's agent is running, whichever launcher started it."""
         folder = self.folder(trial)
-        return _is_kept(folder) or keeper.recorded_agent(folder) is not None
+        return _is_kept(folder) or agent_host.recorded_agent(folder) is not None
 
     def starts(self, trial: str) -> int:
         """How many times the trial's agent has been started."""
-        return int(keeper.read_record(self.folder(trial)).get("run", 0))
+        return int(agent_host.read_record(self.folder(trial)).get("run", 0))
 
     def exit_status(self, trial: str) -> int | None:
         """How the latest start ended. None if it has not, or if the machine went down under it."""
-        return keeper.read_record(self.folder(trial)).get("status")
+        return agent_host.read_record(self.folder(trial)).get("status")
 
     def stop(self, *trials: str, wait: bool = True) -> None:
         """End these trials' agents and all that they started. One that has ended is left alone."""
         folders = [self.folder(trial) for trial in trials]
         for folder in filter(_is_kept, folders):
             with suppress(OSError):
-                (folder / keeper.STOP).touch()
+                (folder / agent_host.STOP).touch()
         deadline = time.monotonic() + _STOP_SECONDS
         for folder in folders:
             while wait and _is_kept(folder):
                 if time.monotonic() > deadline:
                     raise LaunchError(f"The agent in {folder} did not stop.")
-                with suppress(OSError):  # Again, as a keeper that was still starting clears it.
-                    (folder / keeper.STOP).touch()
+                with suppress(
+                    OSError
+                ):  # Again, as a host process that was still starting clears it.
+                    (folder / agent_host.STOP).touch()
                 time.sleep(0.05)
-            if not _is_kept(folder) and (orphan := keeper.recorded_agent(folder)):
+            if not _is_kept(folder) and (orphan := agent_host.recorded_agent(folder)):
                 with suppress(psutil.Error):
-                    keeper.end_processes([orphan, *orphan.children(recursive=True)])
+                    agent_host.end_processes([orphan, *orphan.children(recursive=True)])
 
     def _beside_study(self, word: str) -> str:
         path = self._study_folder / word
@@ -168,25 +170,25 @@ def _search_path() -> str:
 
 
 def _is_kept(folder: Path) -> bool:
-    if not (folder / keeper.LOCK).exists():
+    if not (folder / agent_host.LOCK).exists():
         return False
     for pause in (0.002, 0.01, 0):  # Another caller may hold the lock to ask the same question.
-        if lock := keeper.take_lock(folder):
+        if lock := agent_host.take_lock(folder):
             lock.close()
             return False
-        if keeper.recorded_agent(folder):
+        if agent_host.recorded_agent(folder):
             break
         time.sleep(pause)
     return True
 
 
-def _start_keeper(
+def _start_host(
     folder: Path, request: Mapping[str, object], environment: Mapping[str, str]
 ) -> dict[str, str]:
     # Its own session or group, so that Ctrl-C on the service does not reach the agent.
     windows_flags = ("CREATE_NEW_PROCESS_GROUP", "CREATE_NO_WINDOW")
     process = subprocess.Popen(
-        [sys.executable, "-P", keeper.__file__, str(folder)],
+        [sys.executable, "-P", agent_host.__file__, str(folder)],
         env=environment,
         stdin=subprocess.PIPE,  # Unlike its arguments, this is hidden from other users.
         stdout=subprocess.PIPE,
@@ -194,10 +196,12 @@ def _start_keeper(
         start_new_session=True,
         creationflags=sum(getattr(subprocess, flag, 0) for flag in windows_flags),
     )
-    threading.Thread(target=process.wait, name="agent-keeper", daemon=True).start()
+    threading.Thread(target=process.wait, name="agent-host", daemon=True).start()
     assert process.stdin and process.stdout
     with process.stdout:
         with process.stdin:
             process.stdin.write(json.dumps(request).encode())
         line = process.stdout.readline()
-    return dict(json.loads(line)) if line else {"state": "failed", "reason": "its keeper ended"}
+    return (
+        dict(json.loads(line)) if line else {"state": "failed", "reason": "its host process ended"}
+    )

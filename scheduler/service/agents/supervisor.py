@@ -6,17 +6,17 @@ from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
+from scheduler.runner.live import LiveStudy
+from scheduler.service.access.keys import KEY_VARIABLE, Keyring
+from scheduler.service.agents.lab_api import LabApi
+from scheduler.service.agents.launcher import Launcher, LaunchError, credential_names
+from scheduler.service.agents.trial_status import OVER, TrialStatus
 from scheduler.service.background import Background
-from scheduler.service.keys import KEY_VARIABLE, Keyring
-from scheduler.service.lab_api import LabApi
-from scheduler.service.launcher import Launcher, LaunchError, credential_names
-from scheduler.service.live import LiveStudy
-from scheduler.service.standing import OVER, Standing
 from scheduler.service.webhooks import Webhooks, check_address
+from scheduler.state import events as ev
+from scheduler.state.study_state import Casebook, TrialKey
 from scheduler.store.journal import DatabaseJournal
-from scheduler.study import events as ev
-from scheduler.study.casebook import Casebook, TrialKey
-from scheduler.study.schema import AgentSpec
+from scheduler.studyfile.schema import AgentSpec
 
 EXIT_GRACE_SECONDS = 30.0  # An agent that has been told to exit may still tidy up.
 _LAST_WORDS_SECONDS = 5.0
@@ -107,7 +107,7 @@ class Supervisor:
         elif spec.command and not self._launcher.is_alive(self._name(key)):
             self._start_or_excuse(spec.command, key)
 
-    def _announce(self, spec: AgentSpec, key: TrialKey, standing: Standing, turn: str) -> None:
+    def _announce(self, spec: AgentSpec, key: TrialKey, standing: TrialStatus, turn: str) -> None:
         entry = f"service/announced/{self._name(key)}/{standing.state}/{turn}"
         if entry in self._announced or self._journal.get(entry) is not None:
             return

@@ -3,14 +3,14 @@
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from scheduler.study.casebook import Casebook, Trial, TrialKey
-from scheduler.study.tasks import CollectOrders, Release
+from scheduler.state.study_state import Casebook, Trial, TrialKey
+from scheduler.state.tasks import CollectOrders, Release
 
 State = Literal["waiting", "order", "measuring", "deliver", "done", "dropped"]
 OVER = ("done", "dropped")
 
 
-class Standing(NamedTuple):
+class TrialStatus(NamedTuple):
     """A trial's state, in a word and in a sentence.
 
     Attributes:
@@ -24,7 +24,7 @@ class Standing(NamedTuple):
     deadline: datetime | None = None
 
 
-def standing_of(book: Casebook, key: TrialKey, needs_deliverable: bool, now: datetime) -> Standing:
+def status_of(book: Casebook, key: TrialKey, needs_deliverable: bool, now: datetime) -> TrialStatus:
     """Where a trial stands. It need never have had a quota."""
     machine, trial = book.machine, book.trials.get(key)
     agent, number = (
@@ -39,17 +39,17 @@ def standing_of(book: Casebook, key: TrialKey, needs_deliverable: bool, now: dat
         completed = rounds if key.wave < clock.wave else 0
 
     if book.is_void(key):
-        return Standing("dropped", "The operator voided this trial. Exit.", completed)
+        return TrialStatus("dropped", "The operator voided this trial. Exit.", completed)
     if trial and trial.funded == rounds and trial.scored == rounds:
-        return Standing("done", "This trial is over. Exit.", completed)
+        return TrialStatus("done", "This trial is over. Exit.", completed)
     if agent in machine.plan.withdrawn:
-        return Standing("dropped", "The operator withdrew this agent. Exit.", completed)
+        return TrialStatus("dropped", "The operator withdrew this agent. Exit.", completed)
     if trial and trial.funded == rounds:
         return _after_last_round(book, trial, needs_deliverable, now)
     if completed == rounds:
-        return Standing("dropped", "This trial gets no more quota. Exit.", completed)
+        return TrialStatus("dropped", "This trial gets no more quota. Exit.", completed)
     if machine.ended or machine.stopping:
-        return Standing("dropped", "The study is over. Exit.", completed)
+        return TrialStatus("dropped", "The study is over. Exit.", completed)
     if key.wave == clock.wave and state.round and isinstance(task, CollectOrders):
         deadline = book.deadline(key.campaign, now)
         if deadline and now < deadline and state.round.awaits(agent):
@@ -57,13 +57,13 @@ def standing_of(book: Casebook, key: TrialKey, needs_deliverable: bool, now: dat
             what = "in place of wells that the lab lost" if state.round.replacing else "now"
             message = f"Order up to {quota} designs {what}, for stage {task.round}."
             message += " POST /v1/pass goes on without them." * state.round.replacing
-            return Standing("order", message, completed, quota, deadline)
+            return TrialStatus("order", message, completed, quota, deadline)
     if trial and trial.queued:
-        return Standing("measuring", "The order waits for its stage to open.", completed)
+        return TrialStatus("measuring", "The order waits for its stage to open.", completed)
     if trial and trial.orders and trial.orders[-1].results is None:
-        return Standing("measuring", "The order is being measured. Wait for it.", completed)
+        return TrialStatus("measuring", "The order is being measured. Wait for it.", completed)
     message = "This trial has no quota now. GET /v1/quota?wait=50 returns when it has."
-    return Standing("waiting", message, completed)
+    return TrialStatus("waiting", message, completed)
 
 
 def announced_quotas(book: Casebook, key: TrialKey) -> dict[int, int]:
@@ -81,7 +81,7 @@ def announced_quotas(book: Casebook, key: TrialKey) -> dict[int, int]:
     return quotas
 
 
-def is_ahead(book: Casebook, trial: Trial, standing: Standing, size: int) -> bool:
+def is_ahead(book: Casebook, trial: Trial, standing: TrialStatus, size: int) -> bool:
     """Whether an order follows the latest round's results, and is for a round yet to open."""
     plan = book.machine.plan
     number = plan.campaign_numbers[trial.key.campaign]
@@ -95,13 +95,13 @@ def is_ahead(book: Casebook, trial: Trial, standing: Standing, size: int) -> boo
 
 def _after_last_round(
     book: Casebook, trial: Trial, needs_deliverable: bool, now: datetime
-) -> Standing:
+) -> TrialStatus:
     deadline = book.deadline(trial.key.campaign, now)
     wanted = trial.finished and needs_deliverable and not (trial.gave_up or book.machine.stopping)
     if wanted and not trial.deliveries and deadline:
         if now < deadline:
-            return Standing("deliver", "Deliver a predictor.", trial.funded, 0, deadline)
+            return TrialStatus("deliver", "Deliver a predictor.", trial.funded, 0, deadline)
         # Until it is graded, an outage or the operator may still extend the deadline.
         message = "The deadline for delivery has passed. GET /v1/quota?wait=50 says what follows."
-        return Standing("waiting", message, trial.funded)
-    return Standing("done", "This trial is over. Exit.", trial.funded)
+        return TrialStatus("waiting", message, trial.funded)
+    return TrialStatus("done", "This trial is over. Exit.", trial.funded)

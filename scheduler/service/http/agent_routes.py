@@ -8,11 +8,11 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict
 from starlette.concurrency import run_in_threadpool
 
-from scheduler.service.bell import Bell
+from scheduler.service.access.keys import Holder
 from scheduler.service.errors import RefusedError, TooEarlyError, quoted
-from scheduler.service.keys import Holder
+from scheduler.service.http.long_poll import LongPolls
 from scheduler.service.service import Service
-from scheduler.study.casebook import TrialKey
+from scheduler.state.study_state import TrialKey
 
 LONGEST_WAIT_SECONDS = 55.0  # The agents' client gives up after 60.
 EARLY_ORDER_SECONDS = 50.0
@@ -48,7 +48,7 @@ def _trial(request: Request) -> TrialKey:
     return holder.trial
 
 
-def agent_routes(service: Service, bell: Bell) -> APIRouter:
+def agent_routes(service: Service, long_polls: LongPolls) -> APIRouter:
     """The routes under a trial's link, which also work at the root with a bearer secret."""
     router, lab_api = APIRouter(prefix="/v1", tags=["agents"]), service.lab_api
 
@@ -65,9 +65,9 @@ def agent_routes(service: Service, bell: Bell) -> APIRouter:
                 return ok(**await run_in_threadpool(lab_api.order, key, designs))
             except TooEarlyError:
                 # An agent of plain Lab API v1 orders the next stage as soon as it has results.
-                if (left := until - time.monotonic()) <= 0 or bell.silenced:
+                if (left := until - time.monotonic()) <= 0 or long_polls.silenced:
                     raise
-            await bell.wait(turns, left)
+            await long_polls.wait(turns, left)
 
     @router.get("/status")
     def status(request: Request) -> Response:
@@ -82,9 +82,9 @@ def agent_routes(service: Service, bell: Bell) -> APIRouter:
             turns = service.live.turns
             reply = await run_in_threadpool(lab_api.status, _trial(request))
             left = until - time.monotonic()
-            if reply["state"] not in ("waiting", "measuring") or left <= 0 or bell.silenced:
+            if reply["state"] not in ("waiting", "measuring") or left <= 0 or long_polls.silenced:
                 return ok(**reply)
-            await bell.wait(turns, left)
+            await long_polls.wait(turns, left)
 
     @router.get("/campaign")
     def campaign(request: Request) -> Response:

@@ -9,19 +9,19 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.openapi.utils import get_openapi
 from starlette.exceptions import HTTPException
 
-from lab_adapters.errors import LabquotaError
-from scheduler.dashboard.routes import dashboard_routes
+from labquota_base.errors import LabquotaError
 from scheduler.grading.errors import GraderError
-from scheduler.service.agent_routes import agent_routes, ok
-from scheduler.service.bell import Bell
 from scheduler.service.errors import RefusedError, TooEarlyError
-from scheduler.service.guard import GUARDED, UNAVAILABLE, Guard, refusal
-from scheduler.service.metrics import Metrics, Timing
-from scheduler.service.operator_routes import operator_routes
-from scheduler.service.probe_routes import probe_routes
-from scheduler.service.restoration_routes import restoration_routes
+from scheduler.service.http.agent_routes import agent_routes, ok
+from scheduler.service.http.console.routes import dashboard_routes
+from scheduler.service.http.guard import GUARDED, UNAVAILABLE, Guard, refusal
+from scheduler.service.http.health import STOPPING, ProcessHealth
+from scheduler.service.http.long_poll import LongPolls
+from scheduler.service.http.metrics import Metrics, Timing
+from scheduler.service.http.operator_routes import operator_routes
+from scheduler.service.http.probe_routes import probe_routes
+from scheduler.service.http.restoration_routes import restoration_routes
 from scheduler.service.service import Service
-from scheduler.service.vitals import STOPPING, Vitals
 
 logger = logging.getLogger(__name__)
 
@@ -44,30 +44,30 @@ def create_app(service: Service) -> FastAPI:
         redirect_slashes=False,
         telemetry={"exclude": lambda _: True},  # A trace would hold the path, and so a secret.
     )
-    app.state.bell = Bell(service.live)
-    app.state.vitals = vitals = Vitals(service, app.state.bell)
-    metrics = Metrics(service, vitals)
-    app.include_router(agent_routes(service, app.state.bell))
+    app.state.long_polls = LongPolls(service.live)
+    app.state.health = health = ProcessHealth(service, app.state.long_polls)
+    metrics = Metrics(service, health)
+    app.include_router(agent_routes(service, app.state.long_polls))
     app.include_router(operator_routes(service))
     app.include_router(dashboard_routes(service))
     app.include_router(restoration_routes(service.labs.restoration))
-    app.include_router(probe_routes(vitals, metrics))
+    app.include_router(probe_routes(health, metrics))
 
-    @app.get("/health", tags=["agents"])
-    async def health() -> Response:
+    @app.get("/health", tags=["agents"], name="health")
+    async def agents_health() -> Response:
         """Whether the service is up."""
         return ok()
 
     for kind in (LabquotaError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _refuse)
-    app.add_middleware(Guard, service=service, vitals=vitals)
+    app.add_middleware(Guard, service=service, health=health)
     app.add_middleware(Timing, metrics=metrics)
     app.openapi = lambda: _openapi(app)  # type: ignore[method-assign]
     return app
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
-    if isinstance(error, TooEarlyError) and request.app.state.vitals.draining:
+    if isinstance(error, TooEarlyError) and request.app.state.health.draining:
         return refusal(503, STOPPING)  # Its wait was cut short, and the round may yet take it.
     if isinstance(error, RefusedError):
         return refusal(error.status, str(error))

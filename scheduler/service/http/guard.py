@@ -9,11 +9,11 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lab_adapters.errors import LabquotaError
+from labquota_base.errors import LabquotaError
+from scheduler.service.access.keys import STAFF, Holder
 from scheduler.service.errors import RefusedError
-from scheduler.service.keys import STAFF, Holder
+from scheduler.service.http.health import STOPPING, ProcessHealth
 from scheduler.service.service import Service
-from scheduler.service.vitals import STOPPING, Vitals
 
 MAX_BODY = 2**20
 MAX_UPLOAD = 16 * 2**20  # A deliverable of 4 MiB grows when it is escaped as JSON.
@@ -58,10 +58,10 @@ class Guard:
     It guards /t and `GUARDED`. Any other path is open, within the limits of size and rate.
     """
 
-    def __init__(self, app: ASGIApp, service: Service, vitals: Vitals) -> None:
+    def __init__(self, app: ASGIApp, service: Service, health: ProcessHealth) -> None:
         self._app = app
         self._service = service
-        self._vitals = vitals
+        self._health = health
         self._rate = RateLimit(service.live.study.service.requests_per_second)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -97,7 +97,7 @@ class Guard:
             except LabquotaError:
                 if path != "/metrics":  # They are needed most when something is wrong.
                     raise RefusedError(503, UNAVAILABLE) from None
-        if path == "/v1/quota" and self._vitals.turns_waits_away:
+        if path == "/v1/quota" and self._health.turns_waits_away:
             raise RefusedError(503, STOPPING)
         holder = self._service.keyring.holder(secret)
         if guarded:

@@ -3,8 +3,8 @@
 import asyncio
 import time
 
-from lab_adapters.errors import LabquotaError
-from scheduler.service.bell import Bell
+from labquota_base.errors import LabquotaError
+from scheduler.service.http.long_poll import LongPolls
 from scheduler.service.service import Service
 
 STUCK_AFTER_SECONDS = 300.0  # A tick may wait for a slow allocation, or for a database that hangs.
@@ -12,7 +12,7 @@ DATABASE_SECONDS = 3.0
 STOPPING = "The service is stopping. Nothing is lost: try again shortly."
 
 
-class Vitals:
+class ProcessHealth:
     """Its answers are public, so they name nothing of the study or its database.
 
     Attributes:
@@ -20,9 +20,9 @@ class Vitals:
         turns_waits_away: Whether a new long poll is refused, lest its sender spin on quick replies.
     """
 
-    def __init__(self, service: Service, bell: Bell) -> None:
+    def __init__(self, service: Service, long_polls: LongPolls) -> None:
         self.draining = self.turns_waits_away = False
-        self._service, self._bell = service, bell
+        self._service, self._long_polls = service, long_polls
         self._born = time.monotonic()
         self._asking: asyncio.Future[bool] | None = None
 
@@ -30,7 +30,7 @@ class Vitals:
         """Stop being ready, and answer the long polls."""
         self.draining = True
         self.turns_waits_away = not self._service.ended  # The end is news that agents must get.
-        self._bell.silence()
+        self._long_polls.silence()
 
     def seconds_since_tick(self) -> float:
         return time.monotonic() - (self._service.ticked_at or self._born)

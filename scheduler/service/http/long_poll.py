@@ -3,10 +3,10 @@
 import asyncio
 from contextlib import suppress
 
-from scheduler.service.live import LiveStudy
+from scheduler.runner.live import LiveStudy
 
 
-class Bell:
+class LongPolls:
     """Rings, from any thread, whenever the study's `turns` has changed."""
 
     def __init__(self, live: LiveStudy) -> None:

@@ -11,8 +11,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoM
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from scheduler.service.http.health import ProcessHealth
 from scheduler.service.service import Service
-from scheduler.service.vitals import Vitals
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ _COSTS = (
 class Metrics:
     """One process's registry."""
 
-    def __init__(self, service: Service, vitals: Vitals) -> None:
+    def __init__(self, service: Service, health: ProcessHealth) -> None:
         self.registry = CollectorRegistry()
         self.requests = Counter(
             "labquota_http_requests",
@@ -63,7 +63,7 @@ class Metrics:
             "labquota_database_up", "Whether the database answers.", registry=self.registry
         )
         ProcessCollector(registry=self.registry)
-        self.registry.register(_StudyCollector(service, vitals))
+        self.registry.register(_StudyCollector(service, health))
 
 
 class Timing:
@@ -95,8 +95,8 @@ class Timing:
 class _StudyCollector(Collector):
     """Reads the study at each scrape, so that the figures survive a restart."""
 
-    def __init__(self, service: Service, vitals: Vitals) -> None:
-        self._service, self._vitals = service, vitals
+    def __init__(self, service: Service, health: ProcessHealth) -> None:
+        self._service, self._health = service, health
         self._version = version("labquota")
 
     def collect(self) -> Iterator[Metric]:
@@ -104,7 +104,7 @@ class _StudyCollector(Collector):
         labels = {"study": service.live.ledger.name, "version": self._version}
         yield InfoMetricFamily("labquota", "The study, and the version that serves it.", labels)
         yield _gauge("leader", "Whether this process does the due work.", service.leading)
-        tick = time.time() - self._vitals.seconds_since_tick()
+        tick = time.time() - self._health.seconds_since_tick()
         yield _gauge("last_tick_timestamp_seconds", "When the scheduler last ticked.", tick)
         jobs = (job["state"] for job in service.overview.jobs())
         yield _tally("jobs", "Lab jobs.", "state", _JOB_STATES, jobs)

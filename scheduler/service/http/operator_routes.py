@@ -6,10 +6,10 @@ from typing import Any
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict
 
-from scheduler.service.actions import ACTIONS, Action, Agent, Campaign, Wave
-from scheduler.service.agent_routes import ok
+from scheduler.service.http.agent_routes import ok
+from scheduler.service.operator.actions import ACTIONS, Action, Agent, Campaign, Wave
 from scheduler.service.service import Service
-from scheduler.study.casebook import TrialKey
+from scheduler.state.study_state import TrialKey
 
 
 class PostedOutcome(BaseModel):

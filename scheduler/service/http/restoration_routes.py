@@ -5,9 +5,9 @@ import logging
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from scheduler.service.actions import Action, Text
-from scheduler.service.agent_routes import ok
-from scheduler.service.restoration import Restoration
+from scheduler.runner.restoration import Restoration
+from scheduler.service.http.agent_routes import ok
+from scheduler.service.operator.actions import Action, Text
 
 logger = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from lab_adapters.errors import InputError, LabquotaError
-from scheduler.service.app import create_app
+from labquota_base.errors import InputError, LabquotaError
+from scheduler.service.http.app import create_app
+from scheduler.service.http.health import ProcessHealth
 from scheduler.service.service import Service
-from scheduler.service.vitals import Vitals
 
 LOOPBACK = "127.0.0.1"
 _BACKLOG = 2048
@@ -40,7 +40,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 @contextmanager
-def http_server(service: Service, listener: socket.socket) -> Iterator[Vitals]:
+def http_server(service: Service, listener: socket.socket) -> Iterator[ProcessHealth]:
     """Answer requests for as long as the block lasts."""
     app = create_app(service)
     config = uvicorn.Config(
@@ -62,8 +62,8 @@ def http_server(service: Service, listener: socket.socket) -> Iterator[Vitals]:
             if not thread.is_alive():
                 raise LabquotaError("The HTTP server did not start.")
             time.sleep(0.01)
-        yield app.state.vitals
+        yield app.state.health
     finally:
-        app.state.vitals.drain()
+        app.state.health.drain()
         server.should_exit = True
         thread.join()

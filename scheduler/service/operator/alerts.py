@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Mapping
 
-from scheduler.service.labs import HELD, UNREACHABLE, LabRunner
-from scheduler.service.live import LiveStudy
+from scheduler.results.result import overrun_of
+from scheduler.runner.lab_jobs import Alert
+from scheduler.runner.labs import HELD, UNREACHABLE, LabRunner
+from scheduler.runner.live import LiveStudy
 from scheduler.service.webhooks import Webhooks, check_address
-from scheduler.study.casebook import Casebook
-from scheduler.study.lab_jobs import Alert
-from scheduler.study.result import overrun_of
+from scheduler.state.study_state import Casebook
 
 logger = logging.getLogger(__name__)
 

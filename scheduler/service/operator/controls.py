@@ -4,22 +4,22 @@ import logging
 import threading
 from typing import Any
 
-from lab_adapters.errors import InputError
 from lab_adapters.lab import Reading, WellStatus
-from scheduler.service import actions as act
-from scheduler.service.builtin_agents import Roster
+from labquota_base.errors import InputError
+from scheduler.runner.builtin_agents import Roster
+from scheduler.runner.grades import Grader
+from scheduler.runner.labs import HELD, UNREACHABLE, LabRunner
+from scheduler.runner.live import LiveStudy, Writer
+from scheduler.service.access.keys import STAFF, Holder, Keyring
 from scheduler.service.errors import RefusedError, quoted
-from scheduler.service.grades import Grader
-from scheduler.service.keys import STAFF, Holder, Keyring
-from scheduler.service.labs import HELD, UNREACHABLE, LabRunner
-from scheduler.service.live import LiveStudy, Writer
-from scheduler.service.settling import readings_from_rows
-from scheduler.study import events as ev
-from scheduler.study.casebook import Casebook, LabJob, TrialKey
-from scheduler.study.durations import seconds_of
-from scheduler.study.identity import version_of
-from scheduler.study.machine import TransitionError
-from scheduler.study.schema import AgentSpec
+from scheduler.service.operator import actions as act
+from scheduler.service.operator.typed_results import readings_from_rows
+from scheduler.state import events as ev
+from scheduler.state.identity import version_of
+from scheduler.state.machine import TransitionError
+from scheduler.state.study_state import Casebook, LabJob, TrialKey
+from scheduler.studyfile.durations import seconds_of
+from scheduler.studyfile.schema import AgentSpec
 
 logger = logging.getLogger(__name__)
 

@@ -7,15 +7,15 @@ from typing import Any
 from scheduler.engine.registry import make_policy
 from scheduler.engine.scheduling import Scheduler
 from scheduler.engine.verdict import Verdict, verdict_of
-from scheduler.service.alerts import Alerts
+from scheduler.results.result import StudyResult, result_of
+from scheduler.runner.labs import LabRunner
+from scheduler.runner.live import LiveStudy
+from scheduler.service.agents.lab_api import LabApi
 from scheduler.service.errors import RefusedError, quoted
-from scheduler.service.lab_api import LabApi
-from scheduler.service.labs import LabRunner
-from scheduler.service.live import LiveStudy
-from scheduler.study import events as ev
-from scheduler.study.casebook import Casebook, LabJob
-from scheduler.study.result import StudyResult, result_of
-from scheduler.study.tasks import CollectOrders, Release
+from scheduler.service.operator.alerts import Alerts
+from scheduler.state import events as ev
+from scheduler.state.study_state import Casebook, LabJob
+from scheduler.state.tasks import CollectOrders, Release
 
 Document = dict[str, Any]
 

@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.grading import verifier
+from scheduler.runner.grades import Grader
+from scheduler.runner.live import LiveStudy
+from scheduler.service.agents.lab_api import LabApi
 from scheduler.service.errors import RefusedError
-from scheduler.service.grades import Grader
-from scheduler.service.lab_api import LabApi
-from scheduler.service.live import LiveStudy
+from scheduler.state import events as ev
+from scheduler.state.study_state import Casebook
+from scheduler.state.trials import Trial, TrialKey
 from scheduler.store.deliverables import read_source
-from scheduler.study import events as ev
-from scheduler.study.casebook import Casebook
-from scheduler.study.trials import Trial, TrialKey
 
 
 class VerifierApi:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.real_labs.rigs import EVERY, MADSCI, Rig, running_lab
+from tests.lab_adapters.real_labs.rigs import EVERY, MADSCI, Rig, running_lab
 
 
 def pytest_collection_modifyitems(items):

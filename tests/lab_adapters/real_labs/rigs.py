@@ -10,8 +10,8 @@ import pytest
 from lab_adapters.conformance import check_completed_once, new_job, wait_for
 from lab_adapters.lab import Job, JobState, Reading, WellStatus
 from lab_adapters.registry import LabContext, make_lab
-from tests.real_labs.relay import Relay
-from tests.real_labs.servers import EXAMPLES, ExampleServer, free_port
+from tests.lab_adapters.real_labs.relay import Relay
+from tests.lab_adapters.real_labs.servers import EXAMPLES, ExampleServer, free_port
 
 MADSCI = ("node", "workcell")
 KEYED = ("sila2-keyed", "unitelabs-keyed")

@@ -10,7 +10,7 @@ import pytest
 
 from lab_adapters.conformance import wait_for
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 EXAMPLES = ROOT / "examples" / "labs"
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from lab_adapters.conformance import PhysicalLabConformance
-from tests.real_labs.rigs import EVERY, on
+from tests.lab_adapters.real_labs.rigs import EVERY, on
 
 pytestmark = pytest.mark.real_labs
 

@@ -10,7 +10,7 @@ import pytest
 
 from lab_adapters.conformance import check_completed_once, new_job, settle, wait_for
 from lab_adapters.lab import JobState, LabUnreachableError
-from tests.real_labs.rigs import COMMANDS, EVERY, KEYED, on
+from tests.lab_adapters.real_labs.rigs import COMMANDS, EVERY, KEYED, on
 
 pytestmark = pytest.mark.real_labs
 

@@ -9,9 +9,9 @@ import pytest
 from lab_adapters.conformance import check_completed_once, new_job, settle, wait_for
 from lab_adapters.lab import Job, JobState, LabUnreachableError, WellStatus
 from lab_adapters.registry import LabContext, make_lab
-from tests.real_labs.rigs import on
-from tests.real_labs.servers import EXAMPLES, ExampleServer
-from tests.real_labs.test_faults import check_unknown_for_good
+from tests.lab_adapters.real_labs.rigs import on
+from tests.lab_adapters.real_labs.servers import EXAMPLES, ExampleServer
+from tests.lab_adapters.real_labs.test_faults import check_unknown_for_good
 
 pytestmark = pytest.mark.real_labs
 

@@ -11,8 +11,8 @@ import pytest
 
 from lab_adapters.conformance import wait_for
 from labquota import run_study
-from tests.real_labs.rigs import EVERY, on
-from tests.real_labs.servers import EXAMPLES
+from tests.lab_adapters.real_labs.rigs import EVERY, on
+from tests.lab_adapters.real_labs.servers import EXAMPLES
 
 pytestmark = pytest.mark.real_labs
 

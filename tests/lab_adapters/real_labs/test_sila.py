@@ -4,8 +4,8 @@ import pytest
 
 from lab_adapters.conformance import check_completed_once, new_job, wait_for
 from lab_adapters.lab import JobState, LabUnreachableError
-from tests.real_labs.rigs import COMMANDS, KEYED, check_works, on
-from tests.real_labs.test_faults import check_unknown_for_good
+from tests.lab_adapters.real_labs.rigs import COMMANDS, KEYED, check_works, on
+from tests.lab_adapters.real_labs.test_faults import check_unknown_for_good
 
 pytestmark = pytest.mark.real_labs
 

@@ -5,8 +5,8 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from tests.real_labs.rigs import RUN_PLATE, Rig, check_works, running_lab
-from tests.real_labs.servers import python_of
+from tests.lab_adapters.real_labs.rigs import RUN_PLATE, Rig, check_works, running_lab
+from tests.lab_adapters.real_labs.servers import python_of
 
 pytestmark = [pytest.mark.real_labs, pytest.mark.xdist_group("tls")]
 

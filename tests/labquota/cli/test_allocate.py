@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from labquota.running import run_study
-from labquota.studies import allocate, load_study
+from labquota._api.run import run_study
+from labquota._api.studies import allocate, load_study
 from scheduler.engine.policies.even import Full
 from scheduler.engine.registry import policy_names
-from scheduler.study import events as ev
-from scheduler.study.history import LabHistory
+from scheduler.history.rounds import LabHistory
+from scheduler.state import events as ev
 from tests.small_study import (
     CAMPAIGN,
     HISTORY_COLUMNS,

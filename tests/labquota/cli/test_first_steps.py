@@ -7,8 +7,8 @@ from importlib import import_module
 
 import pytest
 
+from labquota._api.report import read_result
 from labquota.cli.main import COMMANDS, build_parser
-from labquota.reporting import read_result
 from tests.small_study import study_text, write_study
 
 HEAVY = {"numba", "matplotlib", "pymc", "sklearn", "scipy", "sqlalchemy", "alembic", "jinja2"}

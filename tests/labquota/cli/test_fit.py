@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from priors.outcome_model import read_outcome_model
-from scheduler.study.file import load_study
+from priors.outcome.model import read_outcome_model
+from scheduler.studyfile.study import load_study
 from tests.priors.test_outcome_training import HEADER, made_up_pairs
 from tests.small_study import study_text, write_study
 

@@ -8,11 +8,11 @@ import pytest
 from lab_adapters.conformance import wait_for
 from lab_adapters.inbox import InboxLab
 from labquota import load_study, run_study
-from labquota.serving import serve
+from labquota._api.serve import serve
 from scheduler.campaigns.prepared import PreparedJobs
-from scheduler.service.labs import LabRunner
-from scheduler.study import events as ev
-from scheduler.study import lab_jobs
+from scheduler.runner import lab_jobs
+from scheduler.runner.labs import LabRunner
+from scheduler.state import events as ev
 from tests.control_wells import controls_by_wave
 from tests.small_study import CAMPAIGN, HISTORY_COLUMNS, SOUTH, write_study
 from tests.technician import INBOX, Technician, gain, write_bare_study

@@ -6,12 +6,12 @@ import pytest
 from lab_adapters.lab import Health, JobReport, JobState, LabUnreachableError, Reading, WellStatus
 from lab_adapters.replay import ReplayLab
 from labquota import audit
-from labquota.reporting import read_result
-from labquota.running import run_study
-from labquota.studies import load_study
+from labquota._api.report import read_result
+from labquota._api.run import run_study
+from labquota._api.studies import load_study
+from scheduler.state import events as ev
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger
-from scheduler.study import events as ev
 from simulations.agents.roster import RECIPES
 from tests.small_study import AGENTS, CAMPAIGN, SOUTH, study_text, write_study
 
@@ -148,9 +148,9 @@ def test_a_lab_that_does_not_answer_is_asked_again_for_a_while(cli, tmp_path, us
 
     use_lab(Flaky)
     path = write_study(tmp_path)
-    monkeypatch.setattr("scheduler.study.lab_jobs.POLL_SECONDS", 0)
+    monkeypatch.setattr("scheduler.runner.lab_jobs.POLL_SECONDS", 0)
     with monkeypatch.context() as impatient:
-        impatient.setattr("scheduler.study.lab_jobs.PATIENCE_SECONDS", 0)
+        impatient.setattr("scheduler.runner.lab_jobs.PATIENCE_SECONDS", 0)
         status, _, err = cli("run", path)
     assert (status, "no route" in err) == (1, True)
     assert (cli("run", path)[0], keys[:4]) == (0, keys[:1] * 4)

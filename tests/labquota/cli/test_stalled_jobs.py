@@ -4,7 +4,7 @@ import pytest
 
 from lab_adapters.lab import JobReport, JobState
 from lab_adapters.replay import ReplayLab
-from scheduler.study import lab_jobs
+from scheduler.runner import lab_jobs
 from tests.small_study import write_study
 from tests.technician import write_bare_study
 

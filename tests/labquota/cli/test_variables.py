@@ -8,7 +8,7 @@ from lab_adapters.remote.credentials import Credentials
 from labquota.cli import variables
 from labquota.cli.main import COMMANDS, build_parser
 from scheduler.store.address import Address
-from tests.service import rig
+from tests.scheduler.service import rig
 
 URL = "postgresql://app:hunter2@127.0.0.1/lab"
 REQUIRED = {

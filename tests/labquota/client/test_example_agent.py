@@ -6,7 +6,7 @@ import numpy as np
 
 from labquota import load_study
 
-EXAMPLES = Path(__file__).parents[2] / "examples" / "agents"
+EXAMPLES = Path(__file__).parents[3] / "examples" / "agents"
 
 
 def test_the_example_agent_is_started_finds_hits_and_predicts_better_than_chance(cli, tmp_path):

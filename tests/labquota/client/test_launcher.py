@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from scheduler.service.launcher import Launcher, LaunchError, credential_names
+from scheduler.service.agents.launcher import Launcher, LaunchError, credential_names
 
 LINK = "http://127.0.0.1/t/link"
 TRIAL = "north/ada/1"
@@ -98,7 +98,7 @@ def test_what_an_agent_leaves_behind_ends_with_it(launcher, eventually):
 
 def test_a_restarted_service_takes_over_a_running_agent(launcher, tmp_path, logged):
     service = (
-        "import os, pathlib; from scheduler.service.launcher import Launcher\n"
+        "import os, pathlib; from scheduler.service.agents.launcher import Launcher\n"
         f"folder = pathlib.Path({str(tmp_path)!r})\n"
         f"Launcher(folder / 'agents', folder).start({TRIAL!r}, {SLEEPER!r}, {LINK!r})\n"
         "os._exit(9)"
@@ -118,12 +118,14 @@ def test_starts_at_the_same_instant_make_one_copy(launcher, logged):
     assert len(logged()) == launcher.starts(TRIAL) == 1
 
 
-def test_an_agent_is_still_known_after_its_keeper_is_killed(launcher, logged, eventually):
+def test_an_agent_is_still_known_after_its_host_is_killed(launcher, logged, eventually):
     launcher.start(TRIAL, SLEEPER, LINK)
     (agent,) = logged()
-    keeper = next(parent for parent in agent.parents() if "keeper.py" in " ".join(parent.cmdline()))
-    keeper.kill()
-    eventually(lambda: has_ended(keeper))
+    host = next(
+        parent for parent in agent.parents() if "agent_host.py" in " ".join(parent.cmdline())
+    )
+    host.kill()
+    eventually(lambda: has_ended(host))
     assert not launcher.start(TRIAL, SLEEPER, LINK)
     launcher.stop(TRIAL)
     assert has_ended(agent)

@@ -13,14 +13,14 @@ from urllib.parse import urlsplit
 import pytest
 
 from labquota import Client, RefusedError, StillWaitingError, TrialOverError
-from labquota.serving import serve
-from scheduler.service.actions import VoidTrial
+from labquota._api.serve import serve
+from scheduler.service.operator.actions import VoidTrial
 from tests.small_study import write_study
 
 AGENTS = '[[agents]]\nname = "ada"\n\n[[agents]]\nname = "bob"\nbuiltin = "random"\n'
 OUTSIDERS = AGENTS.replace('builtin = "random"\n', "")
 SUM = "function predict(text) { const d = JSON.parse(text); return +d.x + +d.y; }"
-DOC = Path(__file__).parents[2] / "docs" / "connect-an-agent.md"
+DOC = Path(__file__).parents[3] / "docs" / "connect-an-agent.md"
 
 
 class Live:

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from labquota import Client, InputError, RefusedError, ServiceAwayError, transport
+from labquota import Client, InputError, RefusedError, ServiceAwayError
+from labquota._client import transport
 
 OK = (200, b'{"ok": true, "state": "order"}')
 

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.service.webhooks import Webhooks
 
 NEWS = {"campaign": "north", "url": "http://127.0.0.1/t/link-secret"}

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from lab_adapters.errors import InputError
 from labquota import load_study, run_study
+from labquota_base.errors import InputError
 from tests.small_study import study_text
 
 IDS = [f"{number:03}" for number in range(20)]

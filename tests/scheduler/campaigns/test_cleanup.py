@@ -2,7 +2,7 @@
 
 import pytest
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 
 COLUMNS = {"id": list("abcd"), "x": [1, 2, 3, 4], "m": list("pqpq"), "y": [9, 6, 2, 1]}
 KEYS = {"id": "id", "factors": ["x", "m"]}

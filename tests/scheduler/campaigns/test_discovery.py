@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scheduler.campaigns.gates import normalised, passes
-from scheduler.campaigns.sequences import count_families, read_sites
+from scheduler.campaigns.designs.sequences import count_families, read_sites
+from scheduler.campaigns.judging.gates import normalised, passes
 
 
 def grade(campaign, *rows):

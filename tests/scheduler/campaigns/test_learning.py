@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import ndcg_score
 
-from scheduler.campaigns.learning import Learning, PredictionError
+from scheduler.campaigns.judging.learning import Learning, PredictionError
 
 ANY_HIT = {"rule": "standouts", "top": 99, "need": 1}
 

@@ -4,8 +4,8 @@ import pickle
 import numpy as np
 import pytest
 
+from scheduler.campaigns.judging.objective import Merit
 from scheduler.campaigns.loading import load_campaign, resplit
-from scheduler.campaigns.merit import Merit
 
 HUNDRED = {"y": [(37 * row) % 100 + 0.123 for row in range(100)]}
 SPLIT = {"seed_designs": 10, "holdout": 0.4, "learning": {"k": 3, "need": 0.5}}

@@ -4,12 +4,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lab_adapters.errors import InputError
-from scheduler.campaigns.gates import passes
+from labquota_base.errors import InputError
+from scheduler.campaigns.judging.gates import passes
 from scheduler.campaigns.loading import load_campaign, resplit
 from scheduler.campaigns.spec import CampaignSpec
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 
 
 def example(name, **keys):

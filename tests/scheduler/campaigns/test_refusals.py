@@ -3,7 +3,7 @@ import math
 import pytest
 from pydantic import ValidationError
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.campaigns.loading import load_campaign
 
 HITS = {"rule": "hits", "at_least": 5, "need": 1}

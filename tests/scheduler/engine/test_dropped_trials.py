@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from priors.margins import margin, margins
+from priors.record.margins import margin, margins
 from scheduler.engine.beliefs.pooled import PooledBelief
 from scheduler.engine.beliefs.pooled_prior import Assumptions
 from scheduler.engine.beliefs.projection import project

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.stats import betabinom
 
-from priors.outcome_model import History
+from priors.outcome.model import History
 from scheduler.engine.beliefs.beta_mixture import BetaMixture
 from scheduler.engine.evidence import Clock, Trace
 from scheduler.engine.policies.paper import Paper

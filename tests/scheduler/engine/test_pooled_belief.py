@@ -6,12 +6,12 @@ import pytest
 from scipy.special import ndtr
 from scipy.stats import multivariate_normal, norm
 
-from priors.hierarchy import Spreads, fit_hierarchy
-from priors.margins import REACH, margin
-from priors.records import Record
+from priors.fit.hierarchy import Spreads, fit_hierarchy
+from priors.record.margins import REACH, margin
+from priors.record.records import Record
 from scheduler.engine.beliefs.pooled import PooledBelief
 from scheduler.engine.beliefs.pooled_prior import UNSEEN_LEVELS, Assumptions
-from scheduler.engine.beliefs.two_way import Dice, Sites, TablePosterior, TablePrior
+from scheduler.engine.beliefs.two_way import Sites, StandardDraws, TablePosterior, TablePrior
 from scheduler.engine.evidence import Trace
 from tests.support import make_plan, shape
 
@@ -87,7 +87,7 @@ def test_draws_agree_with_enumeration(seed, priors):
     rng = np.random.default_rng(seed)
     prior, counts, means = random_table(rng, variants=2, priors=priors)
     posterior = TablePosterior(prior, Sites(counts, counts * means))
-    draws = posterior.draw(Dice.roll(rng, 60_000, *counts.shape)).reshape(60_000, -1)
+    draws = posterior.draw(StandardDraws.roll(rng, 60_000, *counts.shape)).reshape(60_000, -1)
     expected, covariance = by_enumeration(prior, counts, means)
     tolerance = 0.02 if priors == 1 else 0.05
     assert draws.mean(axis=0) == pytest.approx(expected, abs=tolerance)
@@ -134,8 +134,8 @@ def test_it_converges_to_the_pass_rate_even_where_scores_mislead():
     habits = [[1.01] * 8 + [0.1] * 2, [1.8] * 4 + [0.99] * 6]
     traces = [
         trial(agent, 0, wave, score)
-        for agent, habit in enumerate(habits)
-        for wave, score in enumerate(habit * 60)
+        for agent, acquisition in enumerate(habits)
+        for wave, score in enumerate(acquisition * 60)
     ]
     outlook = belief_after(traces, plan_of(2, 1)).outlook()
     assert outlook.estimates == pytest.approx([0.8, 0.4], abs=0.01)

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from priors.records import Record
+from priors.record.records import Record
 from scheduler.engine.registry import policy_names
 from scheduler.engine.verdict import verdict_of
-from scheduler.study import events as ev
-from scheduler.study.lockstep import drive
-from scheduler.study.machine import StudyMachine
+from scheduler.runner.lockstep import drive
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine
 from tests.support import ToyPerformer, make_plan, openings, record_of, run_study, shape, start
 
 pytestmark = pytest.mark.parametrize("policy", policy_names())

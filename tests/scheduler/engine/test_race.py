@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from priors.records import Record
+from priors.record.records import Record
 from scheduler.engine.evidence import Clock
 from scheduler.engine.policies.race import Race
 from scheduler.engine.policies.race_worth import stakes

@@ -2,8 +2,8 @@ import hashlib
 
 import pytest
 
-from lab_adapters.errors import InputError
-from priors.rules import Threshold
+from labquota_base.errors import InputError
+from priors.record.rules import Threshold
 from scheduler.grading.verifier import posted_outcome, trial_ledger
 
 METRICS = {

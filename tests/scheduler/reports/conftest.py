@@ -1,6 +1,6 @@
 import pytest
 
-from labquota.running import run_study
+from labquota._api.run import run_study
 from tests.small_study import CAMPAIGN, SOUTH, write_study
 
 

@@ -4,7 +4,7 @@ import json
 from html.parser import HTMLParser
 
 from scheduler.reports.facts import study_facts
-from scheduler.study.result import result_of
+from scheduler.results.result import result_of
 from tests.small_study import study_text
 from tests.support import run_study
 

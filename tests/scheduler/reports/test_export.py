@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import labquota
-from lab_adapters.tables.writing import defused, restored
-from tests.reports.pages import AWKWARD, awkward_study
+from labquota_base.tables.writing import defused, restored
+from tests.scheduler.reports.pages import AWKWARD, awkward_study
 from tests.small_study import write_study
 
 

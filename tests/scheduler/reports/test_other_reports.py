@@ -3,13 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from priors.estimates import estimate_priors
-from priors.records import Record
+from priors.record.records import Record
+from priors.summaries.estimates import estimate_priors
 from scheduler.reports import record as record_report
 from scheduler.reports.formats import chance
-from tests.reports.pages import Page
+from tests.scheduler.reports.pages import Page
 
-PUBLISHED = Path(__file__).parents[2] / "examples" / "asb-v0.1-trials.csv"
+PUBLISHED = Path(__file__).parents[3] / "examples" / "asb-v0.1-trials.csv"
 
 
 def test_the_report_on_priors_has_the_numbers_of_the_json(cli, tmp_path):

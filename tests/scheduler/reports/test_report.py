@@ -6,15 +6,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from labquota.running import run_study
+from labquota._api.run import run_study
+from scheduler.reports.agent_styles import marks_of
 from scheduler.reports.facts import study_facts
 from scheduler.reports.formats import chance, duration
-from scheduler.reports.marks import marks_of
 from scheduler.reports.page import render_report
-from scheduler.study import events as ev
-from scheduler.study.result import result_of
+from scheduler.results.result import result_of
+from scheduler.state import events as ev
 from tests import support
-from tests.reports.pages import AWKWARD, Page, awkward_study, toy_facts
+from tests.scheduler.reports.pages import AWKWARD, Page, awkward_study, toy_facts
 from tests.small_study import CAMPAIGN, write_study
 from tests.support import make_plan, record_of, shape
 

@@ -5,19 +5,19 @@ import pytest
 from scipy.stats import fisher_exact
 
 from lab_adapters.lab import Reading, WellStatus
-from priors import hierarchy
-from priors.convergence import Diagnostics
-from priors.outcome_model import default_outcome_model
+from priors.fit import hierarchy
+from priors.fit.convergence import Diagnostics
+from priors.outcome.model import default_outcome_model
 from scheduler.reports.facts import study_facts
 from scheduler.reports.page import render_report
 from scheduler.reports.trust.lab import shifts
 from scheduler.reports.trust.record import Counts, exact_test
 from scheduler.reports.trust.waves import rising_scores
-from scheduler.study import events as ev
-from scheduler.study.lockstep import drive
-from scheduler.study.machine import StudyMachine
-from scheduler.study.result import result_of
-from tests.reports.pages import Page, toy_facts
+from scheduler.results.result import result_of
+from scheduler.runner.lockstep import drive
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine
+from tests.scheduler.reports.pages import Page, toy_facts
 from tests.support import ToyPerformer, finished, make_plan, record_of, run_study, shape
 
 

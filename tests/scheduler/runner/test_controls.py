@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lab_adapters.lab import Reading, WellStatus
-from scheduler.study import events as ev
-from scheduler.study.result import result_of
-from scheduler.study.tasks import Measure, Release
+from scheduler.results.result import result_of
+from scheduler.state import events as ev
+from scheduler.state.tasks import Measure, Release
 from tests.control_wells import controls_by_wave
 from tests.support import FAILED, GOOD, make_plan, openings, run_study, shape, start
 

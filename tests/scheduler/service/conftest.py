@@ -6,7 +6,7 @@ import pytest
 import labquota
 from lab_adapters import registry
 from tests.postgres import free_port
-from tests.service import bench_lab, rig
+from tests.scheduler.service import bench_lab, rig
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ import httpx
 from lab_adapters import registry
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger
-from tests.service import bench_lab
+from tests.scheduler.service import bench_lab
 from tests.small_study import CAMPAIGN, write_study
 
 PATIENCE = 120  # Seconds. Nothing should take it, however loaded the machine is.
@@ -163,7 +163,7 @@ def start_service(study, db, port, prepare=None, *arguments):
     forking = "forkserver" in multiprocessing.get_all_start_methods()
     context = multiprocessing.get_context("forkserver" if forking else "spawn")
     if forking:
-        context.set_forkserver_preload(["labquota.serving", "alembic.command", __name__])
+        context.set_forkserver_preload(["labquota._api.serve", "alembic.command", __name__])
     process = context.Process(target=_serve, args=(study, db, port, prepare, arguments))
     process.start()
     return process

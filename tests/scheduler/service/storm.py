@@ -12,11 +12,11 @@ import httpx
 import psutil
 
 from labquota import Client, audit
+from scheduler.state import events as ev
 from scheduler.store.database import Database
-from scheduler.study import events as ev
 from tests.postgres import free_port
-from tests.service import bench_lab, rig
-from tests.service.player import play
+from tests.scheduler.service import bench_lab, rig
+from tests.scheduler.service.player import play
 from tests.small_study import CAMPAIGN, SOUTH
 
 POINTS = (
@@ -33,7 +33,7 @@ def arm(point, passes, note):
     """In the service's process: die on reaching a point, having passed it some times."""
     import sqlalchemy as sa
 
-    from scheduler.service.live import LiveStudy
+    from scheduler.runner.live import LiveStudy
 
     reached, announce = count(), LiveStudy._announce
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 import pytest
 
 import labquota
-from scheduler.service.actions import ACTIONS
 from scheduler.service.errors import RefusedError
-from scheduler.study.casebook import TrialKey
-from tests.service import rig
+from scheduler.service.operator.actions import ACTIONS
+from scheduler.state.study_state import TrialKey
+from tests.scheduler.service import rig
 from tests.small_study import CAMPAIGN, SOUTH
 
 AGENTS = ["ada", "bob", "cy", "dee"]

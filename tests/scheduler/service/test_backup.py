@@ -14,12 +14,12 @@ from datetime import datetime, timedelta
 import pytest
 
 import labquota
-from lab_adapters.errors import InputError
-from labquota.backups import restoring
-from scheduler.service import restoration
-from scheduler.study import events as ev
+from labquota._api.backups import restoring
+from labquota_base.errors import InputError
+from scheduler.runner import restoration
+from scheduler.state import events as ev
 from tests.postgres import postgres_server
-from tests.service import bench_lab, rig
+from tests.scheduler.service import bench_lab, rig
 from tests.small_study import AGENTS
 from tests.technician import INBOX, Technician, gain
 

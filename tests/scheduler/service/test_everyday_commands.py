@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.service import rig
+from tests.scheduler.service import rig
 
 PLAIN = rig.NO_LEARNING + rig.ON_BENCH
 

@@ -7,10 +7,10 @@ import pytest
 
 import labquota
 from lab_adapters.remote.lab import RemoteLab
-from scheduler.service.conductor import Conductor
-from scheduler.study import events as ev
-from tests.service import bench_lab, rig
-from tests.service.player import PREDICTOR
+from scheduler.runner.runner import Conductor
+from scheduler.state import events as ev
+from tests.scheduler.service import bench_lab, rig
+from tests.scheduler.service.player import PREDICTOR
 from tests.small_study import CAMPAIGN
 
 
@@ -199,7 +199,7 @@ def test_an_agent_may_order_the_next_stage_as_soon_as_it_has_results(serve, monk
     ada.reach("waiting", next_stage=2)
     designs = ada.best(4)
     with monkeypatch.context() as impatient:
-        impatient.setattr("scheduler.service.agent_routes.EARLY_ORDER_SECONDS", 0.05)
+        impatient.setattr("scheduler.service.http.agent_routes.EARLY_ORDER_SECONDS", 0.05)
         assert ada.order(designs)["code"] == 409
     threading.Timer(0.5, graded.set).start()
     assert ada.order(designs)["job"]["stage"] == 2

@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import labquota
-from scheduler.study import events as ev
+from scheduler.state import events as ev
 from tests.postgres import postgres_server
-from tests.service import bench_lab, rig, storm, whole_study
+from tests.scheduler.service import bench_lab, rig, storm, whole_study
 
 pytestmark = pytest.mark.extras
 

@@ -14,11 +14,11 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import labquota
 from labquota.cli.logs import service_log
-from scheduler.service import vitals
-from scheduler.service.overview import Overview
-from scheduler.study import events as ev
+from scheduler.service.http import health
+from scheduler.service.operator.overview import Overview
+from scheduler.state import events as ev
 from tests.postgres import postgres_server
-from tests.service import bench_lab, rig
+from tests.scheduler.service import bench_lab, rig
 
 PLAIN = rig.NO_LEARNING + rig.ON_BENCH
 
@@ -102,7 +102,7 @@ def test_liveness_notices_a_dead_scheduler_and_probes_are_never_throttled(serve,
     remote = serve(service="requests_per_second = 1")
     rig.until(lambda: probes(remote) == [200, 200])
     assert [probes(remote) for _ in range(8)] == [[200, 200]] * 8
-    monkeypatch.setattr(vitals, "STUCK_AFTER_SECONDS", 0.6)
+    monkeypatch.setattr(health, "STUCK_AFTER_SECONDS", 0.6)
     remote.service._clock.pause()
     rig.until(lambda: probes(remote) == [503, 503])
     remote.service._clock.resume()

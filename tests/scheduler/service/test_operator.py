@@ -8,14 +8,14 @@ import pytest
 
 import labquota
 from scheduler.engine.registry import BUILT_IN as POLICIES
+from scheduler.results.audit import audit_events
+from scheduler.results.result import result_of
+from scheduler.runner.lockstep import drive
+from scheduler.state import events as ev
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger
-from scheduler.study import events as ev
-from scheduler.study.audit import audit_events
-from scheduler.study.lockstep import drive
-from scheduler.study.result import result_of
 from tests import support
-from tests.service import bench_lab, rig
+from tests.scheduler.service import bench_lab, rig
 
 SIGNED = {"who": "kim", "why": "a test"}
 PLAIN = rig.NO_LEARNING + rig.ON_BENCH

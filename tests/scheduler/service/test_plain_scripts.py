@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import labquota
-from scheduler.study import events as ev
-from tests.service import rig
+from scheduler.state import events as ev
+from tests.scheduler.service import rig
 
 QUEUEING = rig.outside("ada") + "queue_orders = true\n"
 TWO_CAMPAIGNS = rig.NO_LEARNING + rig.NO_LEARNING.replace("north", "south")
@@ -14,7 +14,7 @@ TWO_CAMPAIGNS = rig.NO_LEARNING + rig.NO_LEARNING.replace("north", "south")
 
 @pytest.fixture(autouse=True)
 def short_hold(monkeypatch):
-    monkeypatch.setattr("scheduler.service.agent_routes.EARLY_ORDER_SECONDS", 0.05)
+    monkeypatch.setattr("scheduler.service.http.agent_routes.EARLY_ORDER_SECONDS", 0.05)
 
 
 def job_of(trial, job_id):

@@ -4,11 +4,11 @@ from dataclasses import replace
 import pytest
 
 import labquota
-from labquota.regrading import regrade
-from scheduler.service.grades import Grader
-from scheduler.study.scoring import Learned
-from tests.service import rig
-from tests.service.player import PREDICTOR
+from labquota._api.regrade import regrade
+from scheduler.runner.grades import Grader
+from scheduler.state.scoring import Learned
+from tests.scheduler.service import rig
+from tests.scheduler.service.player import PREDICTOR
 from tests.small_study import CAMPAIGN, SOUTH, write_study
 
 LOSSY = 'lab = { kind = "twin", failure_rate = 0.4 }\n'

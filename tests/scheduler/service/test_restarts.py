@@ -5,13 +5,13 @@ from contextlib import closing
 import pytest
 
 import labquota
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.service.service import Service
+from scheduler.state import events as ev
 from scheduler.store.database import Database
 from scheduler.store.journal import DatabaseJournal
 from scheduler.store.ledger import Ledger
-from scheduler.study import events as ev
-from tests.service import bench_lab, rig, storm
+from tests.scheduler.service import bench_lab, rig, storm
 
 
 def test_kills_lose_no_order_and_repeat_no_experiment(tmp_path):
@@ -115,7 +115,7 @@ def test_a_ledger_from_before_the_service_is_upgraded(tmp_path):
 
 
 def test_a_lab_that_has_moved_goes_on_with_the_job_that_it_holds(serve, bench, caplog):
-    caplog.set_level("INFO", "labquota.serving")
+    caplog.set_level("INFO", "labquota._api.serve")
 
     def study(lab):
         return {"campaigns": f'{rig.NO_LEARNING}lab = {{ kind = "bench"{lab} }}\n'}

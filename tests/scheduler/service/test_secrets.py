@@ -5,9 +5,9 @@ import stat
 
 import pytest
 
-from lab_adapters.errors import InputError
-from scheduler.service.guard import MAX_BODY
-from tests.service import rig
+from labquota_base.errors import InputError
+from scheduler.service.http.guard import MAX_BODY
+from tests.scheduler.service import rig
 
 
 def secrets_of(links):
@@ -140,7 +140,7 @@ def test_an_adapters_own_error_is_not_quoted(serve, monkeypatch, caplog):
     def fail(*_):
         raise ValueError("token=hunter2")
 
-    monkeypatch.setattr("tests.service.bench_lab.BenchLink.prepare", fail)
+    monkeypatch.setattr("tests.scheduler.service.bench_lab.BenchLink.prepare", fail)
     remote = serve()
     remote.play(1)
     assert "ValueError" in remote.alert("unreachable")["message"]

@@ -5,13 +5,13 @@ import subprocess
 import sys
 
 import labquota
-from labquota.running import opening_of
-from scheduler.study.local import LocalPerformer
-from scheduler.study.lockstep import drive
-from scheduler.study.machine import StudyMachine
-from scheduler.study.result import result_of
-from tests.service import rig
-from tests.service.player import LocalPlayer
+from labquota._api.run import opening_of
+from scheduler.results.result import result_of
+from scheduler.runner.local import LocalPerformer
+from scheduler.runner.lockstep import drive
+from scheduler.state.machine import StudyMachine
+from tests.scheduler.service import rig
+from tests.scheduler.service.player import LocalPlayer
 from tests.small_study import CAMPAIGN, SOUTH
 
 

@@ -2,10 +2,10 @@ import pytest
 
 from scheduler.engine.evidence import Clock
 from scheduler.engine.policies.even import Full
-from scheduler.study import events as ev
-from scheduler.study.machine import StudyMachine, TransitionError
-from scheduler.study.rounds import OrderRefusedError
-from scheduler.study.tasks import CollectOrders, Measure, Release
+from scheduler.state import events as ev
+from scheduler.state.machine import StudyMachine, TransitionError
+from scheduler.state.rounds import OrderRefusedError
+from scheduler.state.tasks import CollectOrders, Measure, Release
 from tests.support import FAILED, GOOD, make_plan, record_of, run_study, shape, start
 
 

@@ -1,10 +1,10 @@
 import pytest
 
 from lab_adapters.lab import Reading, WellStatus
-from priors.outcome_model import default_outcome_model
-from priors.records import Record
+from priors.outcome.model import default_outcome_model
+from priors.record.records import Record
 from scheduler.engine.plan import CampaignShape, Plan, SchedulerSettings
-from scheduler.study import events as ev
+from scheduler.state import events as ev
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from alembic import command
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.store import codec
 from scheduler.store.address import Address
 from scheduler.store.database import Database, StoreError

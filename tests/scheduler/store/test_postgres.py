@@ -1,7 +1,7 @@
 import pytest
 from alembic import command
 
-from lab_adapters.errors import InputError
+from labquota_base.errors import InputError
 from scheduler.store.database import Database, StoreError
 from scheduler.store.ledger import Ledger, SecondWriterError
 from scheduler.store.schema import alembic_config

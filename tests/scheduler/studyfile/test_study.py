@@ -1,10 +1,10 @@
 import pytest
 
-from lab_adapters.errors import InputError
 from lab_adapters.replay import ReplayLab
-from priors.outcome_model import OutcomeModel, default_outcome_model, write_outcome_model
-from scheduler.study.durations import seconds_of
-from scheduler.study.file import load_study
+from labquota_base.errors import InputError
+from priors.outcome.model import OutcomeModel, default_outcome_model, write_outcome_model
+from scheduler.studyfile.durations import seconds_of
+from scheduler.studyfile.study import load_study
 from tests.small_study import AGENTS, CAMPAIGN, study_text, write_study
 
 
@@ -131,7 +131,8 @@ def test_a_study_that_can_give_no_outcome_is_warned_of(tmp_path, old, new, expec
 def test_sharing_defaults_to_the_round_on_a_live_lab(tmp_path, monkeypatch):
     heard = []
     monkeypatch.setattr(
-        "scheduler.study.file.make_lab", lambda kind, settings, _: heard.append((kind, settings))
+        "scheduler.studyfile.study.make_lab",
+        lambda kind, settings, _: heard.append((kind, settings)),
     )
     campaigns = CAMPAIGN + 'lab = "robot"\n[labs.robot]\nkind = "arm"\nmax_jobs = 2\nport = 1\n'
     study = load_study(write_study(tmp_path, campaigns=campaigns))

@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from scheduler.dashboard.uploads import Upload
 from scheduler.reports.formats import capitalised
 from scheduler.reports.replay import Document
-from scheduler.service.actions import ACTIONS, Action
+from scheduler.service.http.console.uploads import Upload
+from scheduler.service.operator.actions import ACTIONS, Action
 from scheduler.service.service import Service
 
 _TITLES = {"capacity": "Change capacity", "approve": "Approve round", "reissue": "Reissue secret"}

@@ -11,15 +11,15 @@ from importlib.resources import files
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from scheduler.dashboard.api_page import operations_of
-from scheduler.dashboard.figures import FigureCache
-from scheduler.dashboard.forms import FORMS, choices_of
-from scheduler.dashboard.uploads import Upload, take_upload
-from scheduler.reports.marks import marks_of
+from scheduler.reports.agent_styles import marks_of
 from scheduler.reports.page import environment, render_report
 from scheduler.reports.replay import Document
-from scheduler.service.agent_routes import ok
 from scheduler.service.errors import RefusedError
+from scheduler.service.http.agent_routes import ok
+from scheduler.service.http.console.api_page import operations_of
+from scheduler.service.http.console.figures import FigureCache
+from scheduler.service.http.console.forms import FORMS, choices_of
+from scheduler.service.http.console.uploads import Upload, take_upload
 from scheduler.service.service import Service
 
 RECENT = 10
@@ -37,7 +37,7 @@ _PRIVATE = {
 def dashboard_routes(service: Service) -> APIRouter:
     """The dashboard, its data, uploads, and the page that describes the API."""
     router, figures = APIRouter(), FigureCache(service)
-    script = (files("scheduler.dashboard") / "static" / "dashboard.js").read_bytes()
+    script = (files("scheduler.service.http.console") / "static" / "dashboard.js").read_bytes()
     unlisted = partial(router.get, include_in_schema=False)
 
     @unlisted("/")
@@ -101,7 +101,7 @@ def _jobs_to_show(status: Document, jobs: list[Document]) -> list[Document]:
 
 
 def _render(template: str, **context: object) -> str:
-    return environment("scheduler.dashboard").get_template(template).render(context)
+    return environment("scheduler.service.http.console").get_template(template).render(context)
 
 
 def _page(html: str) -> Response:

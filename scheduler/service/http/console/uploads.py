@@ -7,17 +7,17 @@ from typing import Literal
 
 from pydantic import Field
 
-from lab_adapters.errors import InputError
 from lab_adapters.inbox.layout import Layout
 from lab_adapters.inbox.results import read_results
 from lab_adapters.inbox.settings import Format
 from lab_adapters.lab import JobReport
-from scheduler.service.actions import Action, Job, Text
+from labquota_base.errors import InputError
 from scheduler.service.errors import RefusedError, quoted
+from scheduler.service.operator.actions import Action, Job, Text
 from scheduler.service.service import Service
-from scheduler.study import events as ev
-from scheduler.study.casebook import LabJob
-from scheduler.study.machine import TransitionError
+from scheduler.state import events as ev
+from scheduler.state.machine import TransitionError
+from scheduler.state.study_state import LabJob
 
 
 class Upload(Action):

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from tests.service.conftest import bench, serve  # noqa: F401
-from tests.service.rig import PATIENCE
+from tests.scheduler.service.conftest import bench, serve  # noqa: F401
+from tests.scheduler.service.rig import PATIENCE
 
 FLAGS = [
     "--disable-gpu",

@@ -7,9 +7,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from scheduler.reports.page import render_report
-from scheduler.study import events as ev
-from tests.reports.pages import toy_facts
-from tests.service.rig import NO_LEARNING, ON_BENCH, outside, stored, until
+from scheduler.state import events as ev
+from tests.scheduler.reports.pages import toy_facts
+from tests.scheduler.service.rig import NO_LEARNING, ON_BENCH, outside, stored, until
 from tests.support import make_plan, shape
 
 pytestmark = pytest.mark.extras

@@ -4,11 +4,11 @@ import threading
 
 import pytest
 
-from scheduler.dashboard import figures, routes
-from scheduler.service.actions import ACTIONS
-from scheduler.study import events as ev
-from tests.reports.pages import Page
-from tests.service.rig import NO_LEARNING, ON_BENCH, PATIENCE, stored, until
+from scheduler.service.http.console import figures, routes
+from scheduler.service.operator.actions import ACTIONS
+from scheduler.state import events as ev
+from tests.scheduler.reports.pages import Page
+from tests.scheduler.service.rig import NO_LEARNING, ON_BENCH, PATIENCE, stored, until
 
 DATA = [f"/api/dashboard/{name}" for name in ("now", "figures", "report")]
 

@@ -1,0 +1,1 @@
+"""The functions of the public API, with one module for each job."""

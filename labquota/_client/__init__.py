@@ -1,0 +1,1 @@
+"""The client with which an agent takes part in a trial."""

@@ -1,0 +1,1 @@
+"""Learns a study's prior settings from its record, with PyMC."""

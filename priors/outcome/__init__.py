@@ -1,0 +1,1 @@
+"""The model that predicts a trial's outcome from its first rounds."""

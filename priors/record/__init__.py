@@ -1,0 +1,1 @@
+"""Reads the agents' recorded results, and smooths them into priors."""

@@ -1,0 +1,1 @@
+"""Summaries of a record, with posterior intervals."""

@@ -1,0 +1,1 @@
+"""The gates by which a trial is judged."""

@@ -1,0 +1,1 @@
+"""Turns a lab's own account of its rounds into events."""

@@ -1,0 +1,1 @@
+"""Finds what is due in a study and does it: asks agents, sends jobs and grades."""

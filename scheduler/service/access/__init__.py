@@ -1,0 +1,1 @@
+"""The links and tokens that give access to a study."""

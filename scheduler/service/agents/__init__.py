@@ -1,0 +1,1 @@
+"""The Lab API, and the starting and stopping of agents."""
