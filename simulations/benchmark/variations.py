@@ -56,7 +56,7 @@ def ablations(bench: Bench) -> Figures:
 
 
 def _of_size(source: TableSource, agents: int) -> TableSource:
-    """An source that draws so many agents, from two of each if the roster is too short."""
+    """A source that draws so many agents, from two of each if the roster is too short."""
     roster = list(range(len(source.builtins)))
     return replace(source.of_roster(roster * -(-agents // len(roster))), entrants=agents)
 

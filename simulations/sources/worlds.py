@@ -10,7 +10,7 @@ ENTRANTS = 8
 
 
 def world_sources(world: World, jobs: int = -1) -> list[TableSource]:
-    """An source for each split. Its records come from the next split."""
+    """A source for each split. Its records come from the next split."""
     splits = [world.campaigns(split) for split in world.splits]
     banks = [banked(campaigns, world.agents, world.runs, jobs) for campaigns in splits]
     sources = []
