@@ -25,7 +25,9 @@ Ranges = Annotated[dict[str, tuple[float, float]], AfterValidator(_low_comes_fir
 class Settings(BaseModel):
     """A table of a study file: frozen, with no unknown keys and only finite numbers."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
 
 class LabSettings(Settings):

@@ -15,13 +15,18 @@ FORMAT_FILE = "format.toml"
 
 
 class Format(LabSettings):
-    """How to read results. `ranges` holds the lowest and highest reading of each readout."""
+    """How to read a results file."""
 
     decimal: Literal[".", ","] | None = None
+    """The decimal mark of numbers. By default it is detected."""
     delimiter: str | None = None
+    """The column separator, such as `";"` or `"tab"`. By default it is detected."""
     encoding: str | None = None
+    """The text encoding, such as `"cp1251"`. By default it is detected."""
     sheet: str | None = None
+    """The sheet of a workbook to read. By default it is detected."""
     ranges: Ranges = Field(default_factory=dict)
+    """The lowest and highest value that can be measured, by readout."""
 
     def overridden(self, keys: Mapping[str, Any]) -> "Format":
         """This format, under the keys that were given for one job or one file."""
@@ -29,12 +34,16 @@ class Format(LabSettings):
 
 
 class InboxSettings(Format):
-    """`docs/inbox.md` describes each key."""
+    """A lab that exchanges files with a technician or an instrument."""
 
     path: Annotated[str, Field(pattern=r"\S")] = "inbox"
+    """The inbox folder, which may be on a shared drive."""
     plate: Literal[96, 384] | None = None
+    """The wells on a plate. It adds a plate map, and allows results by well or as a grid."""
     replicates: Annotated[int, Field(strict=True, ge=1, le=100)] = 1
+    """The wells for each design. The reading is their mean, and each well is charged."""
     settle: Annotated[float, Field(strict=True, ge=0)] = 2.0
+    """The seconds for which a results file must stay unchanged before it is read."""
 
 
 def format_of(settings: Format, path: Path | None) -> Format:

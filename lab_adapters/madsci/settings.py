@@ -27,22 +27,20 @@ Address = Annotated[str, AfterValidator(_address)]
 
 
 class MadsciSettings(RemoteSettings):
-    """A node, or with `workflow` a workcell.
-
-    Attributes:
-        url: The node, or the workcell manager.
-        action: The node's action.
-        workflow: A file with the workflow's definition, in YAML or JSON.
-        data_url: The data manager, where a workcell keeps results.
-        step: The name of the step that returns the readings; by default the last.
-    """
+    """A MADSci node or, if `workflow` is given, a workcell."""
 
     url: Address
+    """The address of the node or of the workcell manager."""
     action: Annotated[str, Field(pattern=r"^[\w-]+$")] = "measure"
+    """The node's action."""
     workflow: str | None = None
+    """A YAML or JSON file that defines the workcell's workflow."""
     data_url: Address | None = None
+    """The address of the workcell's data manager."""
     step: str | None = None
+    """The workflow step that returns the readings. By default, the last one."""
     parameters: dict[str, Part] = Field(default_factory=lambda: {"order": "order"})
+    """The part of the order that each action argument or workflow input receives."""
 
     @model_validator(mode="after")
     def _is_node_or_workcell(self) -> Self:

@@ -12,25 +12,22 @@ from labquota_base.errors import InputError
 
 
 class RemoteSettings(LabSettings):
-    """Keys shared by `madsci` and `sila`.
-
-    Attributes:
-        timeout: The deadline of each call, in seconds.
-        patience: How many seconds to look for a job whose start went unanswered.
-        ranges: The lowest and highest value that can be measured, by readout.
-        parameters: The part of the order that each of the command's parameters gets.
-        constants: Values for its other parameters.
-        ca_file: The certificates to trust, in place of the public ones.
-        token_env: The environment variable that holds an access token.
-    """
+    """The keys that all labs on a network share."""
 
     timeout: Annotated[float, Field(gt=0, strict=True)] = 30.0
+    """The deadline of each call, in seconds. A job itself may take any time."""
     patience: Annotated[float, Field(ge=0, strict=True)] = 120.0
+    """The seconds to look for a job whose start got no reply, before it is `unknown`."""
     ranges: Ranges = Field(default_factory=dict)
+    """The lowest and highest value that can be measured, by readout."""
     parameters: dict[str, Part] = Field(default_factory=dict)
+    """The part of the order that each of the command's parameters receives."""
     constants: dict[str, JsonValue] = Field(default_factory=dict)
+    """Fixed values for the other parameters."""
     ca_file: str | None = None
+    """A PEM file of certificates to trust in place of the public ones."""
     token_env: VariableName | None = None
+    """The environment variable that holds an access token."""
 
     @model_validator(mode="after")
     def _has_one_value_for_each(self) -> Self:

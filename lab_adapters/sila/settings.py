@@ -12,29 +12,32 @@ _FOR_A_COMMAND = ("parameters", "constants", "response", "responses", "busy_erro
 
 
 class SilaSettings(RemoteSettings):
-    """A server with our own feature, or with `command` any observable command.
-
-    Attributes:
-        feature: A feature's identifier, plain or fully qualified.
-        response: The response that holds all the readings; needed if there are several.
-        responses: In its place, the response that lists each readout, by readout.
-        busy_errors: Defined errors by which the command says that it has done nothing yet.
-        cert_file: Our certificate, for a server that asks for one. `key_env` holds its key.
-        user_env: With `password_env`, a login to the server's AuthenticationService.
-    """
+    """A SiLA 2 server with the BatchMeasurement feature or with any observable command."""
 
     host: Annotated[str, Field(pattern=r"^([\w.-]+|[0-9a-fA-F:]*:[0-9a-fA-F]*:[0-9a-fA-F:]*)$")]
+    """The server's host name or address."""
     port: Annotated[int, Field(gt=0, lt=65536, strict=True)] = 50052
+    """The server's port."""
     tls: StrictBool = True
+    """Whether to use TLS. The server's certificate must name `host`."""
     feature: str = KEYED_FEATURE
+    """The feature's plain or fully qualified name."""
     command: str | None = None
+    """The observable command to call, for a feature other than BatchMeasurement."""
     response: str | None = None
+    """The response that holds the readings, if the command has several."""
     responses: dict[str, str] = Field(default_factory=dict)
+    """In place of `response`, the response that holds each readout, by readout."""
     busy_errors: tuple[str, ...] = ()
+    """Defined errors which mean that nothing ran, so that the job can be sent later."""
     cert_file: str | None = None
+    """A client certificate, for a server that asks for one."""
     key_env: VariableName | None = None
+    """The environment variable that holds the client certificate's PEM key."""
     user_env: VariableName | None = None
+    """The environment variable that holds a user name for the AuthenticationService."""
     password_env: VariableName | None = None
+    """The environment variable that holds that user's password."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -30,13 +30,18 @@ _Size = Annotated[float, Field(strict=True, ge=0)]
 
 
 class TwinSettings(LabSettings):
-    """`docs/labs.md` describes each key. A bare number is for the objective."""
+    """A lab that answers from a model fitted to a partly measured table."""
 
     noise: _Size | dict[str, _Size] = 0.0
+    """The standard deviation of normal noise on the objective, or a table by readout."""
     drift: _Signed | dict[str, _Signed] = 0.0
+    """What each wave after the first adds to the objective, or a table by readout."""
     delay: _Size = 0.0
+    """The seconds that a job takes. A job cancelled in that time fails and is charged."""
     failure_rate: Annotated[_Size, Field(le=1)] = 0.0
+    """The probability that a well fails."""
     seed: Annotated[int, Field(strict=True, ge=0)] | None = None
+    """The random seed of noise and failures. By default, the study's."""
 
 
 class TwinLab:

@@ -22,24 +22,24 @@ RuleText = Annotated[str, AfterValidator(_check_rule)]
 
 
 class Source(Settings):
-    """A file or folder of recorded results. A bare path stands for one with no other setting.
-
-    Attributes:
-        path: The file or folder.
-        weight: How much each of its trials counts.
-        success: Its own success rule.
-        columns: The file's name for a column, by the name that labquota knows.
-        decimal, delimiter, encoding, sheet: As for the table reader.
-    """
+    """One entry of `results`. A plain path stands for an entry with no other key."""
 
     path: Path
+    """The file or folder of past results."""
     weight: float = Field(default=1.0, ge=0)
+    """How much each of its trials counts."""
     success: RuleText | None = None
+    """Its own success rule, in place of the one in `[priors]`."""
     columns: dict[str, str] = Field(default_factory=dict)
+    """The file's own names for columns, as in `{ agent = "Team" }`."""
     decimal: Literal[".", ","] | None = None
+    """The decimal mark of numbers. By default it is detected."""
     delimiter: str | None = None
+    """The column separator, such as `";"` or `"tab"`. By default it is detected."""
     encoding: str | None = None
+    """The text encoding, such as `"cp1251"`. By default it is detected."""
     sheet: str | None = None
+    """The sheet of a workbook to read. By default it is detected."""
 
     @model_validator(mode="before")
     @classmethod
@@ -48,24 +48,23 @@ class Source(Settings):
 
 
 class Aliases(Settings):
-    """The study's name for an agent or a campaign, by its recorded name."""
+    """The `[priors.aliases]` table, for names that differ between the record and the study."""
 
     agents: dict[str, str] = Field(default_factory=dict)
+    """The study's name for each recorded agent name."""
     campaigns: dict[str, str] = Field(default_factory=dict)
+    """The study's name for each recorded campaign name."""
 
 
 class PriorSettings(Settings):
-    """Where the recorded results are and how to read them.
-
-    Attributes:
-        results: The sources. With none, every agent starts level.
-        success: The success rule of each source that has none of its own.
-        aliases: Recorded names to replace.
-    """
+    """The `[priors]` table, which says where the past results are and how to read them."""
 
     results: tuple[Source, ...] = ()
+    """The sources of past results. With none, all agents start with the same prior."""
     success: RuleText | None = None
+    """The success rule of sources without their own. By default, the columns choose it."""
     aliases: Aliases = Aliases()
+    """Recorded names to replace."""
 
     @field_validator("results", mode="before")
     @classmethod

@@ -20,9 +20,13 @@ class Bounds(Settings):
     """A range of numbers, with at least one end."""
 
     at_least: Number | None = None
+    """The lower bound, inclusive."""
     above: Number | None = None
+    """The lower bound, exclusive."""
     at_most: Number | None = None
+    """The upper bound, inclusive."""
     below: Number | None = None
+    """The upper bound, exclusive."""
 
     @property
     def lower(self) -> float | None:

@@ -47,41 +47,72 @@ Controls = Annotated[
 
 
 class CampaignSpec(Settings):
-    """One scientific problem, as the user wrote it. `docs/study-file.md` describes each key."""
+    """A `[[campaigns]]` table, which describes one scientific problem."""
 
     name: Name
+    """The campaign's name, which must be unique in the study."""
     designs: Name
+    """The design table: a CSV, TSV or xlsx file, a campaign folder, or `bundled:NAME`."""
     source: str | None = None
+    """Where to get the table. It is printed if the file is missing."""
     decimal: Literal[".", ","] | None = None
+    """The decimal mark of numbers. By default it is detected."""
     delimiter: str | None = None
+    """The column separator, such as `";"` or `"tab"`. By default it is detected."""
     encoding: Name | None = None
+    """The text encoding, such as `"cp1251"`. By default it is detected."""
     sheet: Name | None = None
+    """The sheet of a workbook to read. By default it is detected."""
     where: Filter | None = None
+    """A filter that selects the rows to use."""
     sample: Count | None = None
+    """Use only this many rows, drawn at random."""
     sample_seed: Whole = 0
+    """The random seed of `sample`, which does not depend on the study's seed."""
 
     id: Name | None = None
+    """The column of unique ids. By default, designs are numbered from 1."""
     factors: Annotated[tuple[Name, ...], Field(min_length=1)]
+    """The columns that describe a design. Agents see them."""
     categorical: tuple[Name, ...] = ()
+    """Factors whose numbers are labels, such as a plate number."""
     exact_text: tuple[Name, ...] = ()
+    """Columns in which letter case and spaces tell levels apart, as in `Co` and `CO`."""
     sequence: Name | None = None
+    """The column that holds sequences or lists of substitutions."""
     objective: Name
+    """The readout to optimise."""
     direction: Literal["max", "min"] = "max"
+    """Whether to maximise or minimise. Thresholds keep the objective's units and sign."""
     readouts: tuple[Name, ...] = ()
+    """Other measured columns. Those in a gate's `limits` are added automatically."""
     group_by: tuple[Name, ...] = ()
+    """Columns whose values define the groups within which designs are ranked."""
 
     rounds: Count
+    """The number of rounds in a trial."""
     batch: Count
+    """The most designs that one trial may order in a round."""
     capacity: Count | None = None
+    """The most designs that all trials may order in a round. By default, three batches."""
     cost: Positive = 1.0
+    """The cost of one measurement, relative to other campaigns."""
     seed_designs: Selection | None = None
+    """The designs whose readings every trial starts with."""
     holdout: Selection | None = None
+    """The designs that agents must rank, and cannot order."""
     controls: Controls | None = None
+    """The designs that are measured again in each wave, to detect drift."""
     split_seed: Whole | None = None
+    """The random seed of the split. By default it follows from `seed` and `name`."""
     discovery: DiscoverySpec
+    """The gate that asks whether a trial found good designs."""
     learning: LearningSpec | None = None
+    """The gate that asks whether a trial can rank the held-out designs."""
     lab: dict[str, Any] | str = Field(default_factory=lambda: {"kind": "replay"})
+    """The lab's settings, or the name of a `[labs.NAME]` table."""
     round_deadline: str | None = None
+    """How long agents have to order. By default, the value in `[scheduler]`."""
 
     @property
     def sign(self) -> float:

@@ -23,21 +23,37 @@ STOP_REGRET_WITHOUT = 0.02
 class SchedulerSettings(BaseModel):
     """The `[scheduler]` table of a study file."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
     policy: str = "race"
+    """The policy that divides each round's capacity among the agents."""
     options: dict[str, bool | int | float | str] = {}
+    """The policy's own settings. They are ignored if `--policy` names another policy."""
     waves: Annotated[int, Field(ge=1, strict=True)] = 6
+    """The most trials of one agent on one campaign."""
     threshold: Share | None = None
+    """Agents whose estimate reaches this are funded first. `paper` defaults to 0.5."""
     prior_strength: Positive = 2.0
+    """How many trials the prior of one agent on one campaign is worth."""
     pooling: Positive = 2.0
+    """How many trials an agent's record on other campaigns is worth."""
     stop_regret: Share | None = None
+    """No wave starts once expected regret is below this, and 0 never stops early. The default is
+    0.03 if every agent has a record, and otherwise 0.02."""
     share_measurements: Sharing | None = None
+    """When trials share a reading. By default `"study"` on a replay lab, else `"round"`."""
     budget: Positive | None = None
+    """The most that all physical measurements may cost, each at its campaign's `cost`."""
     retries: Annotated[int, Field(ge=0, strict=True)] = 1
+    """How many times a failed well is measured again."""
     round_deadline: str = "8h"
+    """How long agents have to order. A campaign may set its own."""
     lockstep: bool = False
+    """Whether all campaigns open their rounds together. Under `run` they always do."""
     outcome_model: str | None = None
+    """A file from `labquota fit`, to use in place of the default outcome model."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The tables and keys of a study file. `docs/study-file.md` describes each."""
+"""The tables and keys of a study file."""
 
 from typing import Annotated, Any, Self
 
@@ -15,21 +15,20 @@ Url = Annotated[str, Field(pattern=r"^https?://\S+$")]
 
 
 class AgentSpec(Settings):
-    """An `[[agents]]` table. With neither `builtin` nor `command`, the agent runs elsewhere.
-
-    Attributes:
-        version: Any text. A study refuses to go on if it changes.
-        webhook: A URL that hears when one of the agent's trials may order.
-        queue_orders: Whether an order that comes before its round waits for it. By default, only
-            if the agent has a command, since one that exits at a refusal loses its trial.
-    """
+    """An `[[agents]]` table. With neither `builtin` nor `command`, the agent runs elsewhere."""
 
     name: Name
+    """The agent's name. Names must differ by more than letter case."""
     builtin: Name | None = None
+    """The built-in agent that plays this one, such as `"gp-ucb"` or `"random"`."""
     command: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    """The program and arguments that labquota starts for each trial."""
     version: str = ""
+    """Any text that identifies the agent's version. A study does not resume if it changes."""
     webhook: Url | None = None
+    """A URL that is notified when one of the agent's trials has something to do."""
     queue_orders: Annotated[bool, Field(strict=True)] | None = None
+    """Whether an early order waits for its round. By default, only with a `command`."""
 
     @property
     def queues_orders(self) -> bool:
@@ -43,16 +42,14 @@ class AgentSpec(Settings):
 
 
 class LabSpec(Settings):
-    """A `[labs.NAME]` table or a campaign's own `lab`. Other keys go to the adapter.
-
-    Attributes:
-        max_jobs: How many jobs it runs at once, over all the campaigns that name it.
-    """
+    """A `[labs.NAME]` table or a campaign's own `lab`. Other keys go to the adapter."""
 
     model_config = ConfigDict(extra="allow")
 
     kind: Name = REPLAY
+    """The adapter that connects to the lab."""
     max_jobs: Count = 1
+    """The most jobs that the lab is given at once, over all the campaigns that name it."""
 
     @property
     def replicates(self) -> int:
@@ -66,25 +63,40 @@ class LabSpec(Settings):
 
 
 class ServiceSettings(Settings):
-    """The `[service]` table. `docs/study-file.md` describes each key."""
+    """The `[service]` table. Every key but `verifiers` may be changed at a restart."""
 
     approve_rounds: Annotated[bool, Field(strict=True)] = False
+    """Whether each round waits for the operator's approval before it goes to the lab."""
     delivery_deadline: str | None = None
+    """How long to wait for deliverables and a verifier. By default, `round_deadline`."""
     stalled_after: str = "24h"
+    """How long a job may stay at its lab before it raises an alert."""
     poll_every: str = "5s"
+    """How often a lab is asked about a job."""
     alert_webhook: Url | None = None
+    """A URL that receives each alert as a JSON `POST`."""
     requests_per_second: Positive = 50.0
+    """The rate limit for each link or token."""
     verifiers: dict[str, Name] = Field(default_factory=dict)
+    """The success rule of each campaign that an outside verifier grades, by campaign."""
 
 
 class StudySpec(Settings):
-    """A study as the user wrote it."""
+    """The top level of a study file. Plain keys must come before the first table."""
 
     name: Name | None = None
+    """The study's name in the database and the report. By default, the file's name."""
     seed: Whole = 0
+    """The random seed of the splits, the built-in agents and the policy."""
     scheduler: SchedulerSettings = SchedulerSettings()
+    """How quotas are allocated, and when the study stops."""
     service: ServiceSettings = ServiceSettings()
+    """Settings of a live study."""
     priors: PriorSettings | None = None
+    """The agents' past results."""
     agents: tuple[AgentSpec, ...] = ()
+    """The agents to compare."""
     campaigns: tuple[CampaignSpec, ...]
+    """The problems on which they are compared."""
     labs: dict[str, LabSpec] = Field(default_factory=dict)
+    """Labs that several campaigns can share, by name."""

@@ -13,10 +13,12 @@ from scheduler.campaigns.settings import Bounds, Name, Number, Settings, Whole
 
 
 class NonZero(Settings):
-    """Matches rows in which `count` of the columns in `nonzero` are not zero."""
+    """A filter's condition on how many of some columns are not zero."""
 
     nonzero: Annotated[tuple[Name, ...], Field(min_length=1)]
+    """The columns to look at."""
     count: Whole | Annotated[tuple[Whole, ...], Field(min_length=1)]
+    """How many of them must not be zero: one number, or a list of allowed numbers."""
 
 
 def _kind_of_condition(condition: object) -> str | None:

@@ -27,11 +27,14 @@ ShareNeed = Annotated[float | Literal["auto"], BeforeValidator(_check_share_need
 
 
 class FamiliesSpec(Settings):
-    """Asks that hits be diverse: `need` families, or `share` families for each hit needed."""
+    """The `families` table of a `hits` gate, which requires the hits to be diverse."""
 
     distance: Count
+    """The most sites at which two neighbours in a family differ."""
     need: Count | None = None
+    """The number of families that passes."""
     share: Annotated[Positive, Field(le=1)] | None = None
+    """In place of `need`, the families required per hit needed. Use it with `"auto"`."""
 
     @model_validator(mode="after")
     def _one_demand(self) -> Self:
@@ -41,12 +44,16 @@ class FamiliesSpec(Settings):
 
 
 class HitsSpec(Bounds):
-    """A hit has its objective within these bounds and its other readouts within `limits`."""
+    """A discovery gate that counts designs whose objective is within the given bounds."""
 
     rule: Literal["hits"]
+    """Selects this kind of gate."""
     limits: dict[Name, Bounds] = Field(default_factory=dict)
+    """Bounds that a hit's other readouts must meet, by readout."""
     families: FamiliesSpec | None = None
+    """Requires the hits to be diverse."""
     need: Need
+    """The number of hits that passes."""
 
     @model_validator(mode="after")
     def _families_fit_hits(self) -> Self:
@@ -69,37 +76,53 @@ class HitsSpec(Bounds):
 
 
 class StandoutsSpec(Settings):
-    """A standout is one of the `top` best of its group; at most `cap` count in each group."""
+    """A discovery gate that counts designs that are among the best of their group."""
 
     rule: Literal["standouts"]
+    """Selects this kind of gate."""
     top: Count
+    """How many of a group's best designs are standouts."""
     among: Literal["all", "pool"] = "all"
+    """Whether to rank the whole group, or only the designs that can be ordered."""
     cap: Count | None = None
+    """The most standouts that count in one group."""
     need: Need
+    """The number of standouts that passes."""
 
 
 class PeaksSpec(Settings):
-    """A peak joins designs at `level` or better within `radius`, and reaches `summit`."""
+    """A discovery gate that rewards finding good designs in each separate peak."""
 
     rule: Literal["peaks"]
+    """Selects this kind of gate."""
     radius: Positive
+    """Designs within this Euclidean distance, in the factors' units, join one region."""
     level: Number
+    """Only designs at this value or better belong to a region."""
     summit: Number
+    """A region that reaches this value is a peak."""
     top: Count
+    """How many of a peak's best orderable designs are standouts."""
     need: ShareNeed
+    """The score that passes, at most 1."""
 
 
 DiscoverySpec = Annotated[HitsSpec | StandoutsSpec | PeaksSpec, Field(discriminator="rule")]
 
 
 class LearningSpec(Settings):
-    """NDCG@k. Relevance starts at `tau`, or else is scaled between two ranks of each group."""
+    """A learning gate, which scores the ranking of the held-out designs by NDCG@k."""
 
     k: Count
+    """How many of the top predictions count."""
     tau: Number | None = None
+    """In place of ranks: relevance is how far the objective is better than this, or 0."""
     zero_at: Count | None = None
+    """The rank in the group at which relevance is 0. By default a sixth of it, rounded up."""
     one_at: Count | None = None
+    """The rank in the group at which relevance is 1. By default, the best design."""
     need: ShareNeed
+    """The score that passes, at most 1."""
 
     @model_validator(mode="after")
     def _one_scale(self) -> Self:
