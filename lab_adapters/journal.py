@@ -2,21 +2,27 @@
 
 import hashlib
 import json
-import os
 import shutil
-import sys
-import time
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
-from labquota_base.errors import InputError
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from labquota_base.errors import InputError, explaining_os_errors
+from labquota_base.files import sync_folder, write_atomically
 
 Entry = Mapping[str, Any]
 
-_SHARING_WAITS = (0.01, 0.05, 0.2, 1.0)
+# Windows refuses to replace a file while another process reads it.
+_replace = retry(
+    retry=retry_if_exception_type(PermissionError),
+    wait=wait_exponential(multiplier=0.01, exp_base=5),
+    stop=stop_after_attempt(5),
+    reraise=True,
+)(write_atomically)
 
 
 class Journal(Protocol):
@@ -65,7 +71,7 @@ class FileJournal:
 
     def get(self, key: str) -> Entry | None:
         path = self._path(key)
-        with self._blaming(path):
+        with _explaining_errors(path):
             try:
                 stored = path.read_bytes()
             except FileNotFoundError:
@@ -79,75 +85,42 @@ class FileJournal:
             raise InputError(f"the journal's entry for {key!r} is damaged", remedy, path) from None
 
     def put(self, key: str, entry: Entry) -> None:
-        path = self._path(key)
-        with self._blaming(self.folder), self._draft(key, entry) as draft:
-            if not self._claim(draft, path):
-                _replace(draft, path)
-                _sync_folder(path.parent)
+        if not self.put_if_absent(key, entry):
+            with _explaining_errors(self.folder):
+                _replace(self._path(key), _file_content(key, entry))
 
     def put_if_absent(self, key: str, entry: Entry) -> bool:
-        with self._blaming(self.folder), self._draft(key, entry) as draft:
-            return self._claim(draft, self._path(key))
+        path, draft = self._path(key), self.folder / f"draft-{uuid.uuid4().hex}"
+        with _explaining_errors(self.folder):
+            missing = [each for each in draft.parents if not each.exists()]
+            draft.mkdir(parents=True)
+            try:
+                for created in missing:
+                    sync_folder(created.parent)
+                write_atomically(draft / path.name, _file_content(key, entry))
+                draft.rename(path.parent)
+            except OSError:
+                if path.exists():
+                    return False
+                raise
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+            sync_folder(self.folder)
+        return True
 
     def _path(self, key: str) -> Path:
         # A key may hold anything, and some file systems ignore case.
         return self.folder / hashlib.sha256(key.encode()).hexdigest()[:32] / "entry.json"
 
-    def _claim(self, draft: Path, path: Path) -> bool:
-        try:
-            draft.parent.rename(path.parent)
-        except OSError:
-            if path.exists():
-                return False
-            raise
-        _sync_folder(self.folder)
-        return True
 
-    @contextmanager
-    def _draft(self, key: str, entry: Entry) -> Iterator[Path]:
-        text = _encode({"key": key, "entry": dict(entry)})
-        folder = self.folder / f"draft-{uuid.uuid4().hex}"
-        missing = [each for each in folder.parents if not each.exists()]
-        folder.mkdir(parents=True)
-        try:
-            with (folder / "entry.json").open("wb") as file:
-                file.write(text.encode())
-                file.flush()
-                os.fsync(file.fileno())
-            for changed in (folder, *(each.parent for each in missing)):
-                _sync_folder(changed)
-            yield folder / "entry.json"
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+def _explaining_errors(path: Path) -> AbstractContextManager[None]:
+    remedy = "Check its permissions and the free space."
+    return explaining_os_errors("use the journal of jobs", remedy, path)
 
-    @staticmethod
-    @contextmanager
-    def _blaming(path: Path) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            problem = f"cannot use the journal of jobs: {error.strerror}"
-            raise InputError(problem, "Check its permissions and the free space.", path) from None
+
+def _file_content(key: str, entry: Entry) -> bytes:
+    return _encode({"key": key, "entry": dict(entry)}).encode()
 
 
 def _encode(entry: Entry) -> str:
     return json.dumps(dict(entry), allow_nan=False)
-
-
-def _replace(draft: Path, path: Path) -> None:
-    for seconds in _SHARING_WAITS:
-        try:
-            draft.replace(path)
-            return
-        except PermissionError:  # Windows refuses while another process reads the file.
-            time.sleep(seconds)
-    draft.replace(path)
-
-
-def _sync_folder(folder: Path) -> None:
-    if sys.platform != "win32":  # Windows cannot open a folder, and NTFS logs renames itself.
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

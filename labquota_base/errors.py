@@ -1,6 +1,7 @@
 """The errors that every package raises."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import islice
 from os import PathLike
@@ -35,6 +36,18 @@ class InputError(LabquotaError):
     def at(self, file: str | PathLike[str] | None, place: str | None = None) -> Self:
         """The same mistake in another file, and in another place if one is given."""
         return type(self)(self.problem, self.remedy, file, self.place if place is None else place)
+
+
+@contextmanager
+def explaining_os_errors(
+    action: str, remedy: str, file: str | PathLike[str] | None = None
+) -> Iterator[None]:
+    """Turn an OSError into the InputError "cannot ACTION". It names `file`, or the error's own."""
+    try:
+        yield
+    except OSError as error:
+        problem = f"cannot {action}: {error.strerror}"
+        raise InputError(problem, remedy, file or error.filename) from None
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:

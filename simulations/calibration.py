@@ -19,7 +19,7 @@ from scheduler.campaigns.judging.gate_specs import PeaksSpec
 from scheduler.campaigns.judging.gates import TOLERANCE
 from scheduler.campaigns.loading import resplit
 from simulations.agents import agent_key, builtin_agent
-from simulations.sources.cache import cache_dir, digest, write_atomically
+from simulations.sources.cache import cache_dir, digest, write_cached
 from simulations.sources.runs import full_quotas, run_trial
 
 REFERENCE = "gp-ucb"
@@ -160,7 +160,7 @@ def with_auto_gates(campaign: Campaign) -> Campaign:
     except (OSError, ValidationError):
         calibration = calibrate(campaign, keep_needs=True)
         try:
-            write_atomically(path, codec.dump_json(calibration))
+            write_cached(path, codec.dump_json(calibration))
         except InputError as error:
             logger.warning("%s", error)
     for rule in calibration.unmet:

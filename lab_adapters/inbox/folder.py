@@ -1,15 +1,14 @@
 """One job's folder: what the lab has put in it, and what labquota leaves there."""
 
 import hashlib
-import os
 import re
-import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from lab_adapters.inbox.settings import FORMAT_FILE
 from labquota_base.errors import InputError
+from labquota_base.files import write_atomically
 from labquota_base.tables import decode, fold, read_bytes
 
 NOTE_FILE = "PROBLEM.txt"
@@ -25,19 +24,6 @@ def folder_name(key: str) -> str:
         return key
     readable = re.sub(r"[^a-z0-9]+", "-", key.lower()).strip("-")[:50] or "job"
     return f"{readable}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """Write a file that nobody can see half of."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
@@ -82,7 +68,7 @@ class JobFolder:
         folder.mkdir(parents=True, exist_ok=True)
         for name, data in results.items():
             if not (folder / name).exists():
-                write_whole(folder / name, data)
+                write_atomically(folder / name, data)
         return {folder / name: data for name, data in results.items()}
 
     def leave_note(self, problem: str) -> None:
@@ -93,7 +79,7 @@ class JobFolder:
         note = self.path / NOTE_FILE
         with suppress(OSError):  # Someone may have it open, and the report says the same.
             if not note.exists() or note.read_bytes() != text.encode():
-                write_whole(note, text.encode())
+                write_atomically(note, text.encode())
 
     def remove_note(self) -> None:
         with suppress(OSError):

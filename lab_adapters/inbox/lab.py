@@ -14,7 +14,7 @@ from dataclasses import asdict, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from lab_adapters.inbox.folder import Answer, JobFolder, folder_name, write_whole
+from lab_adapters.inbox.folder import Answer, JobFolder, folder_name
 from lab_adapters.inbox.layout import Layout, lay_out
 from lab_adapters.inbox.outgoing import outgoing_files
 from lab_adapters.inbox.results import IncompleteError, may_be_cut_short, read_results
@@ -33,6 +33,7 @@ from lab_adapters.registry import LabContext
 from lab_adapters.report_json import report_from, report_to_json
 from lab_adapters.settings import refuse_misspelt
 from labquota_base.errors import InputError
+from labquota_base.files import write_atomically
 
 _DRAFTS = ".drafts"
 _CUT_SHORT_PATIENCE = 10  # Times `settle`. Editors leave the last line open, but so does a crash.
@@ -74,7 +75,9 @@ class InboxLab:
                 return JobReport(JobState.UNKNOWN, message=message)
             cancelled = self._entry(key, "cancel") is not None
             if cancelled and not (folder.path / "cancel").exists():
-                write_whole(folder.path / "cancel", b"Do not begin this job. See README.txt.\n")
+                write_atomically(
+                    folder.path / "cancel", b"Do not begin this job. See README.txt.\n"
+                )
             report = self._look(key, folder, Layout(**order["layout"]))
         if report.state not in (JobState.QUEUED, JobState.RUNNING):
             return self._end(key, report)
@@ -159,7 +162,7 @@ class InboxLab:
         self._root.mkdir(parents=self._may_create(), exist_ok=True)
         draft.mkdir(parents=True)
         for name, data in outgoing_files(job, layout).items():
-            write_whole(draft / name, data)
+            write_atomically(draft / name, data)
         order = {"draft": draft.name, "layout": asdict(layout)}
         if not self._context.journal.put_if_absent(f"inbox/order/{job.key}", order):
             shutil.rmtree(draft, ignore_errors=True)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from labquota._api.files import template, write_text
+from labquota._api.files import template
 from labquota_base.errors import InputError
+from labquota_base.files import write_file
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.judging.gates import normalised, passes
 from scheduler.campaigns.loading import load_campaign, resplit
@@ -35,7 +36,7 @@ def write_demo(folder: Path, track: Callable[[Sequence[Trial]], Iterable[Trial]]
             if file.exists():
                 remedy = "It was left as it is. Give the demo a folder of its own."
                 raise InputError("the demo did not write this file", remedy, file)
-    write_text(path, text)
+    write_file(path, text)
     spec = validated(StudySpec, read_document(path))
     campaigns = [load_campaign(each, folder, spec.seed) for each in spec.campaigns]
     # Each recorded trial has a split of its own, and none has the study's.
@@ -46,7 +47,7 @@ def write_demo(folder: Path, track: Callable[[Sequence[Trial]], Iterable[Trial]]
         for agent in spec.agents
     ]
     rows = [_recorded(*trial, np.random.default_rng(i)) for i, trial in enumerate(track(trials))]
-    write_text(record, "\n".join(["agent,campaign,trial,discovery,learning,resolved", *rows, ""]))
+    write_file(record, "\n".join(["agent,campaign,trial,discovery,learning,resolved", *rows, ""]))
     return path
 
 

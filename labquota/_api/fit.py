@@ -7,7 +7,6 @@ from pathlib import Path
 
 from labquota_base.errors import InputError
 from priors.fit.suggestions import OwnModel, Suggestion, fit_own_model, suggest_settings
-from priors.outcome.model import OutcomeModel, write_outcome_model
 from priors.outcome.pairs_table import read_pairs
 from scheduler.studyfile.study import Study
 
@@ -85,11 +84,3 @@ def writable(path: Path) -> Path:
             "the model cannot be written here", "Name a file in a folder that exists.", path
         )
     return path
-
-
-def write_model(model: OutcomeModel, path: Path, evaluation: object) -> None:
-    """Write an outcome model with its evaluation."""
-    try:
-        write_outcome_model(model, path, evaluation)
-    except OSError as error:
-        raise InputError(f"cannot write: {error.strerror}", "Choose another file.", path) from error

@@ -4,8 +4,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from labquota._api.files import report_path, write_bytes, write_text
+from labquota._api.files import report_path
 from labquota_base.errors import InputError
+from labquota_base.files import write_file
 from scheduler.results.result import StudyResult, result_of
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger
@@ -43,7 +44,7 @@ def write_report(
 
     path = report_path(out)
     facts = report_facts(result, mcmc) if isinstance(result, StudyResult) else result
-    write_text(path, render_report(facts))
+    write_file(path, render_report(facts))
     return path
 
 
@@ -65,5 +66,5 @@ def export_study(
         remedy = "It was left as it is. Give the export a folder of its own."
         raise InputError("no export wrote this file", remedy, taken)
     for path in paths:
-        write_bytes(path, files[path.name])
+        write_file(path, files[path.name])
     return paths

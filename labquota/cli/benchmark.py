@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from labquota._api.files import write_text
 from labquota.cli.output import print_json, warn
 from labquota_base.errors import InputError, suggest
+from labquota_base.files import write_file
 from simulations.benchmark import replays, savings, small, speed, stress, tuning, variations
 from simulations.benchmark.bench import Bench
 from simulations.benchmark.figures import Figures, filled
@@ -76,7 +76,7 @@ def run(args: argparse.Namespace) -> None:
     if args.tune:
         policies = [policy for policy in tuning.CANDIDATES if policy not in bench.without]
         settings = tuning.tune(replace(bench, world_name="tuning"), policies)
-        write_text(args.tune, json.dumps(settings, indent=2) + "\n")
+        write_file(args.tune, json.dumps(settings, indent=2) + "\n")
         print_json(settings)
         return
     parts = PARTS | {"replays": partial(replays.replays, results=args.results)}
@@ -85,7 +85,7 @@ def run(args: argparse.Namespace) -> None:
         made = parts[name](bench)
         figures |= made
         if args.update:
-            write_text(args.update, filled(args.update.read_text(encoding="utf-8"), made))
+            write_file(args.update, filled(args.update.read_text(encoding="utf-8"), made))
         if not args.json:
             for title, figure in made.items():
                 print(f"## {title}\n\n{figure.markdown()}\n")

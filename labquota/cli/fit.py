@@ -57,6 +57,7 @@ def run(args: argparse.Namespace) -> int:
         return _rebuild_default(args.default_outcome_model, args.json)
 
     from labquota._api import fit as fitting
+    from priors.outcome.model import write_outcome_model
     from scheduler.studyfile.study import load_study
 
     if args.draws < 10 or args.paired_runs < 0 or not 0.5 <= args.target_accept < 1:
@@ -78,7 +79,7 @@ def run(args: argparse.Namespace) -> int:
         remedy = "Add [priors] results for two or more agents, or give paired runs with --pairs."
         raise InputError("there is nothing to fit", remedy, study.path)
     if own:
-        fitting.write_model(own.model, out, asdict(own.evaluation))
+        write_outcome_model(own.model, out, asdict(own.evaluation))
 
     lines = fitting.lines_to_paste(study, suggestion, own, out)
     if args.json:
@@ -135,13 +136,14 @@ def _print_evaluation(title: str, evaluation: "Evaluation") -> None:
 
 
 def _rebuild_default(path: Path, as_json: bool) -> int:
-    from labquota._api.fit import writable, write_model
+    from labquota._api.fit import writable
+    from priors.outcome.model import write_outcome_model
     from simulations.default_outcome_model import train_default_model
 
     writable(path)
     model, evaluations = train_default_model()
     figures = {title: asdict(evaluation) for title, evaluation in evaluations.items()}
-    write_model(model, path, figures)
+    write_outcome_model(model, path, figures)
     if as_json:
         print_json({"file": str(path), "model": asdict(model), "evaluation": figures})
         return 0

@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
-from labquota._api.files import template, write_text
+from labquota._api.files import template
 from labquota.cli.output import print_json
+from labquota_base.files import write_file
 
 EXAMPLE = "labquota init my-study"
 
@@ -17,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     path = args.folder / "study.toml"
-    write_text(path, template("starter.toml"), overwrite=False)
+    write_file(path, template("starter.toml"), overwrite=False)
     if args.json:
         print_json({"study": str(path)})
     else:

@@ -9,9 +9,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from labquota._api.files import report_path, write_text
+from labquota._api.files import report_path
 from labquota.cli.output import print_json, print_table, warn
 from labquota_base.errors import InputError
+from labquota_base.files import write_file
 from priors.record.loading import load_records
 from priors.record.settings import Aliases, Source
 from priors.summaries.benchmarks import Row, summarise
@@ -103,7 +104,7 @@ def _write_report(
     from scheduler.reports.record import prior_standings
 
     facts = facts | {"agents": prior_standings(priors), "report": str(path)}
-    write_text(path, render_priors(facts))
+    write_file(path, render_priors(facts))
     print(f"The report is {path}", file=sys.stderr)
     return facts
 

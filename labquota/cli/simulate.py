@@ -4,10 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from labquota._api.files import write_text
 from labquota._api.simulate import simulate
 from labquota.cli.output import print_json, print_table
 from labquota_base.errors import InputError
+from labquota_base.files import write_file
 from scheduler.reports.page import render_simulation
 from simulations.sources.source import PROTOCOL_SCENARIOS, SCENARIOS
 from simulations.sweeps.comparison import STUDIES_FOR_A_SAVING, Comparison, Performance
@@ -108,7 +108,7 @@ def run(args: argparse.Namespace) -> None:
         _print(comparison)
     if args.out:
         report = args.out / "simulation.html"
-        write_text(report, render_simulation(comparison.to_json(), comparison.unit))
+        write_file(report, render_simulation(comparison.to_json(), comparison.unit))
         paths = [report, *write_comparison(comparison, args.out)]
         print("Wrote", ", ".join(map(str, paths)), file=sys.stderr)
 

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from labquota_base.errors import InputError
+from labquota_base.files import write_file
 
 STAGE_TERMS = 4
 LABEL_TERMS = 3 * STAGE_TERMS
@@ -118,7 +119,7 @@ def _dot(weights: tuple[float, ...], terms: list[float]) -> float:
 def write_outcome_model(model: OutcomeModel, path: Path, evaluation: object = None) -> None:
     """Save a model, with how well it did for those who open the file."""
     document = {"format_version": 1, **asdict(model), "evaluation": evaluation}
-    path.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
+    write_file(path, json.dumps(document, indent=2) + "\n")
 
 
 def read_outcome_model(path: Path) -> OutcomeModel:

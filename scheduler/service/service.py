@@ -12,12 +12,13 @@ from typing import Self
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from labquota_base.errors import InputError, LabquotaError
+from labquota_base.files import write_file
 from scheduler.runner.builtin_agents import BuiltinAgents, Roster
 from scheduler.runner.grades import Grader
 from scheduler.runner.labs import LabRunner
 from scheduler.runner.live import LiveStudy
 from scheduler.runner.runner import Conductor
-from scheduler.service.access.keys import Keyring, study_key, write_private
+from scheduler.service.access.keys import Keyring, study_key
 from scheduler.service.agents.lab_api import LabApi
 from scheduler.service.agents.supervisor import Supervisor
 from scheduler.service.background import Background, describe
@@ -184,5 +185,5 @@ class Service:
 
     def _write_links(self) -> None:
         if self._links and (edition := self.keyring.edition) != self._links_edition:
-            write_private(self._links, json.dumps(self.keyring.links(), indent=2))
+            write_file(self._links, json.dumps(self.keyring.links(), indent=2) + "\n", private=True)
             self._links_edition = edition

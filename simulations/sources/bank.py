@@ -15,7 +15,7 @@ from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.judging.gates import normalised, passes
 from simulations.agents import agent_key, builtin_agent
 from simulations.progress import progress_bar
-from simulations.sources.cache import cache_dir, digest, write_atomically
+from simulations.sources.cache import cache_dir, digest, write_cached
 from simulations.sources.runs import full_quotas, run_trial
 
 FORMAT_VERSION = 1
@@ -134,7 +134,7 @@ def _fill(
         orders = np.concatenate([orders, new_orders.reshape(len(numbers), -1)])
         content = io.BytesIO()
         np.savez_compressed(content, orders=orders.astype(np.int32), learning=learning)
-        write_atomically(path, content.getvalue())
+        write_cached(path, content.getvalue())
     return orders, learning
 
 

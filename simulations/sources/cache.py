@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-import uuid
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from labquota_base.errors import InputError
+from labquota_base.errors import explaining_os_errors
+from labquota_base.files import write_atomically
 
 
 def cache_dir() -> Path:
@@ -21,19 +21,9 @@ def digest(*parts: object) -> str:
     return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:32]
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_cached(path: Path, content: bytes) -> None:
     """Write a cache file so that a reader sees all of it or none, even after a kill."""
-    draft = path.with_name(f"{uuid.uuid4().hex}.part")
-    try:
+    remedy = "Set LABQUOTA_CACHE to a folder that you can write to."
+    with explaining_os_errors("write to the cache", remedy, path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(content)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"The cache cannot be written ({error.strerror})",
-            "Set LABQUOTA_CACHE to a folder that you can write to.",
-            path.parent,
-        ) from error
+        write_atomically(path, content)

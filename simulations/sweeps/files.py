@@ -1,11 +1,13 @@
 """Writes a comparison as JSON, CSV and a plot."""
 
 import csv
+import io
 import json
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from labquota_base.files import write_file
 from labquota_base.tables.writing import defused
 from simulations.sweeps.comparison import Comparison
 from simulations.sweeps.plot import plot_regret
@@ -14,15 +16,15 @@ from simulations.sweeps.plot import plot_regret
 def write_comparison(comparison: Comparison, folder: str | PathLike[str]) -> list[Path]:
     """Write the files into a folder, and return their paths."""
     folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
     document = comparison.to_json()
     paths = [folder / f"simulation.{kind}" for kind in ("json", "csv", "png")]
-    paths[0].write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
+    write_file(paths[0], json.dumps(document, indent=2) + "\n")
     rows = [_flat(row) for row in (*document["references"], *document["policies"])]
-    with paths[1].open("w", newline="", encoding="utf-8-sig") as file:
-        writer = csv.DictWriter(file, list(rows[-1]))
-        writer.writeheader()
-        writer.writerows(rows)
+    table = io.StringIO()
+    writer = csv.DictWriter(table, list(rows[-1]))
+    writer.writeheader()
+    writer.writerows(rows)
+    write_file(paths[1], table.getvalue().encode("utf-8-sig"))
     plot_regret(comparison, paths[2])
     return paths
 

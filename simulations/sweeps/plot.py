@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from labquota_base.files import atomic_writer
 from scheduler.reports.agent_styles import COLOURS
 from simulations.sweeps.comparison import Comparison, Performance
 
@@ -45,7 +46,8 @@ def plot_regret(comparison: Comparison, path: Path) -> None:
             f"{comparison.repeats:,} studies.",
             fontsize=9,
         )
-        figure.savefig(path, dpi=120)
+        with atomic_writer(path) as file:
+            figure.savefig(file, format="png", dpi=120)
 
 
 def _ceiling(top: float, bar: float, rivals: list[Performance]) -> float:

@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from simulations.progress import progress_bar
-from simulations.sources.cache import digest, write_atomically
+from simulations.sources.cache import digest, write_cached
 from simulations.sources.source import StudySource
 from simulations.sweeps.arms import Arm
 from simulations.sweeps.play import Played
@@ -81,7 +81,7 @@ class Sweeper:
         if self.folder is not None:
             content = io.BytesIO()
             np.savez(content, marks=played.marks, checkpoints=played.checkpoints)
-            write_atomically(self.folder / f"{key}.npz", content.getvalue())
+            write_cached(self.folder / f"{key}.npz", content.getvalue())
 
 
 def _identity(source: StudySource, probe: Chunk) -> str:

@@ -1,12 +1,10 @@
 """The backup file: a zip of a manifest, a SQLite database, keys and the study's files."""
 
 import hashlib
-import os
 import zlib
-from collections.abc import Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from shutil import copyfileobj
-from typing import Annotated
+from typing import Annotated, BinaryIO
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel
@@ -62,19 +60,17 @@ def hash_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def pack(folder: Path, manifest: Manifest, path: Path) -> None:
-    """Write the files that a manifest lists as a private archive, and see it onto the disk."""
-    with open(path, "xb", opener=_private) as file:
-        with ZipFile(file, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
-            archive.writestr(MANIFEST, manifest.model_dump_json(indent=2))
-            for name in manifest.sha256:
-                archive.write(folder / name, name)
-        file.flush()
-        os.fsync(file.fileno())
+def pack(folder: Path, manifest: Manifest, file: BinaryIO) -> None:
+    """Write a manifest and the files that it lists as an archive."""
+    with ZipFile(file, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.writestr(MANIFEST, manifest.model_dump_json(indent=2))
+        for name in manifest.sha256:
+            archive.write(folder / name, name)
+    file.flush()
 
 
 def unpack(path: Path, folder: Path) -> Manifest:
-    """Unpack an archive into an empty folder, as private files that have their listed hashes."""
+    """Unpack an archive into a private folder, and check each file against its listed hash."""
     try:
         with ZipFile(path) as archive:
             text = archive.read(MANIFEST)
@@ -86,23 +82,15 @@ def unpack(path: Path, folder: Path) -> Manifest:
     except (BadZipFile, EOFError, KeyError, ValueError, RuntimeError, zlib.error):
         remedy = "Name a whole file that `labquota backup` wrote."
         raise InputError("this is not a backup, or it is damaged", remedy, path) from None
-    _compare(hashes_in(folder), manifest.sha256, path)
+    for name, digest in manifest.sha256.items():
+        if hash_of(folder / name) != digest:
+            raise InputError(f"{name} was changed after the backup", "Use another backup.", path)
     return manifest
 
 
 def _extract(archive: ZipFile, name: str, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with archive.open(name) as member, open(path, "xb", opener=_private) as file:
+    with archive.open(name) as member, path.open("xb") as file:
         copyfileobj(member, file)
-    if archive.getinfo(name).external_attr >> 16 & 0o100:  # An agent's command may be a script.
-        path.chmod(0o700)
-
-
-def _compare(found: Mapping[str, str], listed: Mapping[str, str], path: Path) -> None:
-    for name, digest in listed.items():
-        if found.get(name) != digest:
-            raise InputError(f"{name} was changed after the backup", "Use another backup.", path)
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+    executable = archive.getinfo(name).external_attr >> 16 & 0o100  # An agent may be a script.
+    path.chmod(0o600 | executable)

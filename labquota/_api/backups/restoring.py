@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 
 from labquota._api.backups import archive
 from labquota._api.backups.verifying import verified_ledgers
-from labquota_base.errors import InputError
+from labquota_base.errors import InputError, explaining_os_errors
+from labquota_base.files import atomic_writer
 from scheduler.runner.restoration import mark_restored
-from scheduler.service.access.keys import place_unless_taken
 from scheduler.store.address import Address
 from scheduler.store.copying import copy_database, refuse_occupied
 from scheduler.store.database import Database
@@ -54,14 +54,10 @@ def restore(backup: Where, out: Where, db: Where | None = None) -> Restored:
         raise InputError("there is no such file", "Name one that `labquota backup` wrote.", path)
     if folder.is_file():
         raise InputError("this is a file, not a folder", "Choose another --out.", folder)
-    try:
+    with explaining_os_errors("restore the backup", "Check the permissions and the free space."):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".labquota-restore-", dir=folder) as scratch:
             return _restore(path, Path(scratch), folder, db)
-    except OSError as error:
-        remedy = "Check the permissions and the free space."
-        problem = f"cannot restore the backup: {error.strerror}"
-        raise InputError(problem, remedy, error.filename or folder) from None
 
 
 def _restore(path: Path, staged: Path, folder: Path, db: Where | None) -> Restored:
@@ -130,14 +126,10 @@ def _place_all(names: list[Path], inboxes: list[str], source: Path, folder: Path
 
 def _place(source: Path, path: Path) -> None:
     _make_folder(path.parent)
-    draft = path.with_name(f".{path.name}.restoring")  # It may be on another disk than `source`.
-    try:
-        shutil.move(source, draft)
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
-        place_unless_taken(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with source.open("rb") as staged, atomic_writer(path, private=True, overwrite=False) as draft:
+        shutil.copyfileobj(staged, draft)
+        shutil.copymode(source, draft.name)
+    source.unlink()  # So that a restore needs the space only once.
 
 
 def _make_folder(path: Path) -> None:

@@ -16,8 +16,9 @@ from labquota._api.backups.contents import Contents, contents_of
 from labquota._api.backups.verifying import verified_ledgers
 from labquota._api.run import named, opening_of
 from labquota._api.studies import load_study
-from labquota_base.errors import InputError, LabquotaError
-from scheduler.service.access.keys import key_path, place_unless_taken, stored_key, write_private
+from labquota_base.errors import InputError, LabquotaError, explaining_os_errors
+from labquota_base.files import atomic_writer, write_file
+from scheduler.service.access.keys import key_path, stored_key
 from scheduler.store.copying import copy_database
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger
@@ -66,30 +67,23 @@ def backup(
     path = Path(out)
     if path.is_dir() or str(out).endswith(("/", "\\")):
         path /= f"{study.stem}-{taken_at:%Y%m%dT%H%M%SZ}.zip"
-    _refuse_taken(path)
-    try:
-        with Database(study.with_suffix(".db") if db is None else db) as source:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with TemporaryDirectory(prefix=".labquota-backup-", dir=path.parent) as scratch:
-                staged, draft = Path(scratch, "staged"), Path(scratch, "draft")
-                manifest, problems = _stage(study, source, include, staged, taken_at)
-                archive.pack(staged, manifest, draft)
-                shutil.rmtree(staged)
-                archive.unpack(draft, staged)
-                problems += _would_not_resume(staged, manifest, name)
-                if not place_unless_taken(draft, path):
-                    _refuse_taken(path)
-    except OSError as error:
-        remedy = "Check the permissions and the free space."
-        problem = f"cannot take the backup: {error.strerror}"
-        raise InputError(problem, remedy, error.filename or path) from None
-    files = len(manifest.sha256) - 1
-    return Backup(path, taken_at, manifest.heads, files, manifest.left_out, problems)
-
-
-def _refuse_taken(path: Path) -> None:
     if path.exists():
         raise InputError("this file already exists", "It was left as it is. Name another.", path)
+    with (
+        explaining_os_errors("take the backup", "Check the permissions and the free space."),
+        Database(study.with_suffix(".db") if db is None else db) as source,
+    ):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".labquota-backup-", dir=path.parent) as scratch:
+            staged = Path(scratch, "staged")
+            manifest, problems = _stage(study, source, include, staged, taken_at)
+            with atomic_writer(path, private=True, overwrite=False) as draft:
+                archive.pack(staged, manifest, draft)
+                shutil.rmtree(staged)
+                archive.unpack(Path(draft.name), staged)
+                problems += _would_not_resume(staged, manifest, name)
+    files = len(manifest.sha256) - 1
+    return Backup(path, taken_at, manifest.heads, files, manifest.left_out, problems)
 
 
 def _stage(
@@ -134,7 +128,7 @@ def _copy_keys(ledgers: Sequence[Ledger], study: Path, copy: Path) -> Iterator[s
     for ledger in ledgers:
         try:
             if key := stored_key(ledger, study):
-                write_private(key_path(ledger, copy), key)
+                write_file(key_path(ledger, copy), f"{key}\n", private=True)
         except InputError as error:
             if ledger.started.source["file"] == study.name and not ledger.finished:
                 yield f"The links of {ledger.name!r} would be lost. {error}"

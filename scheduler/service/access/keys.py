@@ -8,13 +8,13 @@ import base64
 import hashlib
 import hmac
 import json
-import os
 import secrets
-import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from labquota_base.errors import InputError
+from labquota_base.errors import InputError, explaining_os_errors
+from labquota_base.files import write_atomically
 from labquota_base.secret_variables import secret_in
 from scheduler.runner.live import LiveStudy
 from scheduler.state import events as ev
@@ -131,7 +131,7 @@ def study_key(live: LiveStudy, renew: bool = False) -> str:
     key = _given_key()
     if key is None:
         if renew or not (path.exists() or journal.get(_DIGEST_ENTRY)):
-            write_private(path, secrets.token_urlsafe(32), replace=renew)
+            _make_key(path, renew)
         key = _read_key(path)
     elif len(key) < _SHORTEST_KEY:
         remedy = f"Give {_SHORTEST_KEY} random characters or more."
@@ -169,14 +169,19 @@ def _given_key() -> str | None:
     return (secret_in(KEY_VARIABLE) or "").strip() or None
 
 
+def _make_key(path: Path, renew: bool) -> None:
+    with explaining_os_errors("write the file", "Choose a place that you may write to.", path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):  # Another process made it first, and both use that one.
+            key = f"{secrets.token_urlsafe(32)}\n".encode()
+            write_atomically(path, key, private=True, overwrite=renew)
+
+
 def _read_key(path: Path) -> str:
-    try:
+    remedy = "Run this as the user that serves the study."
+    with explaining_os_errors("read the key", remedy, path), suppress(FileNotFoundError):
         return path.read_text(encoding="utf-8", errors="replace").strip()
-    except FileNotFoundError:
-        return ""
-    except OSError as error:
-        remedy = "Run this as the user that serves the study."
-        raise InputError(f"cannot read the key: {error.strerror}", remedy, path) from None
+    return ""
 
 
 def _wrong_key(path: Path) -> InputError:
@@ -186,39 +191,6 @@ def _wrong_key(path: Path) -> InputError:
         "replaces every link and token.",
         path,
     )
-
-
-def write_private(path: Path, text: str, replace: bool = True) -> None:
-    """Write a file that only its owner can read, and that nobody sees half written."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-        draft = Path(name)
-        try:
-            with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-                file.write(text + "\n")
-                file.flush()
-                os.fsync(file.fileno())
-            if replace:
-                draft.replace(path)
-            else:
-                place_unless_taken(draft, path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        remedy = "Choose a place that you may write to."
-        raise InputError(f"cannot write the file: {error.strerror}", remedy, path) from None
-
-
-def place_unless_taken(draft: Path, path: Path) -> bool:
-    """Give a finished file its name, unless another has it. Returns whether it was free."""
-    try:
-        path.hardlink_to(draft)
-    except OSError:  # Another process was first, or the file system has no hard links.
-        if path.exists():
-            return False
-        draft.replace(path)
-    return True
 
 
 def _digest(secret: str) -> str:
