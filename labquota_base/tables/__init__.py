@@ -1,9 +1,9 @@
 """The one table reader: CSV, TSV and xlsx files as people save them."""
 
 from labquota_base.tables.cells import fold, is_missing, parse_flag
-from labquota_base.tables.decoding import decode, read_bytes
 from labquota_base.tables.reading import Sheet, read_sheet, read_table
 from labquota_base.tables.table import Table
+from labquota_base.tables.text import decode, read_bytes
 
 __all__ = [
     "Sheet",

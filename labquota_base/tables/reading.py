@@ -11,11 +11,11 @@ from typing import NamedTuple
 from labquota_base.errors import InputError
 from labquota_base.tables import limits
 from labquota_base.tables.cells import Row, clean, fold
-from labquota_base.tables.decoding import decode, read_bytes
 from labquota_base.tables.delimited import delimited_rows, least_rows
 from labquota_base.tables.header import find_header
 from labquota_base.tables.numbers import MARKS
 from labquota_base.tables.table import Table
+from labquota_base.tables.text import decode, read_bytes
 
 WORKBOOK_START = b"PK\x03\x04"
 
