@@ -1,30 +1,15 @@
-"""From a file to its text."""
+"""Reads a file's bytes and turns them into text."""
 
-import codecs
-import re
+from math import inf
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from labquota_base.errors import InputError, did_you_mean
 from labquota_base.tables import limits
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # Before UTF-16, whose mark starts the same way.
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-_OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
-    b"\x1f\x8b": "a gzip archive",
-    b"%PDF-": "a PDF",
-    b"PAR1\x15": "a Parquet file",
-}
-_UTF8_LETTER = re.compile(rb"[\xc2-\xc5\xce][\x80-\xbf]|\xe2[\x80-\xbf]{2}")
-# Western European text has no long runs of accents, and no symbols inside its words.
-_NOT_WESTERN = re.compile(
-    rb"[\x80-\xff]{4}|[\x81\x83\x8d\x8f\x90\x9d]|[a-z][\x80\x82\x86-\x8c\x8e\x9f\xb3\xb9][a-z]"
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_WIDE_ENCODINGS = ["utf_16_le", "utf_16_be", "utf_32"]  # For a file that starts with a zero byte.
 _NAME_ENCODING = 'Save it as UTF-8, or set encoding, such as "cp1250", "mac_roman" or "shift_jis".'
 
 
@@ -52,22 +37,24 @@ def read_bytes(path: Path, count: int | None = None) -> bytes:
 
 
 def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, list[str]]:
-    """The text of a file, and a note if its encoding had to be inferred."""
-    for start, kind in _OTHER_FORMATS.items():
-        if data.startswith(start):
-            raise InputError(f"this is {kind}", "Save it as plain CSV or xlsx.", path)
-    known = _marked_encoding(data) or encoding or _unmarked_utf16(data)
+    """Returns the text of a file, and a note if it was not Unicode."""
     notes = []
-    try:
-        text = data.decode(known or "utf-8")
-    except LookupError:
-        raise InputError(f"{known!r} is not an encoding", _NAME_ENCODING, path) from None
-    except UnicodeDecodeError as error:
-        if known:
-            place = _line_of(data, error.start)
-            raise InputError(f"the text is not {known}", _NAME_ENCODING, path, place) from None
-        text = _decode_western(data, path, error.start)
-        notes.append("not UTF-8, so read as Windows-1252; set encoding if names look wrong")
+    if encoding:
+        try:
+            text = data.decode(encoding)
+        except (LookupError, UnicodeError):
+            raise InputError(f"the text is not {encoding}", _NAME_ENCODING, path) from None
+    else:
+        # The default threshold and ranking are made for prose, and misjudge a short table with one
+        # degree sign. So every match is asked for, and the one with the plainest text is used.
+        allowed = _WIDE_ENCODINGS if 0 in data[:2] else _ENCODINGS
+        matches = from_bytes(data, cp_isolation=allowed, threshold=inf, preemptive_behaviour=False)
+        match = min(matches, key=lambda match: _count_not_ascii(str(match)), default=None)
+        if match is None or (match.encoding == "cp1252" and match.chaos > 1):
+            raise InputError("this is not Unicode or Windows-1252 text", _NAME_ENCODING, path)
+        if match.encoding == "cp1252":
+            notes.append("not UTF-8, so read as Windows-1252; set encoding if names look wrong")
+        text = str(match)
     text = text.lstrip("\ufeff").rstrip("\x00\x1a")
     if (zero := text.find("\x00")) >= 0:
         line = text.count("\n", 0, zero) + 1
@@ -76,31 +63,5 @@ def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, l
     return text, notes
 
 
-def _marked_encoding(data: bytes) -> str | None:
-    return next((name for mark, name in _MARKS if data.startswith(mark)), None)
-
-
-def _unmarked_utf16(data: bytes) -> str | None:
-    """Latin letters and digits in UTF-16 have a zero in every other byte."""
-    start = data[:2000].rstrip(b"\x00")
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) <= len(start) // 4:
-        return None
-    return "utf-16-le" if odd > even else "utf-16-be"
-
-
-def _decode_western(data: bytes, path: Path, first_bad: int) -> str:
-    if b"\x00" in data:
-        raise InputError("this is not a text file", "Save it as CSV or xlsx.", path)
-    if _UTF8_LETTER.search(data):
-        problem = "the text mixes UTF-8 with another encoding"
-        raise InputError(problem, _NAME_ENCODING, path, _line_of(data, first_bad))
-    if odd := _NOT_WESTERN.search(data):
-        problem = "the encoding is neither UTF-8 nor Windows-1252"
-        raise InputError(problem, _NAME_ENCODING, path, _line_of(data, odd.start()))
-    return data.decode("cp1252")
-
-
-def _line_of(data: bytes, offset: int) -> str:
-    breaks = data.count(b"\n", 0, offset)
-    return f"line {breaks + 1}"
+def _count_not_ascii(text: str) -> int:
+    return len(text) - len(text.encode("ascii", "ignore"))

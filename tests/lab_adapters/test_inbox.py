@@ -176,7 +176,6 @@ def test_a_file_must_rest_and_for_longer_if_it_stops_in_mid_line(sent, monkeypat
         ("id,yield\n7,1\n1000,2\n", "changed ids"),
         (",1,2,3\nA,1,2,\n", "without a plate map"),
         (b"PK\x03\x04 cut", "xlsx"),
-        (b"\xd0\xcf\x11\xe0", "old or password-protected"),
     ],
 )
 def test_an_unreadable_file_holds_the_job_and_every_version_is_kept(sent, content, advice):
