@@ -22,16 +22,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100, help="at least this many")
     wanted, began = parser.parse_args().kills, time.monotonic()
-    fallen: Counter[str] = Counter()
+    killed: Counter[str] = Counter()
     for seed in count(1):
         with tempfile.TemporaryDirectory() as folder:
-            fallen += storm.weather(Path(folder), seed, KILLS_PER_STUDY, WAVES)
-        if fallen.total() >= wanted:
+            killed += storm.weather(Path(folder), seed, KILLS_PER_STUDY, WAVES)
+        if killed.total() >= wanted:
             break
-    for point, kills in fallen.items():
+    for point, kills in killed.items():
         print(f"{kills:4} {point}")
     print(
-        f"{fallen.total():4} kills in {seed} studies: no order lost, no experiment repeated, every "
+        f"{killed.total():4} kills in {seed} studies: no order lost, no experiment repeated, every "
         f"audit passed.\n{time.monotonic() - began:.0f} s; load {psutil.getloadavg()[0]:.1f} on "
         f"{psutil.cpu_count()} cores."
     )

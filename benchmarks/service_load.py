@@ -47,7 +47,7 @@ discovery = {{ rule = "hits", at_least = 11, need = 4 }}
 
 
 def bare_service(file: Path, port: int) -> None:
-    """The yardstick, on the same server and the same SQLite settings."""
+    """The baseline: one route that inserts a row, with the same server and SQLite settings."""
     app, engine, lock = FastAPI(), make_engine(Address.of(file), True), threading.Lock()
     orders = sa.Table("orders", sa.MetaData(), sa.Column("designs", sa.Text))
     orders.create(engine)
@@ -65,7 +65,7 @@ def bare_service(file: Path, port: int) -> None:
 
 
 class Connection:
-    """A kept-alive connection that costs far less than the servers that it measures."""
+    """A minimal keep-alive HTTP client, so that the client's own cost does not distort timings."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self.writer = reader, writer
@@ -93,7 +93,7 @@ async def timed(line: Connection, path: str, document: object = None) -> float:
 
 
 def restart_seconds(study: Path, db: Path) -> tuple[int, float]:
-    """The processor time of verifying and replaying the ledger: all of a restart that grows."""
+    """The CPU time to verify and replay the ledger, which is the part of a restart that grows."""
     loaded, times = labquota.load_study(study), []
     for _ in range(3):
         began = time.process_time()
@@ -124,11 +124,11 @@ async def measure(study: Path, db: Path, port: int, bare_port: int) -> None:
                     )
                     for link in links
                 ]
-                yardstick, status, ordering = map(median, zip(*times, strict=True))
+                baseline, status, ordering = map(median, zip(*times, strict=True))
                 events, seconds = restart_seconds(study, db)
                 print(
                     f"{events:6,} events: order {ordering:.2f} ms, status {status:.2f} ms "
-                    f"(bare insert {yardstick:.2f} ms); replay on restart {seconds:.3f} s"
+                    f"(bare insert {baseline:.2f} ms); replay on restart {seconds:.3f} s"
                 )
                 continue
             bare_bursts.append(await at_once(bare, bare_paths, order))

@@ -101,7 +101,7 @@ def _write_report(
 ) -> dict[str, Any]:
     """Write the report, and return the JSON with the numbers that it adds."""
     from scheduler.reports.page import render_priors
-    from scheduler.reports.record import prior_standings
+    from scheduler.reports.prior_standings import prior_standings
 
     facts = facts | {"agents": prior_standings(priors), "report": str(path)}
     write_file(path, render_priors(facts))

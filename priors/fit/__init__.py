@@ -1,1 +1,1 @@
-"""Learns a study's prior settings from its record, with PyMC."""
+"""Estimates a study's prior settings from its recorded results, with PyMC."""

@@ -1,4 +1,4 @@
-"""Whether a sampler's draws can be trusted."""
+"""Checks whether MCMC chains have converged."""
 
 import warnings
 from collections.abc import Mapping
@@ -14,9 +14,9 @@ FEWEST_EFFECTIVE_DRAWS = 400
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """The worst R-hat and effective sample size, and what is wrong, if anything.
+    """The worst R-hat and effective sample size, and a message for each problem found.
 
-    A figure that cannot be worked out, as from a chain that never moved, is None.
+    A statistic is None if it cannot be computed, as when a chain never moved.
     """
 
     r_hat: float | None
@@ -26,7 +26,7 @@ class Diagnostics:
 
 
 def diagnose(chains: Mapping[str, Floats], divergences: int) -> Diagnostics:
-    """Check named quantities, each an array by chain and draw."""
+    """Check the convergence of named quantities. Each is an array of chains by draws."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # ArviZ 0.23 announces its successor on import.
         import arviz

@@ -1,7 +1,8 @@
-"""The hierarchical model of a record, sampled with PyMC.
+"""A hierarchical model of recorded results, sampled with PyMC.
 
-A trial's margin over `noise[c]` is Normal(campaign[c] + agent[i] + interaction[i, c], 1), so the
-trial is resolved with the chance Phi of that mean. One without scores shows only the sign.
+A trial's margin divided by `noise[c]` is Normal(campaign[c] + agent[i] + interaction[i, c], 1).
+So the trial is resolved with probability Phi(mean). A trial without gate scores reveals only the
+sign of its margin.
 """
 
 import logging
@@ -33,7 +34,7 @@ Tensor = Any  # PyTensor ships no usable types.
 
 @dataclass(frozen=True)
 class Spreads:
-    """Standard deviations, in units of a trial's noise. Those left as None are learnt.
+    """Standard deviations, in units of a trial's noise. Those left as None are estimated.
 
     Attributes:
         agent: Of the agents' effects.
@@ -54,10 +55,10 @@ class Spreads:
 
 @dataclass(frozen=True, eq=False)
 class HierarchyFit:
-    """Posterior draws, a row for each.
+    """Posterior draws. Each array has one row for each draw.
 
     Attributes:
-        chances: Each agent's chance on each of `campaigns`.
+        rates: Each agent's chance of success, averaged over `campaigns`.
         campaign_effects: A column for each of `campaigns`.
         spreads: The learnt ones among `agent_spread`, `interaction_spread`, `campaign_spread`
             and `noise`. Without gate scores there is no `noise`.
@@ -73,7 +74,7 @@ class HierarchyFit:
 
 
 class Cells(NamedTuple):
-    """All that the likelihood needs of a record, as weighted sums by agent and campaign."""
+    """The sufficient statistics of the likelihood: weighted sums by agent and campaign."""
 
     passes: Floats
     failures: Floats
@@ -83,7 +84,7 @@ class Cells(NamedTuple):
 
 
 def usable_margin(record: Record) -> float | None:
-    """A single trial's margin, unless its outcome was decided by something that was not scored."""
+    """A single trial's margin, or None if the margin's sign contradicts the recorded outcome."""
     value = margin(record.discovery, record.learning) if record.trials == 1 else None
     if value is None or (abs(value) > 1e-9 and (value > 0) != bool(record.successes)):
         return None
@@ -91,7 +92,7 @@ def usable_margin(record: Record) -> float | None:
 
 
 def tally(records: Iterable[Record], agents: Sequence[str], campaigns: Sequence[str]) -> Cells:
-    """Sum records up. Each trial counts once: by its margin, or else by its outcome."""
+    """Sum the records. Each trial counts once: by its margin if usable, or else by its outcome."""
     usable = [
         replace(record, discovery=None, learning=None) if usable_margin(record) is None else record
         for record in records
@@ -103,18 +104,18 @@ def tally(records: Iterable[Record], agents: Sequence[str], campaigns: Sequence[
 
 
 def build_model(cells: Cells, fixed: Spreads) -> Any:
-    """The PyMC model. Its variable `mean` holds the probit of each agent's chances."""
-    precision, pull = _outcome_readings(cells)
+    """Build the PyMC model. Its variable `mean` holds the probit of each chance of success."""
+    precision, pull = _approximate_outcomes(cells)
     precision += cells.scored
-    # About what a cell says of its agent and its campaign, given that it has an interaction.
-    telling = precision / (1 + precision * TYPICAL_INTERACTION**2)
+    # Roughly what each cell tells us about its agent and campaign, allowing for its interaction.
+    information = precision / (1 + precision * TYPICAL_INTERACTION**2)
     with pm.Model() as model:
         agent_spread = _spread("agent_spread", fixed.agent)
         interaction_spread = _spread("interaction_spread", fixed.interaction)
         campaign_spread = _spread("campaign_spread", fixed.campaign)
         level = pm.Normal("level", 0, fixed.level)
-        campaign = level + _effect("campaign", campaign_spread, telling.sum(axis=0))
-        agent = _effect("agent", agent_spread, telling.sum(axis=1))
+        campaign = level + _effect("campaign", campaign_spread, information.sum(axis=0))
+        agent = _effect("agent", agent_spread, information.sum(axis=1))
         additive = campaign + agent[:, None]
         if cells.scored.any():
             log_noise = _log_noise(fixed, precision.shape[1])
@@ -187,8 +188,8 @@ def _log_noise(fixed: Spreads, campaigns: int) -> Tensor:
     return pm.Normal("log_noise", common, fixed.noise_scatter, shape=campaigns)
 
 
-def _outcome_readings(cells: Cells) -> tuple[Floats, Floats]:
-    """Outcomes as a rough Normal reading of each mean: its precision, and that times its value."""
+def _approximate_outcomes(cells: Cells) -> tuple[Floats, Floats]:
+    """A normal approximation to the outcomes' likelihood: its precision, and precision * mean."""
     trials = cells.passes + cells.failures
     share = (cells.passes + 0.5) / (trials + 1)
     precision = trials * norm.pdf(ndtri(share)) ** 2 / (share * (1 - share))
@@ -196,7 +197,7 @@ def _outcome_readings(cells: Cells) -> tuple[Floats, Floats]:
 
 
 def _effect(name: str, spread: Tensor, precision: Floats, pull: Tensor = None) -> Tensor:
-    """Normal(0, spread) effects, sampled as offsets from where a rough reading puts them.
+    """Normal(0, spread) effects, sampled as offsets from their approximate posterior.
 
     The usual centred form stalls on thin records, and the non-centred form on rich ones. This
     change of variables moves between the two, and with its Jacobian leaves the model as it is.
@@ -204,7 +205,7 @@ def _effect(name: str, spread: Tensor, precision: Floats, pull: Tensor = None) -
     shrinkage = 1 / (1 + precision * spread**2)
     offsets = pm.Flat(f"{name}_offset", shape=precision.shape)
     standard = pt.sqrt(shrinkage) * offsets
-    if pull is not None:  # A pull of 0 would send PyTensor's rewriter round in circles.
+    if pull is not None:  # A pull of 0 would make PyTensor's graph rewriter loop.
         standard += shrinkage * spread * pull
     pm.Potential(f"{name}_prior", (pt.log(shrinkage) - standard**2) / 2)
     return spread * standard
@@ -218,7 +219,7 @@ def _log_phi(value: Tensor) -> Tensor:
 def _sample(
     model: Any, draws: int, target_accept: float, seed: int
 ) -> tuple[dict[str, Floats], int]:
-    """Arrays by chain and draw, as PyMC 5 and 6 return different containers."""
+    """Run NUTS. Returns plain arrays, because PyMC 5 and 6 use different containers."""
     logging.getLogger("pymc").setLevel(logging.ERROR)
     # Only the gradient runs often enough to be worth compiling, and Numba needs no C compiler.
     with warnings.catch_warnings(), pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):

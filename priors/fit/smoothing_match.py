@@ -12,7 +12,7 @@ from priors.record.records import Record
 from priors.record.smoothing import smooth
 
 CANDIDATES = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0, 24.0, 32.0, 64.0)
-IMAGINED_CELLS = 20_000
+SIMULATED_CELLS = 20_000
 
 
 class Smoothing(NamedTuple):
@@ -29,14 +29,14 @@ def match_smoothing(
     live_trials: int,
     seed: int = 0,
 ) -> Smoothing:
-    """The candidates that best predict live outcomes, for agents imagined from posterior draws.
+    """Choose the candidates that best predict live outcomes of agents drawn from the posterior.
 
-    Each imagined agent gets a record of the size and weights of a real agent's, and then
+    Each simulated agent gets a record of the size and weights of a real agent's, and then
     `live_trials` trials on each of `campaigns`. The score is the log probability of their outcomes
     under the Beta priors that the record gives.
     """
     rng = np.random.default_rng(seed)
-    count = max(IMAGINED_CELLS // len(campaign_effects), 100)
+    count = max(SIMULATED_CELLS // len(campaign_effects), 100)
     draws = rng.integers(len(agent_spread), size=count)
     agent_effects = rng.normal(0, agent_spread[draws])
     chances = {
@@ -47,7 +47,7 @@ def match_smoothing(
     for record in records:
         sizes.setdefault(record.agent, Counter())[record.campaign, record.weight] += record.trials
     layouts, names = list(sizes.values()), [str(number) for number in range(count)]
-    imagined = [
+    simulated = [
         Record(name, campaign, int(rng.binomial(n, chances[campaign][i])), n, weight=weight)
         for i, name in enumerate(names)
         for (campaign, weight), n in layouts[i % len(layouts)].items()
@@ -58,7 +58,7 @@ def match_smoothing(
 
     scores = {}
     for pooling in CANDIDATES:
-        means = smooth(imagined, names, campaigns, pooling)
+        means = smooth(simulated, names, campaigns, pooling)
         for strength in CANDIDATES:
             alpha, beta = strength * means, strength * (1 - means)
             chance = betaln(alpha + resolved, beta + trials - resolved) - betaln(alpha, beta)

@@ -18,12 +18,12 @@ RACE_OPTIONS = ("agent_spread", "interaction_spread", "noise")
 
 
 class FitError(LabquotaError):
-    """The sampler's draws cannot be trusted, so nothing is suggested."""
+    """The sampler did not converge, so no settings are suggested."""
 
 
 @dataclass(frozen=True)
 class Posterior:
-    """A median, and the central 90% about it."""
+    """A posterior median with its central 90% interval."""
 
     median: float
     low: float
@@ -32,11 +32,11 @@ class Posterior:
 
 @dataclass(frozen=True)
 class Suggestion:
-    """Settings that suit a record.
+    """The study settings that the recorded results suggest.
 
     Attributes:
         options: For the policy `race`. Without gate scores there is no `noise`.
-        spreads: What the record says of each spread.
+        spreads: The posterior of each spread.
     """
 
     prior_strength: float
@@ -50,10 +50,10 @@ class Suggestion:
 
 @dataclass(frozen=True)
 class OwnModel:
-    """An outcome model of the user's own agents, judged on instances that it has not seen.
+    """An outcome model fitted to the user's own agents, and evaluated on held-out instances.
 
     Attributes:
-        advantage: The default model's Brier score there, less this one's.
+        advantage: The default model's Brier score on those instances minus this model's.
     """
 
     model: OutcomeModel
@@ -112,7 +112,7 @@ def suggest_settings(
 
 
 def fit_own_model(pairs: Sequence[PairedRun]) -> OwnModel:
-    """Train on half the instances, calibrate on a quarter, and judge on the rest."""
+    """Train on half of the instances, calibrate on a quarter, and evaluate on the rest."""
     first, calibration, second, unseen = split_by_instance(pairs, 4)
     model = fit_outcome_model(first + second, calibration)
     advantage = brier_advantage(model, default_outcome_model(), unseen)

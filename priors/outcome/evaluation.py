@@ -1,4 +1,4 @@
-"""How well an outcome model predicts paired runs that it has not seen."""
+"""Measures how well an outcome model predicts paired runs that it was not trained on."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ BUDGET_BANDS = (0.0, 0.25, 0.5, 1.0)
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean, with the 95% interval from resampling whole pairs."""
+    """A mean with its 95% bootstrap interval. Whole pairs are resampled."""
 
     value: float
     low: float
@@ -31,7 +31,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Group:
-    """The model's predictions for some histories.
+    """The model's predictions for one group of histories.
 
     Attributes:
         predicted: Their mean predicted chance.
@@ -39,7 +39,7 @@ class Group:
             own rate on other instances, as it does in a study.
         observed: The share of them whose pair was resolved.
         base_brier: The Brier score of always predicting that share.
-        gain: `base_brier` less `brier`.
+        gain: `base_brier` minus `brier`.
         gain_on_own_rate: How much the likelihood ratio lowers the Brier score of the own rate.
     """
 
@@ -56,7 +56,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """All histories together, then by agents' strength, by budget used and by predicted chance."""
+    """Scores over all histories, and split by agent strength, budget used and predicted chance."""
 
     pairs: int
     instances: int
@@ -99,11 +99,11 @@ def brier_advantage(
     owners, labels, ratios = _predict(model, pairs)
     ours = np.square(expit(ratios + model.base_log_odds) - labels)
     theirs = np.square(expit(_predict(rival, pairs)[2] + rival.base_log_odds) - labels)
-    return _resampled(theirs - ours, owners)
+    return _bootstrap(theirs - ours, owners)
 
 
 def _predict(model: OutcomeModel, pairs: Sequence[PairedRun]) -> tuple[Ints, Floats, Floats]:
-    """Each history's pair, label and log likelihood ratio."""
+    """For each history: the index of its pair, its label and its log likelihood ratio."""
     rows = [(k, history) for k, pair in enumerate(pairs) for history in pair.histories()]
     if not rows:
         raise InputError("No paired run has an unfinished history", "Record each of its rounds.")
@@ -120,7 +120,7 @@ def _is_strong(pairs: Sequence[PairedRun]) -> Bools:
 
 
 def _rates_elsewhere(pairs: Sequence[PairedRun]) -> Floats:
-    """Each pair's agent's pass rate on the other instances, so that no label grades itself."""
+    """For each pair, its agent's pass rate on the other instances, which avoids label leakage."""
     runs: Counter[tuple[str, ...]] = Counter()
     resolved: Counter[tuple[str, ...]] = Counter()
     keys = [((pair.agent,), (pair.agent, pair.campaign, pair.instance)) for pair in pairs]
@@ -148,16 +148,16 @@ def _group(name: str, owners: Ints, labels: Floats, predictions: Floats) -> Grou
         histories=len(labels),
         predicted=float(chances.mean()),
         predicted_from_own_rate=float(from_own.mean()),
-        observed=_resampled(labels, owners),
-        brier=_resampled(errors, owners),
+        observed=_bootstrap(labels, owners),
+        brier=_bootstrap(errors, owners),
         base_brier=float(base_errors.mean()),
-        gain=_resampled(base_errors - errors, owners),
-        gain_on_own_rate=_resampled(own_gains, owners),
+        gain=_bootstrap(base_errors - errors, owners),
+        gain_on_own_rate=_bootstrap(own_gains, owners),
     )
 
 
-def _resampled(values: Floats, owners: Ints) -> Estimate:
-    """A pair's histories share one label, so they are drawn together."""
+def _bootstrap(values: Floats, owners: Ints) -> Estimate:
+    """Bootstrap a mean. A pair's histories share one label, so they are resampled together."""
     _, places, counts = np.unique(owners, return_inverse=True, return_counts=True)
     sums, rng = np.bincount(places, values), np.random.default_rng(0)
     draws = (rng.integers(len(sums), size=len(sums)) for _ in range(RESAMPLES))

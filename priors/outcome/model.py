@@ -1,4 +1,4 @@
-"""What a trial's history so far says about the outcome that it would have at full budget.
+"""Predicts the outcome that a trial would have at full budget, from its history so far.
 
 The model sees only what a live lab sees: hits, the hits that the gate asks for, and how much of
 the budget and of the rounds has gone.
@@ -23,7 +23,7 @@ HIT_TERMS = 7
 
 
 class History(NamedTuple):
-    """A trial so far, free of any campaign's scale.
+    """A trial's progress so far, in terms that are comparable across campaigns.
 
     Attributes:
         hits: The normalised discovery score so far, times `needed`.
@@ -39,19 +39,19 @@ class History(NamedTuple):
 
     @property
     def pace(self) -> float:
-        """The log of hits over those of a trial that is just on course."""
+        """The log ratio of its hits to those of a trial that is exactly on course to pass."""
         return math.log((self.hits + 1) / (self.used * self.needed + 1))
 
 
 def label_terms(history: History) -> list[float]:
-    """The classifier's inputs: a level, a slope in pace and a slope when behind, by stage."""
+    """The classifier's features: intercept, pace and negative pace, times each stage term."""
     stage = (1.0, math.sqrt(history.used), history.used, history.elapsed)
     pace = history.pace
     return [factor * term for factor in (1.0, pace, min(pace, 0.0)) for term in stage]
 
 
 def hit_terms(history: History, full_budget: int, elapsed: float, resolved: bool) -> list[float]:
-    """The inputs of the hit rate of the round that ends at `elapsed`."""
+    """The features that predict the hit rate of the round that ends at `elapsed`."""
     on_course = min(max(history.needed / full_budget, 0.005), 0.995)
     return [
         1.0,
@@ -93,13 +93,13 @@ class OutcomeModel:
         return math.log(self.base_rate / (1 - self.base_rate))
 
     def log_ratio(self, history: History) -> float:
-        """log L(1) / L(0): the classifier's odds divided by those that it was fitted at."""
+        """The log likelihood ratio L(1) / L(0): the classifier's log odds minus the base rate's."""
         if history.used == 0:
             return 0.0
         return _dot(self.label_weights, label_terms(history)) - self.base_log_odds
 
     def probability(self, history: History) -> float:
-        """The chance of a resolved outcome, for an agent like those that it was fitted on."""
+        """The chance of a resolved outcome, for an agent like those in the training data."""
         return logistic(self.log_ratio(history) + self.base_log_odds)
 
     def hit_rate(self, history: History, full_budget: int, elapsed: float, resolved: bool) -> float:
@@ -108,7 +108,7 @@ class OutcomeModel:
 
 
 def logistic(log_odds: float) -> float:
-    """A probability that stays strictly between 0 and 1."""
+    """The logistic function, clipped so that the result is strictly between 0 and 1."""
     return 1 / (1 + math.exp(-min(max(log_odds, -30.0), 30.0)))
 
 
@@ -117,7 +117,7 @@ def _dot(weights: tuple[float, ...], terms: list[float]) -> float:
 
 
 def write_outcome_model(model: OutcomeModel, path: Path, evaluation: object = None) -> None:
-    """Save a model, with how well it did for those who open the file."""
+    """Save a model as JSON. The evaluation is included for people who read the file."""
     document = {"format_version": 1, **asdict(model), "evaluation": evaluation}
     write_file(path, json.dumps(document, indent=2) + "\n")
 

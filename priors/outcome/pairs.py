@@ -1,4 +1,4 @@
-"""Paired runs: a history under varying quotas, and the outcome at full budget."""
+"""Paired runs. One run has varying quotas, and the other gives the outcome at full budget."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -57,5 +57,5 @@ class PairedRun:
                 before = after
 
     def histories(self) -> list[History]:
-        """What a study would ask the model about. A finished trial has its outcome instead."""
+        """The history after each funded round, except a finished trial's, which has an outcome."""
         return [step.after for step in self.steps() if step.after.used < 1]

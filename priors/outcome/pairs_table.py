@@ -13,7 +13,7 @@ MOST_ROUNDS = 1000
 
 
 def read_pairs(path: Path) -> list[PairedRun]:
-    """The pairs in a table. `hits` is a running total; a round left out had no quota."""
+    """Read the pairs. `hits` is a running total, and a round without a row had no quota."""
     table = read_table(path, expect=COLUMNS)
     keys = list(zip(*(_one_spelling(table.text(name)) for name in NAMES), strict=True))
     columns = {name: table.numbers(name).tolist() for name in (*LOWEST_COUNTS, "needed", "hits")}
@@ -28,7 +28,7 @@ def read_pairs(path: Path) -> list[PairedRun]:
 
 
 def _one_spelling(names: list[str]) -> list[str]:
-    """Each name as it was first written, or `Ada` among `ada` would split a pair in two."""
+    """Use each name's first spelling throughout, so that `Ada` and `ada` stay one pair."""
     first: dict[str, str] = {}
     return [first.setdefault(fold(name), name) for name in names]
 

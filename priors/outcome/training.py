@@ -32,7 +32,7 @@ _BASIS = np.hstack(
 
 
 def split_by_instance(pairs: Sequence[PairedRun], parts: int) -> list[list[PairedRun]]:
-    """Deal whole instances out in turn, so that each campaign reaches as many parts as it can."""
+    """Split the pairs by instance, spreading each campaign over as many parts as possible."""
     instances = sorted({(pair.campaign, pair.instance) for pair in pairs})
     if len(instances) < parts:
         raise InputError(
@@ -49,11 +49,14 @@ def split_by_instance(pairs: Sequence[PairedRun], parts: int) -> list[list[Paire
 def fit_outcome_model(
     training: Sequence[PairedRun], calibration: Sequence[PairedRun]
 ) -> OutcomeModel:
-    """Train the classifier on some instances and calibrate it on others. Hits use them all."""
+    """Train the classifier on `training` and calibrate it on `calibration`.
+
+    The model of hit rates is fitted to both.
+    """
     seen = {(pair.campaign, pair.instance) for pair in training}
     if any((pair.campaign, pair.instance) in seen for pair in calibration):
         raise ValueError("an instance may be used for training or for calibration, not both")
-    weights = _rising_weights(*_labelled(training, "training"))
+    weights = _monotone_weights(*_labelled(training, "training"))
     terms, labels = _labelled(calibration, "calibration")
     weights = _calibrated(weights, terms, labels)
     hit_weights, concentration = _fit_hits([*training, *calibration])
@@ -82,8 +85,8 @@ def _regression(terms: Floats, labels: Bools, prior_variance: float) -> Any:
     return regression.fit(terms, labels)
 
 
-def _rising_weights(terms: Floats, labels: Bools) -> Floats:
-    """A logistic regression without the slopes that would let more hits lower the odds."""
+def _monotone_weights(terms: Floats, labels: Bools) -> Floats:
+    """Fit a logistic regression that is monotone in hits, by dropping negative slopes."""
     basis = _BASIS
     while True:
         fitted = _regression(terms @ basis, labels, prior_variance=3.0)
@@ -96,7 +99,7 @@ def _rising_weights(terms: Floats, labels: Bools) -> Floats:
 
 
 def _calibrated(weights: Floats, terms: Floats, labels: Bools) -> Floats:
-    """The weights with a Platt scaling folded in."""
+    """Apply Platt scaling to the weights."""
     fitted = _regression((terms @ weights)[:, None], labels, prior_variance=10.0)
     scale, shift = float(fitted.coef_[0, 0]), float(fitted.intercept_[0])
     if scale <= 0:
@@ -108,15 +111,15 @@ def _calibrated(weights: Floats, terms: Floats, labels: Bools) -> Floats:
 
 
 def _fit_hits(pairs: Sequence[PairedRun]) -> tuple[Floats, float]:
-    """Beta-binomial maximum likelihood for the hits of each funded round."""
+    """Fit a beta-binomial model to the hits of each funded round, by maximum likelihood."""
     steps = [(pair, step) for pair in pairs for step in pair.steps()]
     terms = np.array(
         [hit_terms(s.before, pair.full_budget, s.after.elapsed, pair.resolved) for pair, s in steps]
     )
     quotas = np.array([step.quota for _, step in steps])
     hits = np.array([step.after.hits - step.before.hits for _, step in steps]).clip(0, quotas)
-    # Rounds on course for the gate. A faint pull towards them settles the weights that the pairs
-    # leave open, as when they all come from one campaign.
+    # The start predicts rounds that are on course for the gate. A weak penalty towards it fixes
+    # the weights that the data cannot identify, as when all pairs come from one campaign.
     start = np.zeros(HIT_TERMS + 1)
     start[1], start[-1] = 1.0, np.log(10)
 

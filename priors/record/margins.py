@@ -1,4 +1,4 @@
-"""One number for how well a trial did against both gates."""
+"""A trial's margin: one number for how well it did against both gates."""
 
 import math
 
@@ -12,7 +12,7 @@ HIGHEST_SCORE = 3.0
 
 
 def margin(discovery: float | None, learning: float | None) -> float | None:
-    """How far the weaker normalised score is above its gate, drawn in where it is far off.
+    """How far the weaker normalised score is above its gate. Large distances are compressed.
 
     It is negative exactly when a gate is missed, and None without any score.
     """

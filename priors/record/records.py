@@ -16,7 +16,7 @@ class Record:
         learning: The learning score divided by its gate, for a single trial.
         score: A benchmark's own score, on its own scale.
         cost: The price of the trials together.
-        weight: How much each trial counts.
+        weight: How much each trial counts in a prior.
         marks: What else the success rule found, such as each gate's flag, for summaries.
         groups: The trial's domain and task type, where recorded, for summaries.
     """

@@ -10,7 +10,7 @@ from labquota_base.errors import suggest
 
 
 def spelling_warnings(kind: str, recorded: Collection[str]) -> Iterator[str]:
-    """Recorded names that differ only in letter case, spacing or punctuation."""
+    """Warn of recorded names that differ only in letter case, spacing or punctuation."""
     spellings = defaultdict(list)
     for name in recorded:
         spellings[_words(name) or name].append(name)
@@ -21,14 +21,14 @@ def spelling_warnings(kind: str, recorded: Collection[str]) -> Iterator[str]:
 
 
 def alias_warnings(kind: str, aliases: Mapping[str, str], seen: Collection[str]) -> Iterator[str]:
-    """Aliases that renamed nothing."""
+    """Warn of aliases that match no recorded name."""
     for name in aliases:
         if seen and name not in seen:
             yield f"the alias {name!r} matches no recorded {kind}. {suggest(name, seen)}"
 
 
 def study_warnings(kind: str, recorded: Collection[str], wanted: Collection[str]) -> Iterator[str]:
-    """Names in the study that have no record, with the recorded names that nearly match."""
+    """Warn of names in the study that have no record, and suggest similar recorded names."""
     spare = {_words(name): name for name in recorded if name not in wanted}
     for name in wanted:
         if name in recorded:

@@ -1,4 +1,4 @@
-"""From recorded results to the mean of each agent's prior on each campaign."""
+"""Smooths recorded results into the mean of each agent's prior on each campaign."""
 
 from collections.abc import Iterable, Sequence
 
@@ -30,8 +30,8 @@ def smooth(
 ) -> Floats:
     """The prior mean mu of each agent (row) on each campaign (column).
 
-    An agent's record on a campaign is joined by `pooling` imagined trials at its rate on all its
-    other campaigns, those outside `campaigns` included. With no record at all, mu is 0.5.
+    An agent's record on a campaign gains `pooling` pseudo-trials at its rate on all its other
+    campaigns, including those outside `campaigns`. With no record at all, mu is 0.5.
     """
     successes, trials = weighted_counts(records, agents, campaigns)
     other_successes = successes.sum(axis=1, keepdims=True) - successes

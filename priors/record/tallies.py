@@ -12,7 +12,7 @@ from priors.record.records import Record
 
 @dataclass(frozen=True, eq=False)
 class Tallies:
-    """Weighted counts and sums, each of agents by campaigns.
+    """Weighted counts and sums. Each is an array of agents by campaigns.
 
     Attributes:
         trials: All trials with an outcome, of which `resolved` passed.
@@ -31,7 +31,7 @@ class Tallies:
     def of_records(
         cls, records: Sequence[Record], agents: Sequence[str], campaigns: Sequence[str]
     ) -> "Tallies":
-        """The agents' record: on `campaigns`, and then on any others that it mentions."""
+        """Sum the agents' records. Campaigns outside `campaigns` get columns after those."""
         rows = {name: row for row, name in enumerate(agents)}
         known = [record for record in records if record.agent in rows and record.trials]
         names = dict.fromkeys([*campaigns, *(record.campaign for record in known)])
@@ -72,11 +72,11 @@ class Tallies:
         return cls(*sums.T.reshape(6, *shape))
 
     def without_scores(self) -> "Tallies":
-        """The same trials as plain passes and fails."""
+        """The same trials with only their outcomes."""
         none = np.zeros_like(self.trials)
         return Tallies(self.trials, self.resolved, none, none, none, none)
 
     def scatter(self) -> Floats:
-        """By campaign: squared deviations from the cells' mean margins, then degrees of freedom."""
+        """Each campaign's within-cell sum of squares (row 0) and degrees of freedom (row 1)."""
         of_means = self.margins**2 / np.maximum(self.scored, 1e-9)
         return np.asarray(np.maximum([self.squares - of_means, self.scored - 1], 0).sum(axis=1))

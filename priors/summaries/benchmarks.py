@@ -26,7 +26,7 @@ class Row:
 
 
 def summarise(rule: Rule, records: Sequence[Record]) -> list[Row]:
-    """Rows for all agents and for each, best first. Weights play no part."""
+    """Leaderboards, overall and for each group of trials. The records' weights are ignored."""
     parts: dict[tuple[str, str], list[Record]] = defaultdict(list)
     for record in records:
         for pair in record.groups:
@@ -89,7 +89,7 @@ def _marks(records: Sequence[Record]) -> dict[str, list[float]]:
 
 
 def _rates(records: Sequence[Record], *names: str) -> Figures:
-    """Shares of all trials, so that one with no such mark counts as a miss."""
+    """The share of all trials that have each mark. A trial that lacks it counts as a miss."""
     marks = _marks(records)
     return {name: intervals.rate(int(sum(marks[name])), len(records)) for name in names}
 
@@ -112,7 +112,7 @@ def _gate_figures(records: Sequence[Record]) -> Figures:
 
 
 def _cost_figures(records: Sequence[Record]) -> Figures:
-    """Costs, over the trials that have one."""
+    """The cost of a trial and of a success, over the trials that have a recorded cost."""
     priced = [record for record in records if record.cost is not None]
     if not priced:
         return {}

@@ -14,7 +14,7 @@ MAX_PAIRS = 1_000_000
 
 @dataclass(frozen=True)
 class CampaignPrior:
-    """The record on one campaign, unweighted, and the Beta prior with its 95% interval."""
+    """The unweighted counts on one campaign, and the Beta prior with its 95% interval."""
 
     successes: int
     trials: int
@@ -27,7 +27,7 @@ class CampaignPrior:
 
 @dataclass(frozen=True)
 class AgentPrior:
-    """An agent's priors, and the mean of their means."""
+    """An agent's prior on each campaign. `estimate` is the average of their means."""
 
     name: str
     estimate: float

@@ -1,4 +1,4 @@
-"""Figures with 95% posterior intervals."""
+"""Summary statistics with 95% posterior intervals."""
 
 import math
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ def beta_interval(alpha: float, beta: float) -> tuple[float, float]:
 
 
 def rate(count: int, trials: int) -> Figure:
-    """A share of trials, under a uniform prior. The interval always holds the share itself."""
+    """A proportion under a uniform prior. The interval is widened to include the observed one."""
     low, high = beta_interval(count + 1, trials - count + 1)
     share = count / trials
     return Figure(share, min(low, share), max(high, share), trials, count, "share")
@@ -88,7 +88,7 @@ def spearman(first: Sequence[float], second: Sequence[float]) -> Figure:
 
 
 def cost_per_success(cost: float, successes: int, trials: int) -> Figure:
-    """The total cost over the successes. The interval holds the cost of a trial fixed."""
+    """Total cost divided by successes. The interval treats the cost of a trial as known."""
     lowest, highest = beta_interval(successes + 1, trials - successes + 1)
     if not successes:
         return Figure(None, cost / trials / highest, None, trials)
@@ -98,7 +98,7 @@ def cost_per_success(cost: float, successes: int, trials: int) -> Figure:
 
 
 def _ranks(values: Sequence[float]) -> Floats:
-    """As scipy.stats.rankdata, whose import would double the start-up of `labquota priors`."""
+    """Average ranks. Importing scipy.stats for them would double the command's start-up time."""
     _, positions, counts = np.unique(values, return_inverse=True, return_counts=True)
     ranks: Floats = (np.cumsum(counts) - (counts - 1) / 2)[positions]
     return ranks

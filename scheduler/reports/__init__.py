@@ -1,1 +1,1 @@
-"""Reports for people."""
+"""Reports, charts and exports of a study."""

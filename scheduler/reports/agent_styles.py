@@ -1,4 +1,4 @@
-"""Each agent's colour and shape. Its name alone decides its colour, in every report and study."""
+"""Chooses each agent's colour and shape. The colour depends only on the agent's name."""
 
 import hashlib
 from collections import Counter
@@ -18,7 +18,7 @@ SHAPES = (
     "M0-2.6l3-3 2.6 2.6-3 3 3 3-2.6 2.6-3-3-3 3-2.6-2.6 3-3-3-3 2.6-2.6z",
     "M6 0l-10.5 6v-12z",
 )
-# Harder to tell apart, so they are for a crowd only. The first four are hollow.
+# These are harder to tell apart, so they are used last. The first four are hollow.
 MORE_SHAPES = (
     "M-6 0a6 6 0 1 0 12 0a6 6 0 1 0-12 0zM-3 0a3 3 0 1 1 6 0a3 3 0 1 1-6 0z",
     "M-5.5-5.5h11v11h-11zM-3-3v6h6v-6z",
@@ -36,7 +36,7 @@ _SALT = 55485  # Any number would do. This one spreads the colours of the exampl
 
 
 class Mark(NamedTuple):
-    """A colour, a shape as an SVG path about the origin, and a line's pattern of dashes."""
+    """A chart marker: a colour, an SVG path centred on the origin, and a dash pattern."""
 
     colour: str
     shape: str
@@ -44,7 +44,7 @@ class Mark(NamedTuple):
 
 
 def marks_of(names: Iterable[str]) -> dict[str, Mark]:
-    """Agents may share a colour, so each takes the shape that is least used by those before it."""
+    """Give each agent a marker. Colours can repeat, so each takes the least used shape."""
     marks: dict[str, Mark] = {}
     used: Counter[str | tuple[str, str]] = Counter()
     for name in dict.fromkeys(names):
@@ -59,7 +59,7 @@ def marks_of(names: Iterable[str]) -> dict[str, Mark]:
 
 
 def marks_in_order(names: Iterable[str]) -> dict[str, Mark]:
-    """Marks that are as unlike as can be, for what is compared on one page only."""
+    """Assign markers by position, for series that appear on only one page."""
     return {
         name: Mark(COLOURS[place % len(COLOURS)], SHAPES[place % len(SHAPES)])
         for place, name in enumerate(dict.fromkeys(names))

@@ -1,4 +1,4 @@
-"""Lays data out in percent of a plot's area, so that a chart fits any width and its text stays put.
+"""Positions data in percent of the plot area, so that charts resize without scaling their text.
 
 The macro `chart` draws the result.
 """
@@ -23,7 +23,7 @@ class Axis(NamedTuple):
     ticks: Mapping[float, str]
 
     def place(self, value: float) -> float:
-        """Where a value is, from 0 to 100. One beyond the range is at its edge."""
+        """A value's position from 0 to 100. A value outside the range is put at the edge."""
         return round(100 * min(max((value - self.low) / (self.high - self.low), 0), 1), 2)
 
 
@@ -37,7 +37,7 @@ class Series(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """Series on two axes, with dashed rules across at some values of each."""
+    """Series on two axes. `x_rules` and `y_rules` are the values of dashed reference lines."""
 
     x: Axis
     y: Axis

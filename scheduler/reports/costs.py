@@ -1,4 +1,4 @@
-"""What a study has used, beside what a full evaluation would."""
+"""What a study has cost, compared with the cost of a full evaluation."""
 
 from dataclasses import asdict
 
@@ -46,7 +46,7 @@ def total_costs(result: StudyResult, campaigns: list[Document]) -> Document:
 
 
 def agent_costs(result: StudyResult, agent: int) -> Document:
-    """An agent's orders at their campaigns' prices, and what its recorded runs cost."""
+    """The cost of an agent's orders at their campaigns' prices, and of its recorded runs."""
     plan = result.plan
     own = [trace for trace in result.trials if trace.agent == agent]
     price = sum(trace.ordered * plan.campaigns[trace.campaign].cost for trace in own)

@@ -1,4 +1,4 @@
-"""The draws behind a verdict, as the netCDF file that ArviZ opens."""
+"""Writes the prior and posterior draws as a netCDF file that ArviZ can open."""
 
 import io
 
@@ -9,7 +9,7 @@ import numpy as np
 from scheduler.reports.trust.check import informed
 from scheduler.results.result import StudyResult
 
-CHAINS = 4  # The draws are independent. ArviZ expects chains, so they are dealt into some.
+CHAINS = 4  # The draws are independent. ArviZ expects chains, so they are split up.
 
 
 def draws_file(result: StudyResult) -> bytes:

@@ -1,4 +1,4 @@
-"""A study as files for other programs: tidy tables, JSON and posterior draws."""
+"""Exports a study for other programs, as tidy tables, JSON and posterior draws."""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""Every number of a study's report, as JSON. The page is drawn from this and from nothing else."""
+"""Collects every number of a study's report as JSON. The page is rendered from this alone."""
 
 from collections.abc import Iterable
 
@@ -19,7 +19,7 @@ _ABOUT = ("designs", "data", "objective", "direction", "limits", "gates")
 def study_facts(
     result: StudyResult, mcmc: bool = False, chances: Chances | None = None
 ) -> Document:
-    """The JSON of `labquota report`: that of `run`, and more.
+    """The JSON of `labquota report`, which extends the JSON of `labquota run`.
 
     Args:
         mcmc: Also check the verdict with PyMC, which takes about a minute.

@@ -1,4 +1,4 @@
-"""The charts of each report, from its JSON."""
+"""Builds each report's charts from its JSON."""
 
 from collections.abc import Sequence
 
@@ -66,7 +66,7 @@ def hits_chart(facts: Document, campaign: Document, coloured: Sequence[str]) -> 
 
 def regret_chart(reference: Document, policies: Sequence[Document], unit: str) -> Chart:
     """Each simulated policy's regret against its cost, with a dot where it stops."""
-    # A blind start is far worse than any stop, and would squash the part that matters.
+    # Regret before any measurement is so high that it would flatten the rest of the chart.
     ceiling = max(0.04, *(4 * each["regret"] for each in (reference, *policies)))
     series = []
     for each in policies:

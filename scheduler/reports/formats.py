@@ -13,12 +13,12 @@ def percent(share: float) -> str:
 
 
 def chance(probability: float) -> str:
-    """A chance that never claims certainty."""
+    """Format a probability, never as 0% or 100%."""
     return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
 
 
 def amount(value: float | None) -> str:
-    """A count or a price. Large ones are whole, and small ones have four digits."""
+    """Format a count or price: whole if it is large, or else to four significant digits."""
     if value is None:
         return "\N{EN DASH}"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
@@ -39,14 +39,14 @@ def duration(seconds: float) -> str:
 
 
 def listed(names: Sequence[str], most: int = MOST_NAMED) -> str:
-    """Names as part of a sentence."""
+    """Join names as in "a, b and c". A long list ends in "and N more"."""
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def words(class_name: str) -> str:
-    """The name of a kind of event, as words."""
+    """Turn a class name such as RoundOpened into "Round opened"."""
     return re.sub("(?<=.)(?=[A-Z])", " ", class_name).capitalize()
 
 

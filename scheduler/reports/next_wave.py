@@ -14,7 +14,7 @@ _NEXT_STEPS = {
 
 
 def go_on(result: StudyResult) -> Document:
-    """The answer and its reason. Expected regret is the most that any evidence could gain."""
+    """Whether to go on, and why. No evidence can gain more than the expected regret."""
     verdict, limit = result.verdict, result.plan.stop_regret or USUAL_TOLERANCE
     gain = f"{100 * verdict.expected_regret:.1f} resolved trials in 100"
     bar = f"the {100 * limit:.3g} that would justify them"

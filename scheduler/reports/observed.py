@@ -1,4 +1,4 @@
-"""What the trials showed, counted without any model."""
+"""Plain counts of what the trials showed, without any model."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _MISSES = {(True, False): "discovery", (False, True): "learning", (True, True): 
 
 
 def outcome_counts(trials: Sequence[Trace]) -> Document:
-    """How many trials were resolved, have an outcome, and have none."""
+    """Count the trials that were resolved, that have an outcome, and that have none."""
     seen = Counter(trace.outcome for trace in trials)
     return {"resolved": seen[True], "outcomes": seen[True] + seen[False], "partial": seen[None]}
 
@@ -43,7 +43,7 @@ def _is_missed(score: float | None) -> bool:
 
 
 def hit_rates(replay: Replay) -> list[Document]:
-    """Each agent's hits among the designs that it ordered, by campaign and round, in all waves."""
+    """Each agent's share of hits among its orders, by campaign and round, summed over waves."""
     hits: Counter[tuple[str, str, int]] = Counter()
     ordered: Counter[tuple[str, str, int]] = Counter()
     for key, traces in replay.histories.items():
@@ -62,7 +62,7 @@ def hit_rates(replay: Replay) -> list[Document]:
 
 
 def best_designs(replay: Replay, campaign: str, about: Document) -> list[Document]:
-    """The best designs that were ordered and keep the campaign's limits, by their mean reading.
+    """The ordered designs with the best mean reading, among those within the campaign's limits.
 
     Args:
         about: What the ledger's first event says of the campaign.

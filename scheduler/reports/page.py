@@ -1,4 +1,4 @@
-"""Reports as HTML files that ask for no other. Each is drawn from the JSON of its command."""
+"""Renders reports as self-contained HTML files, each from the JSON of its command."""
 
 from functools import cache
 from importlib.metadata import version
@@ -17,13 +17,13 @@ def render_report(facts: Document) -> str:
 
 
 def render_priors(facts: Document) -> str:
-    """The report on a record alone, from the JSON of `labquota priors`."""
+    """The report on recorded results, from the JSON of `labquota priors`."""
     marks = marks_of(sorted(agent["name"] for agent in facts["agents"]))
     return environment().get_template("priors.html").render(facts=facts, marks=marks)
 
 
 def render_simulation(facts: Document, unit: str) -> str:
-    """The report on a simulation, from the JSON of `labquota simulate` and what it counts."""
+    """The report on the JSON of `labquota simulate`. `unit` names what its costs count."""
     marks = marks_in_order(policy["name"] for policy in facts["policies"])
     return environment().get_template("simulation.html").render(facts=facts, marks=marks, unit=unit)
 
@@ -42,7 +42,7 @@ def study_context(facts: Document) -> dict[str, Any]:
 
 @cache
 def environment(*packages: str) -> Environment:
-    """The reports' templates, and those of other packages that share their look."""
+    """The Jinja environment for the reports' templates and those of `packages`."""
     templates = Environment(
         loader=ChoiceLoader([PackageLoader(name) for name in (*packages, "scheduler.reports")]),
         autoescape=True,
@@ -57,6 +57,6 @@ def environment(*packages: str) -> Environment:
         "version": version("labquota"),
         "ever_funded": quotas.ever_funded,
         "pages_of": quotas.pages_of,
-        "stretches_of": quotas.stretches_of,
+        "spans_of": quotas.spans_of,
     }
     return templates

@@ -1,4 +1,4 @@
-"""What a report on priors adds to each agent's smoothed means."""
+"""Adds intervals and P(best) to the smoothed priors, for the report of `labquota priors`."""
 
 from collections.abc import Sequence
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""A report's rounds, arranged to answer "why did my agent get that?"."""
+"""Arranges a study's rounds to answer "why did my agent get that quota?"."""
 
 from itertools import groupby
 from typing import NamedTuple
@@ -17,8 +17,8 @@ class Round(NamedTuple):
     reasons: dict[str, str]
 
 
-class Stretch(NamedTuple):
-    """Rounds in a row in which an agent had one quota for one reason."""
+class QuotaSpan(NamedTuple):
+    """Consecutive rounds in which an agent had the same quota for the same reason."""
 
     first: int
     last: int
@@ -36,7 +36,7 @@ def rounds_of(facts: Document, campaign: str) -> list[Round]:
 
 
 def pages_of(rounds: list[Round], wave_length: int) -> list[list[Round]]:
-    """The rounds in runs that each fit one table, of whole waves unless one wave is too long."""
+    """Split the rounds into tables that fit a page, keeping waves whole where they fit."""
     size = MOST_COLUMNS // wave_length * wave_length or MOST_COLUMNS
     return [rounds[start : start + size] for start in range(0, len(rounds), size)]
 
@@ -46,12 +46,12 @@ def ever_funded(rounds: list[Round], agents: list[str]) -> list[str]:
     return [agent for agent in agents if any(each.quotas[agent] for each in rounds)]
 
 
-def stretches_of(rounds: list[Round], agent: str) -> dict[int, list[Stretch]]:
-    """An agent's quotas by wave. A wave is kept together, as round 1 often explains the rest."""
-    waves: dict[int, list[Stretch]] = {}
+def spans_of(rounds: list[Round], agent: str) -> dict[int, list[QuotaSpan]]:
+    """An agent's quotas, grouped by wave because round 1 often explains the later rounds."""
+    waves: dict[int, list[QuotaSpan]] = {}
     for (wave, quota, reason), run in groupby(
         rounds, lambda each: (each.wave, each.quotas[agent], each.reasons[agent])
     ):
         numbers = [each.round for each in run]
-        waves.setdefault(wave, []).append(Stretch(numbers[0], numbers[-1], quota, reason))
+        waves.setdefault(wave, []).append(QuotaSpan(numbers[0], numbers[-1], quota, reason))
     return waves

@@ -1,4 +1,4 @@
-"""The text of a study file: reads it, and finds the line of any key in it."""
+"""Reads a study file's TOML, and finds the line of any key in it for error messages."""
 
 import re
 import tomllib
@@ -56,12 +56,12 @@ class Document:
     tables: dict[str, Any] = field(repr=False)
 
     def mistake(self, problem: str, remedy: str, *keys: str | int) -> InputError:
-        """The error for a mistake at some key."""
+        """Make an InputError that names the file, the line and the key."""
         return InputError(problem, remedy, self.path, self.place(keys))
 
     @contextmanager
     def blaming(self, *keys: str | int) -> Iterator[None]:
-        """Place at these keys any InputError that does not name a file of its own."""
+        """Add the location of these keys to any InputError that does not already name a file."""
         try:
             yield
         except InputError as error:
@@ -70,7 +70,7 @@ class Document:
             raise self.mistake(error.problem, error.remedy, *keys) from None
 
     def place(self, keys: Keys) -> str:
-        """The line, the table and the key."""
+        """Describe where a key is, by its line, its table and its name."""
         line = self._line(keys)
         table, rest = self._table(keys)
         key = ".".join(part for part in rest if isinstance(part, str))
@@ -109,7 +109,7 @@ class Document:
 
 
 def value_at(tables: Any, keys: Keys) -> Any:
-    """What some keys lead to. TOML has no null, so None means that it is not there."""
+    """The value at a path of keys, or None if it is missing. TOML itself has no null."""
     for key in keys:
         if isinstance(tables, dict):
             tables = tables.get(key)
@@ -162,7 +162,7 @@ def _syntax_error(path: Path, text: str, message: str) -> InputError:
 
 
 def _check_paths(document: Document, value: object, keys: Keys) -> None:
-    """Catch the backslashes that do parse: the start of \\table.csv is read as a tab."""
+    """Refuse Windows paths that parse as valid TOML, where the \\t of \\table.csv is a tab."""
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             _check_paths(document, inner, (*keys, key))

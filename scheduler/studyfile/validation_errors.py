@@ -1,4 +1,4 @@
-"""Words pydantic's complaints about a study file for the person who wrote it."""
+"""Turns pydantic validation errors into messages that name the line and key."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -12,13 +12,13 @@ from scheduler.studyfile.schema import StudySpec
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_HOMES = {
+_TABLE_PLACES = {
     "scheduler": "under [scheduler]",
     "priors": "under [priors]",
     "campaigns": "in a [[campaigns]] table",
     "agents": "in an [[agents]] table",
 }
-_WANTED = {
+_REMEDIES = {
     "int_type": "Write a whole number, without quotes or a decimal point.",
     "float_type": "Write a number, without quotes.",
     "finite_number": "Write a finite number.",
@@ -33,7 +33,7 @@ _WANTED = {
     "model_attributes_type": "Write a table, such as { key = 1 }.",
     "too_short": "List at least one.",
 }
-_WANTED_BY_KEY = {
+_REMEDIES_BY_KEY = {
     "share_measurements": 'Write "round", "study" or false.',
     "round_deadline": 'Write a length of time in quotes, such as "8h".',
     "lab": 'Write a table such as { kind = "replay" }, or the name of a [labs.NAME] table.',
@@ -46,16 +46,16 @@ _WANTED_BY_KEY = {
 
 
 def validated(model: type[Model], document: Document, *keys: str | int) -> Model:
-    """The table at some keys as a model, or else an InputError for its first mistake."""
+    """Validate the table at `keys` as a model. Raises InputError for its first mistake."""
     try:
         return model.model_validate(value_at(document.tables, keys))
     except ValidationError as error:
         # A misspelt key is also a missing one, and the spelling is the cause.
         first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
-        raise _worded(first, model, document, keys) from None
+        raise _as_input_error(first, model, document, keys) from None
 
 
-def _worded(
+def _as_input_error(
     details: Mapping[str, Any], model: type[BaseModel], document: Document, start: Keys
 ) -> InputError:
     kind, location, context = details["type"], details["loc"], details.get("ctx", {})
@@ -68,7 +68,7 @@ def _worded(
         return document.mistake(f"there is no key {location[-1]!r} here", remedy, *keys)
     if kind in ("missing", "union_tag_not_found"):
         key = str(location[-1] if kind == "missing" else context["discriminator"]).strip("'")
-        remedy = _WANTED_BY_KEY.get(key, f"Add {key} = ... to this table.")
+        remedy = _REMEDIES_BY_KEY.get(key, f"Add {key} = ... to this table.")
         return document.mistake(f"{key!r} is missing", remedy, *keys)
     if kind == "union_tag_invalid":
         key = context["discriminator"].strip("'")
@@ -77,26 +77,26 @@ def _worded(
     if kind == "value_error":
         return document.mistake(str(context["error"]), "", *keys)
     wanted = details["msg"].replace("Input should", "It must")
-    remedy = _WANTED.get(kind, f"{wanted[0].upper()}{wanted[1:]}.")
+    remedy = _REMEDIES.get(kind, f"{wanted[0].upper()}{wanted[1:]}.")
     last_key = next((key for key in reversed(keys) if isinstance(key, str)), "")
     written = json.dumps(details["input"], ensure_ascii=False, default=str)
     shown = "a table" if isinstance(details["input"], dict) else written[:60]
     return document.mistake(
-        f"{shown} is not allowed here", _WANTED_BY_KEY.get(last_key, remedy), *keys
+        f"{shown} is not allowed here", _REMEDIES_BY_KEY.get(last_key, remedy), *keys
     )
 
 
 def _remedy_for_unknown(key: str, known: list[str]) -> str:
     if key in StudySpec.model_fields and key != "name":
         return "It belongs at the top of the file, above the first table."
-    for table, home in _HOMES.items():
+    for table, place in _TABLE_PLACES.items():
         if key != "name" and key in _known_keys(StudySpec, (table,)):
-            return f"It belongs {home}."
+            return f"It belongs {place}."
     return suggest(key, known)
 
 
 def _known_keys(model: type[BaseModel], location: Keys) -> list[str]:
-    """The keys of the table that a location leads to."""
+    """The keys that are allowed in the table at a pydantic error location."""
     models = [model]
     for part in location:
         fields = [each.model_fields[part] for each in models if part in each.model_fields]

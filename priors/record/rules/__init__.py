@@ -1,4 +1,4 @@
-"""Success rules: pure objects that judge a recorded trial or a posted outcome alike."""
+"""Success rules, which decide whether a recorded trial or a posted outcome is a success."""
 
 from priors.record.rules.base import Evidence, Kind, Rule, Verdict
 from priors.record.rules.exam import TwoTracks

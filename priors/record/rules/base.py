@@ -1,4 +1,4 @@
-"""What a success rule is, and how it reads one trial's evidence."""
+"""The interface of a success rule, and helpers that read one trial's values."""
 
 from collections.abc import Collection, Mapping
 from enum import Enum, auto
@@ -45,12 +45,12 @@ class Rule(Protocol):
 
 
 def first_of(names: Collection[str], available: Collection[str]) -> str | None:
-    """The first of several names for one thing that is available."""
+    """The first of `names` that is available, or None."""
     return next((name for name in names if name in available), None)
 
 
 def require(names: tuple[str, ...], available: Collection[str], rule: Rule) -> str:
-    """As `first_of`, for a value without which the rule cannot judge."""
+    """The first of `names` that is available. Raises InputError if none is."""
     if (name := first_of(names, available)) is None:
         problem = f"the success rule '{rule}' needs a column {names[0]!r}"
         raise InputError(problem, suggest(names[0], available))
@@ -79,11 +79,11 @@ def flag(evidence: Evidence, *names: str) -> bool | None:
 
 
 def reaches(score: float, need: float) -> bool:
-    """Whether a score meets a need, allowing for rounding in its last digits."""
+    """Whether a score is at least `need`, allowing for floating-point rounding."""
     return score >= need - TOLERANCE
 
 
 def check_share(name: str, value: float) -> None:
-    """Refuse a score or setting outside 0 to 1, which is usually a percentage."""
+    """Refuse a value outside 0 to 1. Such a value is usually a percentage."""
     if not 0 <= value <= 1:
         raise InputError(f"{name} is {value:g}", "It must be between 0 and 1.")

@@ -26,8 +26,8 @@ _OUTCOMES = (*OUTCOME_NAMES, "reward")
 class Gates:
     """Resolved if the discovery gate and the learning gate both pass.
 
-    `discovery` and `learning` are scores divided by their gates. A flag `NAME_passed` outranks its
-    score, which may be rounded, and the recorded outcome outranks both.
+    `discovery` and `learning` are scores divided by their gates. A flag `NAME_passed` takes
+    precedence over its score, which may be rounded. The recorded outcome overrides both.
 
     Attributes:
         needs: New thresholds for those scores or for a verifier's raw metrics. They overrule the

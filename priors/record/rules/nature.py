@@ -28,7 +28,7 @@ class StateOfTheArt:
 
     The gain is `g` or `score`, or is worked out from `metric`, `sota` and `direction`. A trial with
     no gain, or whose `state` is not valid, fails. The leaderboard's flags, `success` beside
-    `match_sota`, outrank its rounded gain.
+    `match_sota`, take precedence over its rounded gain.
     """
 
     level: Literal["surpass", "match"] = "surpass"

@@ -1,4 +1,4 @@
-"""From the text of `--success` to a rule, or from a table's columns if there is no such text."""
+"""Makes a success rule from the text of `--success`, or chooses one from a table's columns."""
 
 import math
 import re
@@ -19,7 +19,7 @@ _THRESHOLD = re.compile(r"([^<>=]+)([<>]=?)([^<>=]+)")
 
 
 def parse_rule(text: str) -> Rule:
-    """The rule that a text such as `surpass`, `score>=0.8` or `gates:learning=0.9` names."""
+    """Parse a rule such as `surpass`, `score>=0.8` or `gates:learning=0.9`."""
     if (parts := _THRESHOLD.fullmatch(text.strip())) and not fold(text).startswith("gates:"):
         comparison = cast(Literal[">=", ">", "<=", "<"], parts[2])
         return Threshold(fold(parts[1]), comparison, _number(parts[3], text))
@@ -50,7 +50,7 @@ def parse_rule(text: str) -> Rule:
 
 
 def default_rule(available: Collection[str]) -> Rule:
-    """The rule under which results with these columns were published."""
+    """Choose the rule of the benchmark that publishes results with these columns."""
     if "rubric_item" in available or ("stage" in available and first_of(WEIGHT_NAMES, available)):
         remedy = 'Give its pass mark, as in success = "rubric:pass=0.7" or with --success.'
         raise InputError("the rows are items of a rubric", remedy)

@@ -1,4 +1,4 @@
-"""Success as it was recorded, or as one score against a threshold."""
+"""The two simplest success rules: the recorded outcome, and a threshold on one score."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from priors.record.rules.base import (
 
 @dataclass(frozen=True)
 class Recorded:
-    """The trial's own yes or no."""
+    """Uses the outcome that was recorded with the trial."""
 
     def __str__(self) -> str:
         return "recorded"

@@ -12,7 +12,7 @@ from scheduler.engine.plan import Plan
 
 
 def factor_of(trace: Trace, plan: Plan) -> Factor:
-    """L(1) and L(0) of a trial, scaled to sum to 1."""
+    """A trial's likelihoods if it is resolved and if it is not, scaled to sum to 1."""
     if trace.outcome is not None:
         return float(trace.outcome), float(not trace.outcome)
     history = trace.history(plan.campaigns[trace.campaign])
@@ -21,7 +21,7 @@ def factor_of(trace: Trace, plan: Plan) -> Factor:
 
 
 class BetaBelief(Belief):
-    """Smoothed Beta priors, times one factor for each trial."""
+    """Smoothed Beta priors, multiplied by one likelihood factor for each trial."""
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
@@ -54,7 +54,7 @@ class BetaBelief(Belief):
         return self._cells[agent][campaign]
 
     def without(self, agent: int, campaign: int, wave: int) -> BetaMixture:
-        """That posterior, leaving out the trial of one wave."""
+        """The posterior of one agent on one campaign, leaving out the trial of one wave."""
         self._catch_up()
         factors = self._factors.get((agent, campaign), {})
         if wave not in factors:

@@ -1,4 +1,4 @@
-"""Plain beliefs with one number for each agent, which the rival policies use."""
+"""Simple beliefs with one parameter for each agent, which the rival policies use."""
 
 from typing import Literal
 
@@ -17,7 +17,7 @@ PLAIN_MARGIN = 0.15  # Stands in for the margin of a trial that has only an outc
 
 
 class PerAgentBelief(Belief):
-    """Counts finished trials, and each recorded one as `record_weight` of a live one."""
+    """Counts finished trials. A recorded trial counts as `record_weight` live ones."""
 
     def __init__(self, plan: Plan, record_weight: float) -> None:
         super().__init__(plan)
@@ -48,7 +48,7 @@ class PerAgentBelief(Belief):
 
 
 class OutcomeCounts(PerAgentBelief):
-    """One Beta for each agent, over its outcomes on all campaigns together."""
+    """A Beta posterior for each agent, from its outcomes on all campaigns together."""
 
     def _look(self, draws: int) -> Outlook:
         resolved, trials = self.counts()
@@ -58,7 +58,7 @@ class OutcomeCounts(PerAgentBelief):
 
 
 class MeanMargins(PerAgentBelief):
-    """One normal for each agent, over its margins less each campaign's level."""
+    """A normal posterior for each agent, from its margins relative to each campaign's level."""
 
     def _look(self, draws: int) -> Outlook:
         sources = (self.record, self.record_weight), (self.live, 1.0)

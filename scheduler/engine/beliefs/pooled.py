@@ -14,7 +14,7 @@ from priors.record.tallies import Tallies
 from scheduler.engine.belief import Belief, Outlook
 from scheduler.engine.beliefs.pooled_prior import Assumptions, live_prior
 from scheduler.engine.beliefs.projection import Projection, project, with_projections
-from scheduler.engine.beliefs.propagation import Hint, solve
+from scheduler.engine.beliefs.propagation import UnfinishedTrial, solve
 from scheduler.engine.beliefs.tallies import tally_traces
 from scheduler.engine.beliefs.two_way import StandardDraws, TablePosterior
 from scheduler.engine.evidence import Trace
@@ -23,7 +23,7 @@ from scheduler.engine.plan import Plan
 
 @dataclass(frozen=True, eq=False)
 class PooledOutlook(Outlook):
-    """An outlook with the skills behind its draws: draws x agents x campaigns."""
+    """An outlook that also holds the sampled skills, as draws x agents x campaigns."""
 
     skills: Floats
 
@@ -74,7 +74,7 @@ class PooledBelief(Belief):
             return []
         return project(self._traces.values(), self.plan.campaigns)
 
-    def _hints(self, projections: Sequence[Projection]) -> list[Hint]:
+    def _unfinished(self, projections: Sequence[Projection]) -> list[UnfinishedTrial]:
         overlap, model = self.assumptions.hint_overlap, self.plan.outcome_model
         if overlap is None:
             return []
@@ -82,7 +82,7 @@ class PooledBelief(Belief):
         unfinished = [t for t in self._traces.values() if t.outcome is None and t not in projected]
         counts = Counter(trace.agent for trace in unfinished)
         return [
-            Hint(
+            UnfinishedTrial(
                 trace.agent,
                 trace.campaign,
                 model.log_ratio(trace.history(self.plan.campaigns[trace.campaign])),
@@ -98,15 +98,15 @@ class PooledBelief(Belief):
             noise = self.assumptions.noise_from(scatter, self._hits_needed)
             projections = self._projections()
             live, share = with_projections(live, projections)
-            hints = self._hints(projections)
-            posterior = solve(self._prior, live, noise, self.assumptions.score_weight, hints)
+            unfinished = self._unfinished(projections)
+            posterior = solve(self._prior, live, noise, self.assumptions.score_weight, unfinished)
             self._solved = _Solved(live, posterior, share)
         return self._solved
 
     def _look(self, draws: int) -> PooledOutlook:
         if draws not in self._draws:
             rng = self.plan.rng("belief")
-            self._draws[draws] = StandardDraws.roll(rng, draws, *self.plan.shape)
+            self._draws[draws] = StandardDraws.sample(rng, draws, *self.plan.shape)
         standard = self._draws[draws]
         live, posterior, projected_share = self._solve()
         skills = posterior.draw(standard)

@@ -83,7 +83,7 @@ class Assumptions:
         return np.array(rows).T
 
     def noise_from(self, scatter: Floats, hits_needed: Sequence[float]) -> Floats:
-        """Each campaign's noise from `Tallies.scatter`, drawn towards that of all campaigns.
+        """Estimate each campaign's noise from `Tallies.scatter`, shrunk towards the overall noise.
 
         `hits_needed` is that of the first campaigns. Nothing is known of the others' gates.
         """
@@ -94,7 +94,7 @@ class Assumptions:
         return np.asarray(coarse * np.sqrt((squares + pull * overall) / (repeats + pull)))
 
     def misfits(self, hits_needed: Sequence[float]) -> Floats:
-        """The variance to add in each campaign. With enough large ones, there is none."""
+        """The variance to add in each campaign. It is 0 with enough campaigns and large gates."""
         few = max(TUNED_CAMPAIGNS / len(hits_needed) - 1, 0) / (TUNED_CAMPAIGNS - 1)
         return np.asarray(self.misfit * few + self.coarse_misfit * _smallness(hits_needed))
 
@@ -110,7 +110,7 @@ def _level_precision(recorded: Bools) -> Floats:
 
 
 def blank_prior(assumptions: Assumptions, agents: int, campaigns: int) -> TablePrior:
-    """The prior of agents of whom nothing is known."""
+    """The prior for agents that have no record."""
     log_variants, general, particular = assumptions.variants()
     ones = np.ones((len(log_variants), 1, agents, campaigns))
     return TablePrior(
@@ -127,7 +127,7 @@ def blank_prior(assumptions: Assumptions, agents: int, campaigns: int) -> TableP
 def live_prior(
     assumptions: Assumptions, record: Tallies, hits_needed: Sequence[float]
 ) -> TablePrior:
-    """Live skills: each agent has a prior that follows its record and one that doesn't."""
+    """The prior of live skills: for each agent, a mixture of trusting and ignoring its record."""
     agents, campaigns = len(record.trials), len(hits_needed)
     blank = blank_prior(assumptions, agents, campaigns)
     if not record.trials.any():

@@ -1,8 +1,8 @@
-"""What the trials that were cut short would have scored.
+"""Projects the final scores of trials that were cut short.
 
-Whoever drops the trials that look poor leaves finished ones that look too good. So each dropped
-trial is carried forward from its own score, by what its campaign's finished trials gained from the
-same point on. That is sound if the choice to drop it rested on the scores so far.
+If a policy drops the trials that look poor, the finished ones are a biased sample. So each dropped
+trial is extrapolated from its own score, by what its campaign's finished trials gained from the
+same point on. That is valid if the decision to drop it depended only on the scores so far.
 """
 
 from collections import defaultdict
@@ -27,7 +27,7 @@ TRIAL_WEIGHT = 0.5  # How much a projected trial tells, beside a finished one.
 
 
 class Projection(NamedTuple):
-    """The margin to expect of a trial had it finished, and its chance of passing."""
+    """A trial's expected margin and chance of passing, had it finished."""
 
     trace: Trace
     margin: float
@@ -35,7 +35,7 @@ class Projection(NamedTuple):
 
 
 def project(traces: Iterable[Trace], campaigns: Sequence[CampaignShape]) -> list[Projection]:
-    """The trials that were cut short, where enough finished ones show how they would go on."""
+    """Project each trial that was cut short, in campaigns with enough finished trials."""
     by_campaign = defaultdict(list)
     for trace in traces:
         if trace.discovery is not None and not broke_down(trace):
@@ -84,14 +84,14 @@ def _project_trial(trial: Trace, own: Bools, so_far: Floats, finals: Floats) -> 
     if trial.learning is not None:
         scores[:, 1] = trial.learning
     outcomes = margins(np.fmin(*scores.T))
-    # All the other agents' trials together count as one of its own, which show its habits.
+    # All the other agents' trials together weigh as much as one of this agent's own.
     weights = np.where(own, 1.0, 1 / max(len(own) - own.sum(), 1))
     weights /= weights.sum()
     return Projection(trial, float(weights @ outcomes), float(weights @ (outcomes >= 0)))
 
 
 def with_projections(live: Tallies, projections: Sequence[Projection]) -> tuple[Tallies, Floats]:
-    """The tallies with these trials in, and the share of each agent's that is only projected.
+    """Add projected trials to the tallies. Also returns each agent's share of such trials.
 
     A projected trial counts in full towards its cell's means, or they would stay biased, but adds
     less to their weight. The squares are left as they were, so take the noise first.

@@ -15,8 +15,8 @@ OUTCOME_PASSES = 4
 DAMPING = 0.8
 
 
-class Hint(NamedTuple):
-    """A trial without an outcome: log L(1) / L(0) of its history, and how much it counts."""
+class UnfinishedTrial(NamedTuple):
+    """A trial without an outcome: the log likelihood ratio of its history, and its weight."""
 
     agent: int
     campaign: int
@@ -29,38 +29,38 @@ def solve(
     tallies: Tallies,
     noise: Floats,
     score_weight: float,
-    hints: Sequence[Hint] = (),
+    unfinished: Sequence[UnfinishedTrial] = (),
 ) -> TablePosterior:
     """The posterior of the skills. A skill is a mean margin in units of its campaign's `noise`."""
     exact = Sites(score_weight * tallies.scored, score_weight * tallies.margins / noise)
     trials = tallies.trials - tallies.scored
     passed = tallies.resolved - tallies.scored_resolved
-    rough = trials > 1e-9
-    passes = OUTCOME_PASSES if rough.any() else int(bool(hints))
+    approximated = trials > 1e-9
+    passes = OUTCOME_PASSES if approximated.any() else int(bool(unfinished))
     if not passes:
         return TablePosterior(prior, exact)
 
-    for hint in hints:
-        rough[hint.agent, hint.campaign] = True
-    passed, failed = passed[rough], (trials - passed)[rough]
+    for trial in unfinished:
+        approximated[trial.agent, trial.campaign] = True
+    passed, failed = passed[approximated], (trials - passed)[approximated]
     precision, pull = _first_guess(passed, failed)
-    places = np.cumsum(rough).reshape(rough.shape) - 1
+    places = np.cumsum(approximated).reshape(approximated.shape) - 1
 
     def posterior() -> TablePosterior:
         sites = Sites(exact.precision.copy(), exact.pull.copy())
-        sites.precision[rough] += precision
-        sites.pull[rough] += pull
+        sites.precision[approximated] += precision
+        sites.pull[approximated] += pull
         return TablePosterior(prior, sites)
 
     for _ in range(passes):
-        mean, variance = (moment[rough] for moment in posterior().moments())
+        mean, variance = (moment[approximated] for moment in posterior().moments())
         skills = mean[:, None] + np.sqrt(variance)[:, None] * NODES
         # Swap each cell's Gaussian stand-in for its real likelihood, and match the moments.
         log_mass = (0.5 * precision[:, None] * skills - pull[:, None]) * skills
         if passes > 1:
             log_mass += passed[:, None] * log_ndtr(skills) + failed[:, None] * log_ndtr(-skills)
-        if hints:
-            _add_hints(log_mass, skills, hints, places)
+        if unfinished:
+            _add_unfinished(log_mass, skills, unfinished, places)
         mass = NODE_WEIGHTS * np.exp(log_mass - log_mass.max(axis=1, keepdims=True))
         mass /= mass.sum(axis=1, keepdims=True)
         new_mean = (mass * skills).sum(axis=1)
@@ -79,8 +79,10 @@ def _first_guess(passed: Floats, failed: Floats) -> tuple[Floats, Floats]:
     return precision, precision * skill
 
 
-def _add_hints(log_mass: Floats, skills: Floats, hints: Sequence[Hint], places: Ints) -> None:
-    agents, campaigns, log_ratios, weights = map(np.array, zip(*hints, strict=True))
+def _add_unfinished(
+    log_mass: Floats, skills: Floats, unfinished: Sequence[UnfinishedTrial], places: Ints
+) -> None:
+    agents, campaigns, log_ratios, weights = map(np.array, zip(*unfinished, strict=True))
     cells = places[agents, campaigns]
     factors = np.log1p(ndtr(skills[cells]) * np.expm1(log_ratios.clip(-8, 8))[:, None])
     np.add.at(log_mass, cells, weights[:, None] * factors)

@@ -7,7 +7,7 @@ from scheduler.engine.evidence import Trace
 
 
 def tally_traces(traces: Iterable[Trace], shape: tuple[int, int]) -> Tallies:
-    """The live trials that have an outcome."""
+    """Sum the live trials that have an outcome."""
     entries = (
         (t.agent, t.campaign, 1.0, 1, int(t.outcome), *_scores(t))
         for t in traces

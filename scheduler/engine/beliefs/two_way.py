@@ -43,7 +43,7 @@ class Sites(NamedTuple):
 
 
 class StandardDraws(NamedTuple):
-    """The random numbers behind a set of draws."""
+    """The standard uniform and normal numbers from which posterior draws are computed."""
 
     variant: Floats
     prior: Floats
@@ -53,10 +53,10 @@ class StandardDraws(NamedTuple):
     spare: Floats  # One more for each agent, for the caller.
 
     @classmethod
-    def roll(
+    def sample(
         cls, rng: np.random.Generator, draws: int, agents: int, campaigns: int
     ) -> "StandardDraws":
-        """Stratified uniforms and mirrored normals, which steady the draws' means."""
+        """Draw stratified uniforms and antithetic normals, which reduce Monte Carlo error."""
         pairs = (draws + 1) // 2
         strata = (np.arange(pairs) + 0.5) / pairs
         priors = rng.permuted(np.tile(strata[:, None], (1, agents)), axis=0)
@@ -75,7 +75,7 @@ def _normalised(log_weights: Floats, axis: int) -> Floats:
 
 
 class TablePosterior:
-    """The table given its sites. It is exact when each agent has one prior.
+    """The posterior of the table given its sites. It is exact when each agent has one prior.
 
     With several, the levels are fitted with each agent's priors weighted by how well they fit.
 

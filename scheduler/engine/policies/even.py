@@ -4,7 +4,7 @@ from scheduler.engine.policy import Allocation, Policy, RoundView
 
 
 class Uniform(Policy):
-    """Equal quotas, with the remainder drawn by lot."""
+    """Gives equal quotas, and assigns the remainder at random."""
 
     def allocate(self, view: RoundView) -> Allocation:
         agents = len(view.plan.agents)
@@ -12,8 +12,8 @@ class Uniform(Policy):
         quotas = [0] * agents
         if available:
             each, extra = divmod(view.capacity, len(available))
-            lot = view.rng.permutation(available).tolist() if extra else available
-            for place, agent in enumerate(lot):
+            order = view.rng.permutation(available).tolist() if extra else available
+            for place, agent in enumerate(order):
                 quotas[agent] = min(each + (place < extra), view.shape.batch)
         return Allocation(quotas, ["an equal share"] * agents)
 

@@ -6,7 +6,7 @@ from labquota_base.arrays import Floats, Ints
 from labquota_base.errors import InputError
 from scheduler.engine.beliefs.beta import BetaBelief
 from scheduler.engine.policies.paper_forecast import forecast
-from scheduler.engine.policies.paper_greedy import TIE, hand_out
+from scheduler.engine.policies.paper_greedy import TIE, allocate_greedily
 from scheduler.engine.policy import Allocation, Policy, RoundView
 
 DEFAULT_THRESHOLD = 0.5
@@ -16,7 +16,7 @@ class Paper(Policy):
     """Full batches above the threshold, then one measurement at a time by knowledge gradient.
 
     Args:
-        samples: How many futures estimate each gain.
+        samples: How many Monte Carlo samples estimate each gain.
     """
 
     def __init__(self, samples: int = 128) -> None:
@@ -42,17 +42,19 @@ class Paper(Policy):
                 reasons[agent] = f"its estimate, {estimates[agent]:.2f}, reaches {threshold:g}"
 
         left = min(left, int((limits - quotas).sum()))
-        earned = self._hand_out(view, quotas, limits, left) if left else np.zeros_like(quotas)
+        earned = (
+            self._allocate_greedily(view, quotas, limits, left) if left else np.zeros_like(quotas)
+        )
         for agent, (quota, by_gain) in enumerate(
             zip(quotas.tolist(), earned.tolist(), strict=True)
         ):
             reasons[agent] = reasons[agent] or _explain(quota, by_gain, bool(left))
         return Allocation(quotas.tolist(), reasons)
 
-    def _hand_out(self, view: RoundView, quotas: Ints, limits: Ints, left: int) -> Ints:
+    def _allocate_greedily(self, view: RoundView, quotas: Ints, limits: Ints, left: int) -> Ints:
         contenders, futures = forecast(view, self.samples)
-        lots: Floats = view.rng.random(left)
-        return np.asarray(hand_out(futures, contenders, quotas, limits, lots))
+        uniforms: Floats = view.rng.random(left)
+        return np.asarray(allocate_greedily(futures, contenders, quotas, limits, uniforms))
 
 
 def _explain(quota: int, by_gain: int, any_left: bool) -> str:

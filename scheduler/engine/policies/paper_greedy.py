@@ -29,13 +29,18 @@ def fill_gains(futures: Floats, contenders: Ints, quotas: Ints, gains: Floats) -
 
 
 @njit(cache=True)  # type: ignore[untyped-decorator]
-def hand_out(futures: Floats, contenders: Ints, quotas: Ints, limits: Ints, lots: Floats) -> Ints:
-    """Add one measurement to `quotas` for each lot. Returns how many each won by a real gain."""
+def allocate_greedily(
+    futures: Floats, contenders: Ints, quotas: Ints, limits: Ints, uniforms: Floats
+) -> Ints:
+    """Add one measurement to `quotas` for each of `uniforms`, which break the ties.
+
+    Returns how many measurements each agent won by a positive gain.
+    """
     agents = len(quotas)
     earned, tied = np.zeros(agents, dtype=np.int64), np.zeros(agents, dtype=np.int64)
     gains = np.zeros(agents)
     stale = True
-    for lot in lots:
+    for uniform in uniforms:
         if stale:
             fill_gains(futures, contenders, quotas, gains)
         top = -np.inf
@@ -47,7 +52,7 @@ def hand_out(futures: Floats, contenders: Ints, quotas: Ints, limits: Ints, lots
             if quotas[agent] < limits[agent] and gains[agent] >= top - TIE:
                 tied[ties] = agent
                 ties += 1
-        winner = tied[int(lot * ties)]
+        winner = tied[int(uniform * ties)]
         quotas[winner] += 1
         earned[winner] += top > TIE
         stale = winner in contenders

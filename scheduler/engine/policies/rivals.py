@@ -1,4 +1,4 @@
-"""Well-known ways to find the best arm, each funding whole trials."""
+"""Standard best-arm identification algorithms, adapted to fund whole trials."""
 
 import math
 from abc import abstractmethod
@@ -18,7 +18,7 @@ Count = Annotated[int, Field(ge=1)]
 
 
 class WholeTrials(Policy):
-    """Chooses agents as a wave starts, and sees their trials through.
+    """Chooses agents when a wave starts, and funds their trials to the end.
 
     Args:
         belief: Whether it estimates and recommends by `outcomes` or by gate `scores`.
@@ -55,7 +55,7 @@ class WholeTrials(Policy):
 
 
 def in_turn(view: RoundView, agents: Sequence[int]) -> list[int]:
-    """The agents with the fewest trials first: in this wave anywhere, then on this campaign."""
+    """Sort agents by their running trials, and then by their trials on this campaign."""
     running = view.running()
     return sorted(agents, key=lambda i: (running[i], len(view.evidence.trials(i, view.campaign))))
 

@@ -1,7 +1,7 @@
-"""The checks behind "How far to trust it"."""
+"""The checks in the report's section "How far to trust it"."""
 
 from scheduler.reports.replay import Replay
-from scheduler.reports.trust import lab, outcome_model, record, sensitivity, waves
+from scheduler.reports.trust import lab, outcome_model, record_conflicts, sensitivity, trends
 from scheduler.reports.trust.check import Check
 from scheduler.reports.trust.cross_check import cross_check
 from scheduler.results.result import StudyResult
@@ -11,9 +11,9 @@ def checks_of(result: StudyResult, replay: Replay, mcmc: bool) -> list[Check]:
     """Every check, in the order of the report."""
     return [
         sensitivity.other_priors(result),
-        record.conflicts(result),
+        record_conflicts.conflicts(result),
         lab.drift(result, replay),
-        waves.rising_scores(result),
+        trends.rising_scores(result),
         lab.losses(result, replay),
         *lab.predictions(replay),
         outcome_model.calibration(result, replay),

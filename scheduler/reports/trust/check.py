@@ -1,4 +1,4 @@
-"""What one check of a verdict finds."""
+"""The result of one check on a verdict, and helpers that the checks share."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -28,14 +28,14 @@ class Check:
 
 
 def informed(belief: Belief, trials: Iterable[Trace]) -> Belief:
-    """The belief, once it has seen these trials."""
+    """Show the belief these trials, and return it."""
     for trace in trials:
         belief.observe(trace)
     return belief
 
 
 def first_place(outlook: Outlook, result: StudyResult) -> str:
-    """Whom another belief would recommend. Of agents that are level, none overtakes the other."""
+    """The agent that another outlook would recommend. A tie keeps the study's recommendation."""
     chosen = result.plan.agent_numbers[result.recommended]
     level = outlook.estimates[chosen] >= outlook.estimates.max() - 1e-12
     return result.plan.agents[chosen if level else outlook.leader]

@@ -13,7 +13,7 @@ DRAWS = 1000
 
 
 def cross_check(result: StudyResult, wanted: bool) -> Check:
-    """Fits the record and the live outcomes as one table. It shares no code with the beliefs."""
+    """Fit the record and the live outcomes together, with a model independent of the beliefs."""
     found = partial(Check, "mcmc", "PyMC cross-check")
     if not wanted:
         return found("unchecked", "`labquota report --mcmc` fits a second model with PyMC.")

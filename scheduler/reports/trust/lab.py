@@ -1,4 +1,4 @@
-"""What the lab did to the evidence: drift, lost trials and predicted readings."""
+"""Checks on the lab: drift in the controls, lost trials and predicted readings."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,14 +16,14 @@ from scheduler.results.result import StudyResult
 
 # Shifts are judged against the standard deviation of the designs that agents ordered.
 SMALL_SHIFT, LARGE_SHIFT = 0.1, 1.0
-SURPRISE = 0.01
+SIGNIFICANCE = 0.01
 MANY_LOST = 0.1
 
 Control = tuple[int, str, float]  # A control well's wave, design and reading.
 
 
 def drift(result: StudyResult, replay: Replay) -> Check:
-    """A shift counts if it is large, or if it is beyond the controls' own noise and not small."""
+    """Report drift if a shift is large, or if it is statistically significant and not small."""
     found = partial(Check, "drift", "Drift in the controls")
     rows: list[Document] = []
     for campaign, state in zip(
@@ -71,7 +71,7 @@ def shifts(controls: list[Control], spread: float) -> list[Document]:
     if freedom > 0:
         explained = max(_fit(levels, values)[1] - squares, 0) / len(later)
         p_value = float(fdtrc(len(later), freedom, explained / max(squares / freedom, 1e-300)))
-    limit = SMALL_SHIFT if p_value is not None and p_value < SURPRISE else LARGE_SHIFT
+    limit = SMALL_SHIFT if p_value is not None and p_value < SIGNIFICANCE else LARGE_SHIFT
     return [
         {
             "wave": wave,
@@ -91,7 +91,7 @@ def _fit(terms: Floats, values: Floats) -> tuple[Floats, float]:
 
 
 def losses(result: StudyResult, replay: Replay) -> Check:
-    """The trials that had a full budget, or were voided, and yet give no outcome."""
+    """Report the trials that give no outcome although they finished, and the voided ones."""
     book, rows = replay.book, []
     for key, trial in book.trials.items():
         graded = trial.finished and trial.scored == trial.funded
@@ -118,7 +118,7 @@ def losses(result: StudyResult, replay: Replay) -> Check:
 
 
 def predictions(replay: Replay) -> Iterator[Check]:
-    """A caution, if a model stood in for the instrument."""
+    """Caution the reader if any reading came from a model instead of an instrument."""
     readings = [reading for job in replay.book.jobs.values() for reading in job.readings]
     if predicted := sum(reading.predicted for reading in readings):
         sentence = (

@@ -1,4 +1,4 @@
-"""How much the verdict leans on the outcome model, and how well that model predicts."""
+"""Checks how much the verdict depends on the outcome model, and how well that model predicts."""
 
 import json
 from functools import cache

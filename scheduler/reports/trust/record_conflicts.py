@@ -1,4 +1,4 @@
-"""Where an agent's record and its live results conflict."""
+"""Checks whether an agent's live results conflict with its record."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -13,13 +13,13 @@ from scheduler.reports.replay import Document
 from scheduler.reports.trust.check import Check
 from scheduler.results.result import StudyResult
 
-SURPRISE = 0.01
+SIGNIFICANCE = 0.01
 # Good records are doubted from the start, so only a doubt that live results raised is a conflict.
 HIGH_DOUBT, DOUBT_RISE = 0.5, 0.15
 
 
 class Counts(NamedTuple):
-    """One agent on one campaign."""
+    """The recorded and live counts of one agent on one campaign."""
 
     recorded_resolved: int
     recorded: int
@@ -28,7 +28,7 @@ class Counts(NamedTuple):
 
 
 def conflicts(result: StudyResult) -> Check:
-    """Compares outcomes campaign by campaign, and asks the pooled belief what it doubts."""
+    """Compare outcomes on each campaign, and check whether the pooled belief doubts a record."""
     found = partial(Check, "record_conflicts", "Record against live results")
     plan = result.plan
     recorded = {record.agent for record in plan.records}
@@ -70,12 +70,12 @@ def _row(result: StudyResult, agent: int, doubt_before: float, doubt: float) -> 
         "p_value": p_value,
         "doubt_before": doubt_before,
         "doubt": doubt,
-        "conflict": doubted or p_value < SURPRISE,
+        "conflict": doubted or p_value < SIGNIFICANCE,
     }
 
 
 def exact_test(cells: Sequence[Counts]) -> float:
-    """Fisher's two-sided test that record and live trials pass alike, stratified by campaign."""
+    """Fisher's two-sided exact test of equal recorded and live rates, stratified by campaign."""
     chances = np.ones(1)
     for cell in cells:
         passed, trials = cell.recorded_resolved + cell.resolved, cell.recorded + cell.outcomes

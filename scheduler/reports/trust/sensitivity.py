@@ -1,4 +1,4 @@
-"""Whether the verdict survives other priors."""
+"""Checks whether the recommendation changes under other priors."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Scores that rise from wave to wave, though every trial should start afresh."""
+"""Checks for scores that rise from wave to wave, which suggests that an agent remembers trials."""
 
 from collections import defaultdict
 from functools import partial
@@ -16,7 +16,7 @@ LEAST_NOISE = 0.05  # Of a normalised score. A few trials can line up by luck.
 
 
 class Trend(NamedTuple):
-    """A line through one agent's discovery scores, with a level for each campaign."""
+    """A regression of one agent's discovery scores on wave, with an intercept for each campaign."""
 
     slope: float
     leverage: float
@@ -26,7 +26,7 @@ class Trend(NamedTuple):
 
 
 def rising_scores(result: StudyResult) -> Check:
-    """Tests each agent's slope against the scatter of all agents about their own lines."""
+    """Test each agent's slope with a one-sided t-test. The residual variance is pooled."""
     found = partial(Check, "rising_scores", "Scores across waves")
     scores: dict[int, dict[int, list[tuple[int, float]]]] = defaultdict(lambda: defaultdict(list))
     for trace in result.trials:

@@ -87,7 +87,7 @@ def test_draws_agree_with_enumeration(seed, priors):
     rng = np.random.default_rng(seed)
     prior, counts, means = random_table(rng, variants=2, priors=priors)
     posterior = TablePosterior(prior, Sites(counts, counts * means))
-    draws = posterior.draw(StandardDraws.roll(rng, 60_000, *counts.shape)).reshape(60_000, -1)
+    draws = posterior.draw(StandardDraws.sample(rng, 60_000, *counts.shape)).reshape(60_000, -1)
     expected, covariance = by_enumeration(prior, counts, means)
     tolerance = 0.02 if priors == 1 else 0.05
     assert draws.mean(axis=0) == pytest.approx(expected, abs=tolerance)

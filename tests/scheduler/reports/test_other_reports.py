@@ -5,7 +5,7 @@ import pytest
 
 from priors.record.records import Record
 from priors.summaries.estimates import estimate_priors
-from scheduler.reports import record as record_report
+from scheduler.reports import prior_standings
 from scheduler.reports.formats import chance
 from tests.scheduler.reports.pages import Page
 
@@ -29,9 +29,9 @@ def test_the_report_on_priors_has_the_numbers_of_the_json(cli, tmp_path):
 
 def test_the_shortcut_for_many_campaigns_gives_the_same_interval(monkeypatch):
     priors = estimate_priors([Record("ada", f"task {n}", n % 3, 3) for n in range(120)], 2, 2)
-    (quick,) = record_report.prior_standings(priors)
-    monkeypatch.setattr(record_report, "MOST_CAMPAIGNS_DRAWN", 120)
-    (drawn,) = record_report.prior_standings(priors)
+    (quick,) = prior_standings.prior_standings(priors)
+    monkeypatch.setattr(prior_standings, "MOST_CAMPAIGNS_DRAWN", 120)
+    (drawn,) = prior_standings.prior_standings(priors)
     assert quick["interval"] == pytest.approx(drawn["interval"], abs=0.004)
 
 

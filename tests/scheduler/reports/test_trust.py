@@ -11,8 +11,8 @@ from priors.outcome.model import default_outcome_model
 from scheduler.reports.facts import study_facts
 from scheduler.reports.page import render_report
 from scheduler.reports.trust.lab import shifts
-from scheduler.reports.trust.record import Counts, exact_test
-from scheduler.reports.trust.waves import rising_scores
+from scheduler.reports.trust.record_conflicts import Counts, exact_test
+from scheduler.reports.trust.trends import rising_scores
 from scheduler.results.result import result_of
 from scheduler.runner.lockstep import drive
 from scheduler.state import events as ev
