@@ -1,4 +1,4 @@
-"""An agent's side of a trial. It needs only the standard library."""
+"""The client with which an agent orders measurements and hands in its deliverable."""
 
 import csv
 import io

@@ -3,16 +3,15 @@
 import json
 import logging
 import queue
-import socket
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from urllib.parse import urlsplit
 from uuid import uuid4
 
-from labquota_base.errors import InputError
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
+
+from labquota_base import http
+from labquota_base.errors import InputError, LabquotaError
 
 _log = logging.getLogger(__name__)
 
@@ -24,13 +23,9 @@ _Announcement = tuple[bytes, str, Future[bool]]
 
 def check_address(url: str) -> None:
     """Refuse an address that no announcement could reach, without quoting it."""
-    with suppress(ValueError):
-        parts = urlsplit(url)
-        plain = url.isascii() and url.isprintable() and " " not in url and "@" not in parts.netloc
-        if plain and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return
-    remedy = "Write it as https://HOST/PATH, with no spaces, user name or password."
-    raise InputError("the webhook is not an HTTP address", remedy)
+    if not http.is_http_address(url):
+        remedy = "Write it as https://HOST/PATH, with no spaces, user name or password."
+        raise InputError("the webhook is not an HTTP address", remedy)
 
 
 class Webhooks:
@@ -86,43 +81,28 @@ class Webhooks:
                 accepted.set_result(failure is None)
 
     def _deliver(self, url: str, body: bytes) -> str | None:
-        """Why the last attempt failed, or None if one succeeded."""
-        key, pauses = uuid4().hex, list(self._pauses)
-        while True:
-            try:
-                status = _post(url, body, key, self._deadline)
-            except (OSError, HTTPException, ValueError) as error:
-                failure = type(error).__name__  # Its text may quote the address.
-            else:
-                if 200 <= status < 300:
-                    return None
-                failure = f"status {status}"
-                if status < 500 and status not in _WORTH_RETRYING:
-                    return failure
-            if not pauses or self._closed.wait(pauses.pop(0)):
-                return failure
-
-
-def _post(url: str, body: bytes, key: str, deadline: float) -> int:
-    """The status of one post. http.client logs no address, and follows no redirect with a link."""
-    parts = urlsplit(url)
-    kind = HTTPSConnection if parts.scheme == "https" else HTTPConnection
-    target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-    with closing(kind(parts.netloc, timeout=deadline)) as connection:
-        # The socket's own timeout starts again with every byte that trickles in.
-        timer = threading.Timer(deadline, _hang_up, [connection])
-        timer.daemon = True
-        timer.start()
+        """Return why the last attempt failed, or None if one succeeded."""
+        headers = {"Content-Type": "application/json", "Idempotency-Key": uuid4().hex}
+        retrying = Retrying(
+            retry=retry_if_exception_type(http.NoAnswerError),
+            wait=wait_chain(*map(wait_fixed, (*self._pauses, 0))),
+            stop=stop_after_attempt(len(self._pauses) + 1),
+            sleep=self._pause,
+            reraise=True,
+        )
         try:
-            headers = {"Content-Type": "application/json", "Idempotency-Key": key}
-            connection.request("POST", target, body, headers)
-            with connection.getresponse() as response:
-                return response.status
-        finally:
-            timer.cancel()
+            retrying(self._post, url, body, headers)
+        except LabquotaError as error:
+            return str(error)
+        return None
 
+    def _post(self, url: str, body: bytes, headers: Mapping[str, str]) -> None:
+        status = http.post_within(url, body, headers, self._deadline)
+        if status >= 500 or status in _WORTH_RETRYING:
+            raise http.NoAnswerError(f"status {status}")
+        if not 200 <= status < 300:
+            raise LabquotaError(f"status {status}")
 
-def _hang_up(connection: HTTPConnection) -> None:
-    if open_socket := connection.sock:
-        with suppress(OSError):
-            open_socket.shutdown(socket.SHUT_RDWR)
+    def _pause(self, seconds: float) -> None:
+        if self._closed.wait(seconds):
+            raise LabquotaError("the service stopped before it could try again")

@@ -42,12 +42,14 @@ def listen():
     """Serves `respond(request)` on loopback and returns the address. No reply means a hang-up."""
     servers = []
 
-    def start(respond):
+    def start(respond, tls=None):
         server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         server.respond = respond
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         servers.append(server)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        return f"http://127.0.0.1:{server.server_port}"
+        return f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
 
     yield start
     for server in servers:

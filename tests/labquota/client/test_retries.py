@@ -1,6 +1,9 @@
 """The client against scripted replies, for the trouble that a real service seldom has."""
 
 import json
+import random
+import shutil
+import ssl
 import subprocess
 import sys
 
@@ -61,6 +64,53 @@ def test_trouble_is_retried_and_mentioned_once(script, pauses, trouble):
     client = Client(script(trouble, trouble, OK), on_notice=notices.append)
     assert client.status()["state"] == "order"
     assert len(pauses) == 2 and len(notices) == 1 and "secret" not in notices[0]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [OK, (302, b"", [("Location", "https://127.0.0.1/t/link-secret")]), b"GET /t/link-secret\n\n"],
+)
+def test_a_programs_debug_log_shows_its_own_requests_and_not_the_link(script, listen, reply):
+    program = """
+import logging, sys, httpx, labquota
+logging.basicConfig(level=logging.DEBUG)
+try:
+    labquota.Client(sys.argv[1], sys.argv[3], patience=0).status()
+except labquota.LabquotaError:
+    logging.exception("It failed")
+httpx.get(sys.argv[2] + "/its-own", trust_env=False)
+"""
+    own = listen(lambda request: request.reply(200))
+    command = [sys.executable, "-c", program, script(reply), own, "token-secret"]
+    log = subprocess.run(command, capture_output=True).stderr
+    assert b"/its-own" in log and b"httpcore.http11" in log and b"secret" not in log
+
+
+def test_retries_leave_the_agents_random_numbers_alone(script, pauses):
+    before = random.getstate()
+    Client(script((503,), OK)).status()
+    assert pauses and random.getstate() == before
+
+
+def test_a_proxy_in_the_environment_never_sees_the_link(script, monkeypatch):
+    monkeypatch.setenv("http_proxy", script((200, b'{"ok": true, "state": "proxied"}')))
+    monkeypatch.setenv("no_proxy", "")
+    assert Client(script(OK)).status()["state"] == "order"
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_a_private_certificate_is_refused_at_once_until_it_is_named(listen, tmp_path, monkeypatch):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    words = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=lab"]
+    words += ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
+    subprocess.run(words, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    client = Client(listen(lambda request: request.reply(*OK), tls), patience=0)
+    with pytest.raises(InputError, match=r"not trusted: self.signed.*SSL_CERT_FILE"):
+        client.status()
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    assert client.status()["state"] == "order"
 
 
 def test_the_pause_that_the_service_asks_for_is_kept(script, pauses):

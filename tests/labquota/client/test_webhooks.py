@@ -35,7 +35,7 @@ def test_retries_are_bounded_and_no_secret_is_logged(listen, webhooks, caplog, s
     def respond(request):
         heard.append((request.path, json.loads(request.body), request.headers["Idempotency-Key"]))
         if status := statuses[len(heard) - 1]:
-            request.reply(status, headers=[("Location", "/elsewhere")])
+            request.reply(status, headers=[("Location", "/hook-secret/")])
 
     url = listen(respond) + "/hook-secret?key=1"
     assert webhooks.announce(url, NEWS, "ada").result(120) is accepted
@@ -68,6 +68,15 @@ def test_a_reply_that_trickles_for_ever_meets_the_deadline(listen):
 
     with closing(Webhooks(deadline=0.2, pauses=())) as webhooks:
         assert webhooks.announce(listen(trickle), NEWS).result(120) is False
+
+
+def test_closing_ends_the_wait_for_a_retry(listen):
+    heard = threading.Semaphore(0)
+    webhooks = Webhooks(pauses=[3600])
+    posted = webhooks.announce(listen(lambda request: heard.release()), NEWS)
+    assert heard.acquire(timeout=120)
+    webhooks.close()
+    assert posted.result(120) is False and not heard.acquire(blocking=False)
 
 
 def test_nothing_is_taken_after_closing(listen, webhooks):
