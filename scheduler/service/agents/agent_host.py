@@ -1,4 +1,4 @@
-"""The small process that runs one trial's agent. It is a script, and imports nothing of labquota.
+"""The small process that runs one trial's agent. It is run as a script.
 
 It outlives the service, and holds a lock for as long as the agent runs. So a restarted service can
 tell that the agent is alive, and two services that start it at once still get one copy.
@@ -14,9 +14,12 @@ import time
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import psutil
+from filelock import FileLock, Timeout
+
+from labquota_base.files import write_atomically
 
 LOG = "agent.log"
 LOCK = "agent.lock"
@@ -25,26 +28,17 @@ STOP = "agent.stop"
 GRACE_SECONDS = 3.0
 
 _POLL_SECONDS = 0.2
-_LOCK_ATTEMPTS = 25  # A service that asks whether the agent is alive holds the lock for an instant.
+_LOCK_SECONDS = 0.5  # A service holds the lock for an instant to ask whether the agent is alive.
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def take_lock(folder: Path) -> IO[bytes] | None:
-    """The trial's lock, held until the file is closed or the process ends. None if it is taken."""
-    file = (folder / LOCK).open("ab")
-    try:
-        if sys.platform == "win32":
-            import msvcrt
+def trial_lock(folder: Path, timeout: float) -> FileLock:
+    """The lock that a host holds while its agent runs.
 
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        file.close()
-        return None
-    return file
+    It is an flock, as in release 0.1, whose hosts may outlive an upgrade. Its file must never be
+    removed, or two processes could each lock a different file of that name.
+    """
+    return FileLock(folder / LOCK, timeout, poll_interval=0.005, preserve_lock_file=True)
 
 
 def read_record(folder: Path) -> dict[str, Any]:
@@ -85,22 +79,12 @@ def _runs(process: psutil.Process) -> bool:
 
 def _write_record(folder: Path, record: dict[str, Any]) -> None:
     with suppress(OSError):  # On a full disk the lock still shows that the agent runs.
-        draft = folder / f"{RECORD}.new"
-        draft.write_text(json.dumps(record), encoding="utf-8")
-        draft.replace(folder / RECORD)
+        write_atomically(folder / RECORD, json.dumps(record).encode())
 
 
 def _answer(**reply: str) -> None:
     with suppress(OSError):  # The service may have been killed since it asked.
         os.write(sys.stdout.fileno(), json.dumps(reply).encode() + b"\n")
-
-
-def _wait_for_lock(folder: Path) -> IO[bytes] | None:
-    for _ in range(_LOCK_ATTEMPTS):
-        if lock := take_lock(folder):
-            return lock
-        time.sleep(0.02)
-    return None
 
 
 def _start(folder: Path, request: dict[str, Any]) -> tuple[subprocess.Popen[bytes], int]:
@@ -135,27 +119,30 @@ def _watch(folder: Path, agent: subprocess.Popen[bytes]) -> int:
     return agent.wait()
 
 
+def _host(folder: Path, request: dict[str, Any]) -> None:
+    try:
+        agent, run = _start(folder, request)
+    except (OSError, ValueError) as error:
+        _answer(state="failed", reason=getattr(error, "strerror", None) or str(error))
+        return
+    record = {"run": run, "pid": agent.pid, "created": 0.0}
+    with suppress(psutil.Error):
+        record["created"] = psutil.Process(agent.pid).create_time()
+    _write_record(folder, record)
+    _answer(state="started")
+    _write_record(folder, record | {"status": _watch(folder, agent)})
+
+
 def main() -> None:
     folder, request = Path(sys.argv[1]), json.loads(sys.stdin.buffer.read())
     if sys.platform == "linux":
         # Orphans become our children, so an agent's daemons can be found and ended with it.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    lock = _wait_for_lock(folder)
-    if lock is None or recorded_agent(folder):
-        _answer(state="running")
-        return
-    with lock:
-        try:
-            agent, run = _start(folder, request)
-        except (OSError, ValueError) as error:
-            _answer(state="failed", reason=getattr(error, "strerror", None) or str(error))
+    with suppress(Timeout), trial_lock(folder, _LOCK_SECONDS):
+        if not recorded_agent(folder):
+            _host(folder, request)
             return
-        record = {"run": run, "pid": agent.pid, "created": 0.0}
-        with suppress(psutil.Error):
-            record["created"] = psutil.Process(agent.pid).create_time()
-        _write_record(folder, record)
-        _answer(state="started")
-        _write_record(folder, record | {"status": _watch(folder, agent)})
+    _answer(state="running")
 
 
 if __name__ == "__main__":

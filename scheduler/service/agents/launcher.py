@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from filelock import Timeout
 
 from labquota_base.errors import LabquotaError
 from scheduler.service.agents import agent_host
@@ -101,7 +102,7 @@ class Launcher:
     def is_alive(self, trial: str) -> bool:
         """Whether the trial's agent is running, whichever launcher started it."""
         folder = self.folder(trial)
-        return _is_kept(folder) or agent_host.recorded_agent(folder) is not None
+        return _has_host(folder) or agent_host.recorded_agent(folder) is not None
 
     def starts(self, trial: str) -> int:
         """How many times the trial's agent has been started."""
@@ -114,20 +115,14 @@ class Launcher:
     def stop(self, *trials: str, wait: bool = True) -> None:
         """End these trials' agents and all that they started. One that has ended is left alone."""
         folders = [self.folder(trial) for trial in trials]
-        for folder in filter(_is_kept, folders):
-            with suppress(OSError):
-                (folder / agent_host.STOP).touch()
         deadline = time.monotonic() + _STOP_SECONDS
+        # The request is repeated, since a host that was still starting clears it.
+        while (running := _ask_to_stop(folders)) and wait:
+            if time.monotonic() > deadline:
+                raise LaunchError(f"The agent in {running[0]} did not stop.")
+            time.sleep(0.05)
         for folder in folders:
-            while wait and _is_kept(folder):
-                if time.monotonic() > deadline:
-                    raise LaunchError(f"The agent in {folder} did not stop.")
-                with suppress(
-                    OSError
-                ):  # Again, as a host process that was still starting clears it.
-                    (folder / agent_host.STOP).touch()
-                time.sleep(0.05)
-            if not _is_kept(folder) and (orphan := agent_host.recorded_agent(folder)):
+            if not _has_host(folder) and (orphan := agent_host.recorded_agent(folder)):
                 with suppress(psutil.Error):
                     agent_host.end_processes([orphan, *orphan.children(recursive=True)])
 
@@ -169,16 +164,22 @@ def _search_path() -> str:
     return os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
 
 
-def _is_kept(folder: Path) -> bool:
+def _ask_to_stop(folders: Iterable[Path]) -> list[Path]:
+    """Leave a request to stop in each folder whose host still runs, and return those folders."""
+    running = list(filter(_has_host, folders))
+    for folder in running:
+        with suppress(OSError):
+            (folder / agent_host.STOP).touch()
+    return running
+
+
+def _has_host(folder: Path) -> bool:
     if not (folder / agent_host.LOCK).exists():
         return False
-    for pause in (0.002, 0.01, 0):  # Another caller may hold the lock to ask the same question.
-        if lock := agent_host.take_lock(folder):
-            lock.close()
-            return False
-        if agent_host.recorded_agent(folder):
-            break
-        time.sleep(pause)
+    # Without a running agent, the holder may be another caller that asks the same question.
+    patience = 0 if agent_host.recorded_agent(folder) else 0.02
+    with suppress(Timeout), agent_host.trial_lock(folder, patience):
+        return False
     return True
 
 

@@ -1,3 +1,4 @@
+import fcntl
 import json
 import subprocess
 import sys
@@ -163,3 +164,15 @@ def test_every_trial_has_its_own_folder_inside_the_root(launcher, tmp_path):
 def test_credentials_are_found_in_the_settings_of_labs():
     labs = [{"token_env": "A", "url": "B"}, {"tls": {"key_env": "C"}, "user_env": None}]
     assert credential_names(labs) == {"A", "C"}
+
+
+def test_the_lock_of_a_host_from_release_0_1_is_respected_and_its_file_is_kept(launcher):
+    launcher.folder(TRIAL).mkdir(parents=True)
+    path = launcher.folder(TRIAL) / "agent.lock"
+    with path.open("ab") as held:
+        fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        assert launcher.is_alive(TRIAL) and not launcher.start(TRIAL, SLEEPER, LINK)
+        fcntl.flock(held, fcntl.LOCK_UN)
+        assert not launcher.is_alive(TRIAL) and launcher.start(TRIAL, SLEEPER, LINK)
+        with pytest.raises(BlockingIOError):  # The new host has locked the same file.
+            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
