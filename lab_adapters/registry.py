@@ -2,18 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, cast
 
 from lab_adapters.journal import FileJournal, Journal
 from lab_adapters.lab import Lab
 from labquota_base.arrays import Floats
-from labquota_base.errors import InputError, suggest
+from labquota_base.plugins import Plugins
 
 GROUP = "labquota.labs"
 
-# By name, so that a study imports only the adapters that it uses.
 BUILT_IN = {
     "replay": "lab_adapters.replay:make",
     "twin": "lab_adapters.twin:make",
@@ -21,6 +19,7 @@ BUILT_IN = {
     "madsci": "lab_adapters.madsci:make",
     "sila": "lab_adapters.sila:make",
 }
+_LABS = Plugins(GROUP, "lab of kind", BUILT_IN)
 
 
 @dataclass(frozen=True, init=False)
@@ -71,12 +70,4 @@ LabFactory = Callable[[Mapping[str, Any], LabContext], Lab]
 
 def make_lab(kind: str, settings: Mapping[str, Any], context: LabContext) -> Lab:
     """A lab of some kind. Making it contacts nothing."""
-    if kind in BUILT_IN:
-        point = EntryPoint(kind, BUILT_IN[kind], GROUP)
-    else:
-        installed = {point.name: point for point in entry_points(group=GROUP)}
-        if kind not in installed:
-            remedy = suggest(kind, [*BUILT_IN, *installed])
-            raise InputError(f"there is no lab of kind {kind!r}", remedy)
-        point = installed[kind]
-    return cast(LabFactory, point.load())(settings, context)
+    return cast(LabFactory, _LABS.load(kind))(settings, context)

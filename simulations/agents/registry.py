@@ -1,29 +1,28 @@
 """Finds an agent by its name, here or in another package."""
 
-from importlib.metadata import EntryPoint, entry_points
-
 import numpy as np
 import sklearn
 
-from labquota_base.errors import InputError, suggest
+from labquota_base.errors import InputError
+from labquota_base.plugins import Plugins
 from scheduler.campaigns.agent import Agent
 from simulations.agents.roster import BEHAVIOUR_VERSION, RECIPES
 
 ENTRY_POINT_GROUP = "labquota.agents"
+_AGENTS = Plugins(ENTRY_POINT_GROUP, "built-in agent")
 LIBRARIES = f"scikit-learn {sklearn.__version__}, numpy {np.__version__}"
 
 
 def agent_names() -> tuple[str, ...]:
     """Every name that `builtin_agent` knows."""
-    added = sorted(entry_points(group=ENTRY_POINT_GROUP).names - RECIPES.keys())
-    return (*RECIPES, *added)
+    return (*RECIPES, *(name for name in _AGENTS.names() if name not in RECIPES))
 
 
 def builtin_agent(name: str) -> Agent:
     """The agent that a study means by `builtin = NAME`."""
     if name in RECIPES:
         return RECIPES[name]
-    entry = _entry_point(name)
+    entry = _AGENTS.find(name, agent_names())
     try:
         agent: Agent = entry.load()()
     except Exception as error:
@@ -38,13 +37,7 @@ def agent_key(name: str) -> str:
     """Text that changes whenever the agent's runs might: its settings, version and libraries."""
     if name in RECIPES:
         return f"{RECIPES[name]!r}, behaviour {BEHAVIOUR_VERSION}, {LIBRARIES}"
-    entry = _entry_point(name)
+    entry = _AGENTS.find(name, agent_names())
     package = f"{entry.dist.name} {entry.dist.version}" if entry.dist else "no package"
     behaviour = getattr(builtin_agent(name), "version", None)
     return f"{entry.value}, behaviour {behaviour}, {package}, {LIBRARIES}"
-
-
-def _entry_point(name: str) -> EntryPoint:
-    for entry in entry_points(group=ENTRY_POINT_GROUP, name=name):
-        return entry
-    raise InputError(f"There is no built-in agent {name!r}", suggest(name, agent_names()))
