@@ -1,11 +1,11 @@
 """Setting a study's gates by the published rules."""
 
+import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from os import PathLike
 from typing import Any
 
-from labquota.cli.toml_text import inline_toml
 from labquota_base.errors import InputError, suggest
 from scheduler.campaigns.surrogates import StandIn, stand_in
 from scheduler.studyfile.study import load_study
@@ -66,3 +66,18 @@ def calibrate_study(
         )
         for table in track(tables)
     ]
+
+
+def inline_toml(value: object) -> str:
+    """A value in TOML. A gate's `rule` comes first, and a whole number has no point."""
+    if isinstance(value, dict):
+        keys = sorted(value, key=lambda key: key != "rule")
+        pairs = (f"{_toml_key(key)} = {inline_toml(value[key])}" for key in keys)
+        return f"{{ {', '.join(pairs)} }}"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _toml_key(key: str) -> str:
+    return key if key.isascii() and key.isidentifier() else inline_toml(key)

@@ -1,1 +1,5 @@
-"""The command line: one module for each command."""
+"""The command line. Each group of commands in `labquota --help` has a module or a folder.
+
+Every command's module is imported at start-up, so it imports the rest of labquota inside its
+functions.
+"""

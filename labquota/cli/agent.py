@@ -1,22 +1,27 @@
 """`labquota agent`: take part in a trial from a shell."""
 
-import argparse
 import csv
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
+
+import click
 
 from labquota._client.client import OVER, Client, Document, StillWaitingError, TrialOverError
-from labquota.cli.output import print_json
+from labquota.cli.options import PATH, Number
+from labquota.cli.output import notice, print_json, respond
+from labquota.cli.parsing import Group, wants_json
 from labquota_base.errors import InputError
 
-EXAMPLE = "labquota agent order d-017 d-204 --url LINK"
 TRIAL_OVER = 3
 STILL_WAITING = 4
 
-_STATUSES = """exit status:
+_STATUSES = """\b
+exit status:
   0  done as asked
   1  the service is not answering; the same command is safe to run again
   2  a mistake, which cost nothing
@@ -30,148 +35,150 @@ _NEXT_STEP = {
 }
 _KINDS = {".js": "js-predictor", ".csv": "score-table", ".tsv": "score-table"}
 
-_Action = Callable[[argparse.Namespace], int | None]
+_Action = Callable[..., int | None]
+_timeout = click.option(
+    "--timeout", type=Number(0), help="Stop waiting after this many seconds, with exit status 4."
+)
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.description = f"{parser.description}\n\n{_STATUSES}"
-    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
-
-    def add(name: str, act: _Action, summary: str, example: str = "") -> argparse.ArgumentParser:
-        action = actions.add_parser(
-            name,
-            help=summary,
-            description=summary,
-            epilog=f"{_STATUSES}\n\nexample: labquota agent {name} {example}",
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-        )
-        action.set_defaults(act=act)
-        # Without a default of its own, a --json before the action is kept.
-        action.add_argument(
-            "--json", action="store_true", default=argparse.SUPPRESS, help="print only JSON"
-        )
-        if act is not _instructions:
-            _add_link_flags(action)
-        if act in (_wait, _order, _results, _deliver):
-            action.add_argument(
-                "--timeout", type=_seconds, metavar="SECONDS", help="stop waiting, with status 4"
-            )
-        return action
-
-    add("instructions", _instructions, "Print a page to paste into a coding agent's prompt.")
-    add("campaign", _campaign, "Print the campaign's objective, rounds and deliverable as JSON.")
-    add("status", _status, "Show the trial's state, quota and deadline.")
-    catalog = add("catalog", _catalog, "Print the designs on offer as CSV.", "> catalog.csv")
-    catalog.add_argument("--round", "--stage", type=int, metavar="N", help="default: the next")
-    add("seed", _seed, "Print the designs measured beforehand as CSV.", "> seed.csv")
-    add("holdout", _holdout, "Print the designs to score as CSV.", "> holdout.csv")
-    add("wait", _wait, "Wait until it is time to order, deliver or exit.", "--timeout 100")
-    order = add("order", _order, "Order designs and print their results as CSV.", "d-017 d-204")
-    order.add_argument("designs", nargs="*", metavar="ID", help="the designs")
-    order.add_argument("--file", type=Path, help="a table with the id column, or one id a line")
-    order.add_argument("--no-wait", action="store_true", help="print the job, not its results")
-    results = add("results", _results, "Print the trial's results as CSV.", "> results.csv")
-    results.add_argument("job", nargs="?", metavar="JOB", help="default: every job")
-    deliver = add("deliver", _deliver, "Hand in a score table or a predictor.", "scores.csv")
-    deliver.add_argument("file", type=Path, metavar="FILE", help="a .csv or .js file")
-    deliver.add_argument("--kind", choices=sorted(set(_KINDS.values())), help="default: by suffix")
-    add("trials", _trials, "List an agent's open trials and their links.", "--url ADDRESS")
+@click.group(
+    cls=Group,
+    help=f"Take part in a trial: see the designs, order, and deliver.\n\n{_STATUSES}",
+    example="agent order d-017 d-204 --url LINK",
+)
+def agent() -> None:
+    pass
 
 
-def run(args: argparse.Namespace) -> int:
-    try:
-        status = args.act(args) or 0
-        sys.stdout.flush()
-        return status
-    except BrokenPipeError:  # As after `| head`. Python would complain again when it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    except (TrialOverError, StillWaitingError) as ending:
-        _tell(f"labquota: {ending}")
-        return TRIAL_OVER if isinstance(ending, TrialOverError) else STILL_WAITING
+def _with_client(action: _Action) -> _Action:
+    """Add the flags that reach a trial, and pass the action a Client as its first argument."""
 
-
-def _add_link_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--url", metavar="LINK", help="the trial's link (default: $ASB_LAB_URL)")
-    parser.add_argument("--token", help="sent as a bearer token (default: $ASB_LAB_TOKEN)")
-    parser.add_argument(
+    @click.option("--url", metavar="LINK", help="The trial's link. Default: ASB_LAB_URL.")
+    @click.option("--token", help="A bearer token to send. Default: ASB_LAB_TOKEN.")
+    @click.option(
         "--patience",
-        type=_seconds,
+        type=Number(0),
         default=60,
-        metavar="SECONDS",
-        help="how long to keep trying a service that does not answer (default: 60)",
+        help="How many seconds to keep trying a service that does not answer.",
     )
+    @wraps(action)
+    def run(url: str | None, token: str | None, patience: float, **flags: Any) -> int | None:
+        try:
+            status = action(Client(url, token, patience, on_notice=notice), **flags)
+            sys.stdout.flush()
+            return status
+        except BrokenPipeError:  # As after `| head`. Python would complain again when it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        except (TrialOverError, StillWaitingError) as ending:
+            notice(f"labquota: {ending}")
+            return TRIAL_OVER if isinstance(ending, TrialOverError) else STILL_WAITING
+
+    run.__doc__ = f"{action.__doc__}\n\n{_STATUSES}"
+    return run
 
 
-def _seconds(text: str) -> float:
-    try:
-        if (seconds := float(text)) >= 0:
-            return seconds
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
-
-
-def _client(args: argparse.Namespace) -> Client:
-    return Client(args.url, args.token, args.patience, on_notice=_tell)
-
-
-def _instructions(args: argparse.Namespace) -> None:
+@agent.command(example="agent instructions")
+def instructions() -> None:
+    """Print a page to paste into a coding agent's prompt."""
     page = files("labquota").joinpath("templates/agent-instructions.md").read_text("utf-8")
-    _print(args, {"instructions": page}, page.rstrip())
+    respond({"instructions": page}, page.rstrip())
 
 
-def _campaign(args: argparse.Namespace) -> None:
-    print_json(_client(args).campaign())
+@agent.command(example="agent campaign")
+@_with_client
+def campaign(client: Client) -> None:
+    """Print the campaign's objective, rounds and deliverable as JSON."""
+    print_json(client.campaign())
 
 
-def _status(args: argparse.Namespace) -> int:
-    return _print_status(args, _client(args).status())
+@agent.command(example="agent status")
+@_with_client
+def status(client: Client) -> int:
+    """Show the trial's state, quota and deadline."""
+    return _print_status(client.status())
 
 
-def _wait(args: argparse.Namespace) -> int:
-    return _print_status(args, _client(args).wait(args.timeout))
+@agent.command(example="agent catalog > catalog.csv")
+@click.option("--round", "--stage", "number", type=int, help="The round. Default: the next.")
+@_with_client
+def catalog(client: Client, number: int | None) -> None:
+    """Print the designs on offer as CSV."""
+    _print_rows("designs", client.catalog(number))
 
 
-def _catalog(args: argparse.Namespace) -> None:
-    _print_rows(args, "designs", _client(args).catalog(args.round))
+@agent.command(example="agent seed > seed.csv")
+@_with_client
+def seed(client: Client) -> None:
+    """Print the designs measured beforehand as CSV."""
+    _print_rows("designs", client.seed())
 
 
-def _seed(args: argparse.Namespace) -> None:
-    _print_rows(args, "designs", _client(args).seed())
+@agent.command(example="agent holdout > holdout.csv")
+@_with_client
+def holdout(client: Client) -> None:
+    """Print the designs to score as CSV."""
+    _print_rows("designs", client.holdout())
 
 
-def _holdout(args: argparse.Namespace) -> None:
-    _print_rows(args, "designs", _client(args).holdout())
+@agent.command(example="agent wait --timeout 100")
+@_timeout
+@_with_client
+def wait(client: Client, timeout: float | None) -> int:
+    """Wait until it is time to order, deliver or exit."""
+    return _print_status(client.wait(timeout))
 
 
-def _results(args: argparse.Namespace) -> None:
-    _print_rows(args, "results", _client(args).results(args.job, args.timeout))
-
-
-def _trials(args: argparse.Namespace) -> None:
-    _print_rows(args, "trials", _client(args).trials())
-
-
-def _order(args: argparse.Namespace) -> None:
-    if bool(args.designs) == bool(args.file):
+@agent.command(example="agent order d-017 d-204")
+@click.argument("ids", nargs=-1, metavar="[ID]...", help="The ids of the designs.")
+@click.option("--file", type=PATH, help="A table with the id column, or a file with one id a line.")
+@click.option("--no-wait", is_flag=True, help="Print the job instead of waiting for its results.")
+@_timeout
+@_with_client
+def order(client: Client, ids: list[str], file: Path, no_wait: bool, timeout: float | None) -> None:
+    """Order designs and print their results as CSV."""
+    if bool(ids) == bool(file):
         raise InputError("an order needs its designs", "Give either their ids or --file.")
-    client = _client(args)
-    designs = args.designs or _read_ids(args.file, client.campaign()["design_id_field"])
-    if args.no_wait:
-        job = client.submit(designs, args.timeout)
-        _print(args, {"job": job}, job["job_id"])
+    designs = list(ids) or _read_ids(file, client.campaign()["design_id_field"])
+    if no_wait:
+        job = client.submit(designs, timeout)
+        respond({"job": job}, job["job_id"])
     else:
-        _print_rows(args, "results", client.order(designs, args.timeout))
+        _print_rows("results", client.order(designs, timeout))
 
 
-def _deliver(args: argparse.Namespace) -> None:
-    kind = args.kind or _KINDS.get(args.file.suffix.lower())
-    if kind is None:
+@agent.command(example="agent results > results.csv")
+@click.argument("job", required=False, help="The job whose results to print. Default: every job.")
+@_timeout
+@_with_client
+def results(client: Client, job: str | None, timeout: float | None) -> None:
+    """Print the trial's results as CSV."""
+    _print_rows("results", client.results(job, timeout))
+
+
+@agent.command(example="agent deliver scores.csv")
+@click.argument("file", type=PATH, help="A .csv or .js file.")
+@click.option(
+    "--kind",
+    type=click.Choice(sorted(set(_KINDS.values()))),
+    help="The kind of deliverable. Default: what the file's suffix says.",
+)
+@_timeout
+@_with_client
+def deliver(client: Client, file: Path, kind: str | None, timeout: float | None) -> None:
+    """Hand in a score table or a predictor."""
+    if not (kind := kind or _KINDS.get(file.suffix.lower())):
         remedy = "Name it .csv or .js, or give --kind."
-        raise InputError("its suffix does not say what kind it is", remedy, args.file)
-    receipt = _client(args).deliver(_read_text(args.file), kind, args.timeout)
-    _print(args, receipt, f"Received, with SHA-256 {receipt['sha256']}.")
+        raise InputError("its suffix does not say what kind it is", remedy, file)
+    receipt = client.deliver(_read_text(file), kind, timeout)
+    respond(receipt, f"Received, with SHA-256 {receipt['sha256']}.")
+
+
+@agent.command(example="agent trials --url ADDRESS")
+@_with_client
+def trials(client: Client) -> None:
+    """List an agent's open trials and their links."""
+    _print_rows("trials", client.trials())
 
 
 def _read_text(path: Path) -> str:
@@ -190,28 +197,21 @@ def _read_ids(path: Path, id_field: str) -> list[str]:
     return lines
 
 
-def _print(args: argparse.Namespace, document: Document, text: str) -> None:
-    if args.json:
-        print_json(document)
-    else:
-        print(text)
-
-
-def _print_status(args: argparse.Namespace, status: Document) -> int:
-    lines = [
+def _print_status(status: Document) -> int:
+    step = _NEXT_STEP.get(status["state"])
+    respond(
+        status,
         f"state: {status['state']}",
         f"quota: {status['quota']}",
         f"rounds completed: {status['stages_completed']} of {status['stages_total']}",
         f"deadline: {status['deadline'] or 'none'}",
-    ]
-    step = _NEXT_STEP.get(status["state"])
-    lines.append(step.format(quota=status["quota"]) if step else status["message"])
-    _print(args, status, "\n".join(lines))
+        step.format(quota=status["quota"]) if step else status["message"],
+    )
     return TRIAL_OVER if status["state"] in OVER else 0
 
 
-def _print_rows(args: argparse.Namespace, key: str, rows: Sequence[Mapping[str, object]]) -> None:
-    if args.json:
+def _print_rows(key: str, rows: Sequence[Mapping[str, object]]) -> None:
+    if wants_json():
         print_json({key: rows})
     elif rows:
         columns = list(dict.fromkeys(name for row in rows for name in row))
@@ -219,8 +219,4 @@ def _print_rows(args: argparse.Namespace, key: str, rows: Sequence[Mapping[str, 
         writer.writeheader()
         writer.writerows(rows)
     else:
-        _tell(f"There are no {key}.")
-
-
-def _tell(message: str) -> None:
-    print(message, file=sys.stderr)
+        notice(f"There are no {key}.")

@@ -1,116 +1,116 @@
-"""`labquota simulate`: compare policies offline."""
+"""The commands that compare policies offline: `simulate` and `benchmark`."""
 
-import argparse
-import sys
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from labquota._api.simulate import simulate
-from labquota.cli.output import print_json, print_table
-from labquota_base.errors import InputError
+import click
+
+from labquota.cli.options import PATH
+from labquota.cli.output import notice, print_json, respond, table, warn
+from labquota.cli.parsing import ListOption, command, wants_json
+from labquota_base.errors import InputError, suggest
 from labquota_base.files import write_file
-from scheduler.reports.page import render_simulation
-from simulations.sources.source import PROTOCOL_SCENARIOS, SCENARIOS
-from simulations.sweeps.comparison import STUDIES_FOR_A_SAVING, Comparison, Performance
-from simulations.sweeps.files import write_comparison
-from simulations.sweeps.statistics import REGRET_ALLOWANCE
 
-EXAMPLE = "labquota simulate study.toml --policy race --policy paper --scenario honest --out sim"
+if TYPE_CHECKING:
+    from simulations.sweeps.comparison import Comparison, Performance
 
+# Each part of the benchmark is a function of that name, in this module of simulations.benchmark.
+PARTS = {
+    "throughput": "speed",
+    "savings": "savings",
+    "noisy": "stress",
+    "identical": "stress",
+    "small": "small",
+    "ablations": "variations",
+    "sizes": "variations",
+    "exact": "variations",
+    "replays": "replays",
+    "speed": "speed",
+}
+PEERS = "optuna", "ocba", "pybandits"
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("study", nargs="?", metavar="STUDY", help="the study file")
-    add(
-        "--results",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="FILE",
-        help="replay these recorded runs in place of a study",
-    )
-    add("--success", metavar="RULE", help="how those runs are judged, as for `priors`")
-    sweep = parser.add_argument_group(
-        "what to sweep (give a flag again for more values)"
-    ).add_argument
-    sweep("--policy", action="append", default=[], help="default: the study's, and paper")
-    sweep(
-        "--scenario",
-        action="append",
-        default=[],
-        help="; ".join(f"{name}: {text}" for name, text in SCENARIOS.items())
-        + "; all: the last four. Default: own",
-    )
-    sweep("--capacity", action="append", default=[], help="designs a round, or batches such as 3b")
-    sweep("--budget", action="append", default=[], type=float, help="in physical measurements")
-    sweep(
-        "--waves",
-        action="append",
-        default=[],
-        type=int,
-        help="the most trials of an agent on a campaign",
-    )
-    add(
-        "--repeats",
-        type=int,
-        metavar="N",
-        help="studies of each kind (default: 500; 100 with --results; 30 with --exact)",
-    )
-    add(
-        "--runs",
-        type=int,
-        default=100,
-        metavar="N",
-        help="real runs to bank for each agent and campaign (default: 100)",
-    )
-    add("--exact", action="store_true", help="run the agents afresh under their real quotas")
-    add("--seed", type=int, help="chooses the studies (default: the study's seed)")
-    add("--tolerance", type=float, default=0.02, help="the regret that you accept (default: 0.02)")
-    add("--confidence", type=float, default=0.9, help="how often to be within it (default: 0.9)")
-    add(
-        "--no-curves", action="store_true", help="skip the runs without stopping, and so the answer"
-    )
-    add("--out", type=Path, metavar="DIR", help="write a report, JSON, CSV and a plot here")
-    add("--jobs", type=int, default=-1, metavar="N", help="cores to use (default: all)")
-    add("--cluster", metavar="ADDRESS", help="use this Dask scheduler instead")
+_repeatable = partial(click.option, multiple=True)
+_results = partial(_repeatable, "--results", cls=ListOption, type=PATH, metavar="FILE...")
+_jobs = click.option("--jobs", default=-1, metavar="N", help="The cores to use, or -1 for all.")
+_cluster = click.option("--cluster", metavar="ADDRESS", help="Use this Dask scheduler instead.")
 
 
-def run(args: argparse.Namespace) -> None:
-    if args.out:
-        _make_folder(args.out)
+@command(example="simulate study.toml --policy race --policy paper --scenario honest --out sim")
+@click.argument("study", type=PATH, required=False, help="The study file.")
+@_results(help="Replay these recorded runs instead of a study.")
+@click.option("--success", metavar="RULE", help="How those runs are judged, as for `priors`.")
+@_repeatable("--policy", help="A policy to compare. Default: the study's, and paper.")
+@_repeatable(
+    "--scenario",
+    help="The record that policies start from. own (the default): the study's own, if it has one. "
+    "honest: a true record, made on another split. memorised: an agent that is not the best has "
+    "the best one's record. cold: no record. late-bloomer: a true record, and the best agent "
+    "finds its hits in the last rounds. all: the last four.",
+)
+@_repeatable("--capacity", "capacities", help="Designs a round, or batches such as 3b.")
+@_repeatable("--budget", "budgets", type=float, help="A budget, in physical measurements.")
+@_repeatable("--waves", type=int, help="The most trials of an agent on a campaign.")
+@click.option(
+    "--repeats",
+    type=int,
+    help="The studies of each kind. Default: 500, or 100 with --results, or 30 with --exact.",
+)
+@click.option("--runs", default=100, help="The real runs to bank for each agent and campaign.")
+@click.option("--exact", is_flag=True, help="Run the agents afresh under their real quotas.")
+@click.option("--seed", type=int, help="The seed that chooses the studies. Default: the study's.")
+@click.option("--tolerance", default=0.02, help="The regret that you accept.")
+@click.option("--confidence", default=0.9, help="How often regret must be within the tolerance.")
+@click.option("--no-curves", is_flag=True, help="Skip the runs that find how many wells you need.")
+@click.option("--out", type=PATH, metavar="DIR", help="Write a report, JSON, CSV and a plot here.")
+@_jobs
+@_cluster
+def simulate(
+    study: Path | None,
+    policy: list[str],
+    scenario: list[str],
+    repeats: int | None,
+    no_curves: bool,
+    out: Path | None,
+    **sweep: Any,
+) -> None:
+    """Compare policies offline, on your tables or on recorded runs.
+
+    Repeat --policy, --scenario, --capacity, --budget or --waves to compare several values.
+    """
+    from labquota._api.simulate import simulate as compare
+    from scheduler.reports.page import render_simulation
+    from simulations.sources.source import PROTOCOL_SCENARIOS
+    from simulations.sweeps.files import write_comparison
+
+    if out:
+        _make_folder(out)
     # Recorded runs have no rounds in which to bloom late.
-    every = [name for name in PROTOCOL_SCENARIOS if not (args.results and name == "late-bloomer")]
-    scenarios = [name for given in args.scenario for name in (every if given == "all" else [given])]
-    usual = 30 if args.exact else 100 if args.results else 500
-    comparison = simulate(
-        args.study,
-        args.policy,
-        results=args.results,
-        success=args.success,
+    every = [s for s in PROTOCOL_SCENARIOS if not (sweep["results"] and s == "late-bloomer")]
+    scenarios = [name for given in scenario for name in (every if given == "all" else [given])]
+    if repeats is None:
+        repeats = 30 if sweep["exact"] else 100 if sweep["results"] else 500
+    comparison = compare(
+        study,
+        policy,
         scenarios=scenarios or ["own"],
-        capacities=args.capacity,
-        budgets=args.budget,
-        waves=args.waves,
-        repeats=usual if args.repeats is None else args.repeats,
-        runs=args.runs,
-        exact=args.exact,
-        seed=args.seed,
-        tolerance=args.tolerance,
-        confidence=args.confidence,
-        curves=not args.no_curves,
-        jobs=args.jobs,
-        cluster=args.cluster,
+        repeats=repeats,
+        curves=not no_curves,
+        **sweep,
     )
     for note in comparison.notes:
-        print(note, file=sys.stderr)
-    if args.json:
-        print_json(comparison.to_json())
-    else:
-        _print(comparison)
-    if args.out:
-        report = args.out / "simulation.html"
+        notice(note)
+    respond(comparison.to_json(), _describe_comparison(comparison))
+    if out:
+        report = out / "simulation.html"
         write_file(report, render_simulation(comparison.to_json(), comparison.unit))
-        paths = [report, *write_comparison(comparison, args.out)]
-        print("Wrote", ", ".join(map(str, paths)), file=sys.stderr)
+        notice(f"Wrote {', '.join(map(str, [report, *write_comparison(comparison, out)]))}")
 
 
 def _make_folder(folder: Path) -> None:
@@ -122,7 +122,10 @@ def _make_folder(folder: Path) -> None:
         ) from error
 
 
-def _print(comparison: Comparison) -> None:
+def _describe_comparison(comparison: Comparison) -> Iterator[str]:
+    from simulations.sweeps.comparison import STUDIES_FOR_A_SAVING
+    from simulations.sweeps.statistics import REGRET_ALLOWANCE
+
     priced = any(each["spent"] != each["measured"] for each in comparison.policies)
     header = [
         "policy",
@@ -134,18 +137,18 @@ def _print(comparison: Comparison) -> None:
         *["price"] * priced,
     ]
     for reference in comparison.references:
-        print(f"Scenario {reference.scenario}: {comparison.repeats:,} studies, with 95% intervals")
+        yield f"Scenario {reference.scenario}: {comparison.repeats:,} studies, with 95% intervals"
         rivals = [each for each in comparison.policies if each.scenario == reference.scenario]
         rows = [_row(each, priced) for each in (reference, *rivals)]
-        print_table([*header, "saving: ordered", "measured"], rows)
-        print()
-    print(
+        yield table([*header, "saving: ordered", "measured"], rows)
+        yield ""
+    yield (
         "The reference is a full evaluation without sharing. A saving is shown only where regret\n"
         f"is surely less than {REGRET_ALLOWANCE} above the reference's, which takes "
         f"{STUDIES_FOR_A_SAVING} or more repeats."
     )
     for answer in comparison.answers():
-        print(f"\n{answer}")
+        yield f"\n{answer}"
 
 
 def _row(each: Performance, priced: bool) -> list[str]:
@@ -159,3 +162,87 @@ def _row(each: Performance, priced: bool) -> list[str]:
         *(each[cost].text(0) for cost in ("ordered", "measured", *["spent"] * priced)),
         *(saving.text(1, "x") if saving else "-" for saving in savings),
     ]
+
+
+@command(example="benchmark --part savings --update docs/benchmark.md")
+@click.option("--quick", is_flag=True, help="Shrink everything, to show only that it runs.")
+@_repeatable("--part", type=click.Choice(list(PARTS)), help="Run only this part. Repeatable.")
+@_results(help="Recorded matrices for the part `replays`.")
+@_repeatable(
+    "--fewer",
+    metavar="POLICY=N",
+    help="In `savings`, play only N studies of a policy on each split.",
+)
+@click.option("--update", type=PATH, metavar="FILE", help="Write the figures into this document.")
+@click.option("--tune", type=PATH, help="Instead, tune the rivals and write their settings here.")
+@click.option(
+    "--work", type=PATH, metavar="DIR", help="Keep finished studies here, to resume from."
+)
+@_jobs
+@_cluster
+def benchmark(
+    quick: bool,
+    part: list[str],
+    results: list[Path],
+    fewer: list[str],
+    update: Path | None,
+    tune: Path | None,
+    work: Path | None,
+    jobs: int,
+    cluster: str | None,
+) -> None:
+    """Measure every policy to the benchmark's protocol."""
+    from simulations.benchmark import tuning
+    from simulations.benchmark.bench import Bench
+    from simulations.benchmark.figures import Figures, filled
+    from simulations.sources.cache import cache_dir
+    from simulations.sweeps.sweep import Sweeper
+
+    if update and (quick or not update.is_file()):
+        remedy = "Name an existing document, and leave out --quick, whose figures mean nothing."
+        raise InputError("this cannot be updated", remedy, update)
+    if jobs == 0:
+        raise InputError("--jobs is 0", "Give a number of cores, or -1 for all.")
+    sweeper = Sweeper(jobs, cluster, work or cache_dir() / "benchmark")
+    bench = Bench("benchmark", sweeper, quick, dict(map(_fewer, fewer)), _missing_peers())
+    if tune:
+        policies = [policy for policy in tuning.CANDIDATES if policy not in bench.without]
+        settings = tuning.tune(replace(bench, world_name="tuning"), policies)
+        write_file(tune, json.dumps(settings, indent=2) + "\n")
+        print_json(settings)
+        return
+    figures: Figures = {}
+    for name in part or PARTS:
+        measure = getattr(import_module(f"simulations.benchmark.{PARTS[name]}"), name)
+        made = measure(bench, results=results) if name == "replays" else measure(bench)
+        figures |= made
+        if update:
+            write_file(update, filled(update.read_text(encoding="utf-8"), made))
+        if not wants_json():
+            for title, figure in made.items():
+                print(f"## {title}\n\n{figure.markdown()}\n")
+    respond({name: figure._asdict() for name, figure in figures.items()})
+
+
+def _fewer(text: str) -> tuple[str, int]:
+    from simulations.benchmark.savings import POLICIES
+
+    policy, _, count = text.partition("=")
+    if policy not in POLICIES:
+        raise InputError(f"the benchmark has no policy {policy!r}", suggest(policy, POLICIES))
+    if not count.isdecimal() or int(count) < 2:
+        raise InputError(f"--fewer is {text!r}", f"Write it like {policy}=500.")
+    return policy, int(count)
+
+
+def _missing_peers() -> tuple[str, ...]:
+    from simulations.sweeps.arms import Arm
+
+    missing = []
+    for peer in PEERS:
+        try:
+            Arm(peer).factory()()
+        except InputError as error:
+            warn(f"{peer} is left out: {error}")
+            missing.append(peer)
+    return tuple(missing)

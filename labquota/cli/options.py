@@ -1,8 +1,12 @@
-"""Flags that may come from the environment: --log-level is LABQUOTA_LOG_LEVEL, and so on."""
+"""The options that several commands share, and those that environment variables can set."""
 
-import argparse
+import math
 import os
-from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
 
 from labquota_base.errors import InputError
 from labquota_base.secret_variables import FILE_SUFFIX, secret_in
@@ -11,77 +15,57 @@ DATABASE = "LABQUOTA_DB"
 DATABASE_PASSWORD = "LABQUOTA_DB_PASSWORD"
 STUDY_NAME = "LABQUOTA_STUDY"
 STUDY_FILE = "LABQUOTA_STUDY_FILE"
-
-_SERVE_FLAGS = ("host", "port", "url", "log_format", "log_level", "shutdown_seconds")
-_SERVE_SWITCHES = ("keep_agents", "exit_when_done")
-_YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+PATH = click.Path(path_type=Path, readable=False)  # The code that opens it reports any problem.
 
 
-@dataclass(frozen=True)
-class _Pending:
-    """A flag's default while its variable is set. It is read only if the flag is not given."""
+class Number(click.FloatRange):
+    """A number within a range. Click's own type lets `nan` through."""
 
-    variable: str
-    action: argparse.Action
+    name = "number"
 
-
-def offer(command: str, parser: argparse.ArgumentParser) -> None:
-    """Let variables stand in for a command's flags, and say so in its help."""
-    actions = {action.dest: action for action in parser._actions}
-    for dest, variable in _variables(command, actions).items():
-        action = actions[dest]
-        action.help = f"{action.help} [{variable}]".replace("%(default)s", str(action.default))
-        names = (variable, variable + FILE_SUFFIX) if variable == DATABASE else (variable,)
-        if any(os.environ.get(name, "").strip() for name in names):
-            action.required, action.default = False, _Pending(variable, action)
-            action.nargs = action.nargs if action.option_strings else "?"
-    for action in parser._actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for inner in action.choices.values():
-                offer(command, inner)
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value!r} is not a number.", param, ctx)
+        return number
 
 
-def fill(args: argparse.Namespace) -> None:
-    """Read the variables of the flags that were not given."""
-    for dest, pending in vars(args).items():
-        if isinstance(pending, _Pending):
-            setattr(args, dest, _value(pending))
-    if getattr(args, "db", None) and (password := secret_in(DATABASE_PASSWORD)):
-        args.db = _with_password(args.db, password)
+class _FromVariable(click.Parameter):
+    """Trims and checks a variable's value. A blank variable counts as unset."""
+
+    def resolve_envvar_value(self, ctx: click.Context) -> str | None:
+        if ctx.resilient_parsing:
+            return None
+        if self.envvar == DATABASE:
+            return _database_variable()
+        text = os.environ.get(str(self.envvar), "").strip()
+        if self.envvar == STUDY_NAME and text.lower().endswith(".toml"):
+            remedy = f"Name the file in {STUDY_FILE}."
+            raise InputError("this is the study's name in the database", remedy, place=STUDY_NAME)
+        return text or None
 
 
-def _variables(command: str, actions: dict[str, argparse.Action]) -> dict[str, str]:
-    # Never a flag such as --new-key or --seed, which a forgotten variable would apply unseen.
-    flags = ["links", *(("db", "study") if "db" in actions else ())]
-    flags += (*_SERVE_FLAGS, *_SERVE_SWITCHES) if command == "serve" else ()
-    variables = {flag: f"LABQUOTA_{flag.upper()}" for flag in flags if flag in actions}
-    return variables | ({"file": STUDY_FILE} if command in ("serve", "backup") else {})
+class _VariableOption(_FromVariable, click.Option):
+    pass
 
 
-def _value(pending: _Pending) -> object:
-    variable, action = pending.variable, pending.action
-    if variable == DATABASE:
-        return _database()
-    text = os.environ[variable].strip()
-    if variable == STUDY_NAME and text.lower().endswith(".toml"):
-        remedy = f"Name the file in {STUDY_FILE}."
-        raise InputError("this is the study's name in the database", remedy, place=variable)
-    choices = _YES_OR_NO if action.nargs == 0 else {each: each for each in action.choices or ()}
-    if choices:
-        if text.lower() not in choices:
-            remedy = f"Choose from {', '.join(choices)}."
-            raise InputError(f"{text!r} is not allowed", remedy, place=variable)
-        return choices[text.lower()]
-    try:
-        return action.type(text) if callable(action.type) else text
-    except argparse.ArgumentTypeError as error:
-        raise InputError(str(error), "Correct or unset it.", place=variable) from None
+class _VariableArgument(_FromVariable, click.Argument):
+    pass
 
 
-def _database() -> str:
+def variable_option(flag: str, **settings: Any) -> Any:
+    """An option that a variable can set too: LABQUOTA_LOG_LEVEL for --log-level, and so on.
+
+    Do not use it for a flag such as --new-key, which a forgotten variable would apply unnoticed.
+    """
+    variable = f"LABQUOTA_{flag[2:].replace('-', '_').upper()}"
+    return click.option(flag, cls=_VariableOption, envvar=variable, show_envvar=True, **settings)
+
+
+def _database_variable() -> str | None:
+    if not (text := (secret_in(DATABASE) or "").strip()):
+        return None
     from scheduler.store.address import Address
 
-    text = (secret_in(DATABASE) or "").strip()
     try:
         Address.of(text)
     except InputError as error:
@@ -90,10 +74,28 @@ def _database() -> str:
     return text
 
 
-def _with_password(given: str, password: str) -> str:
+def _add_password(ctx: click.Context, _: click.Parameter, db: str | None) -> str | None:
+    if not db or ctx.resilient_parsing or not (password := secret_in(DATABASE_PASSWORD)):
+        return db
     from scheduler.store.address import Address
 
-    address = Address.of(given)
+    address = Address.of(db)
     if address.is_sqlite or address.url.password:
-        return given
+        return db
     return address.url.set(password=password).render_as_string(hide_password=False)
+
+
+_study = partial(click.argument, "file", type=PATH, metavar="STUDY")
+study_file = _study(help="The study file. It is not changed.")
+study_file_or_variable = _study(
+    cls=_VariableArgument, envvar=STUDY_FILE, help=f"The study file. Default: {STUDY_FILE}."
+)
+database = partial(
+    variable_option, "--db", type=click.Path(readable=False), metavar="URL", callback=_add_password
+)
+db = database(help="A SQLAlchemy URL or a SQLite file. Default: a .db file beside the study.")
+stored_db = database(default="study.db", help="A SQLAlchemy URL or a SQLite file. It is only read.")
+study_name = variable_option("--study", metavar="NAME", help="The study's name in the database.")
+stored_study = variable_option("--study", metavar="NAME", help="The study. Default: the latest.")
+policy = click.option("--policy", metavar="P", help="Use this policy instead of the study's.")
+seed = click.option("--seed", type=int, metavar="N", help="Use this seed instead of the study's.")

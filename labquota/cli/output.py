@@ -1,8 +1,26 @@
-"""What commands print."""
+"""What commands print: results on standard output, and everything else on standard error."""
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from textwrap import fill
+from typing import TYPE_CHECKING
+
+from labquota.cli.parsing import wants_json
+
+if TYPE_CHECKING:
+    from scheduler.engine.verdict import Verdict
+    from scheduler.results.result import StudyResult
+
+
+def respond(document: object, *text: str | Iterable[str]) -> None:
+    """Print a command's result: the document if --json was given, and else the lines of text."""
+    if wants_json():
+        print_json(document)
+        return
+    for part in text:
+        for line in [part] if isinstance(part, str) else part:
+            print(line)
 
 
 def print_json(document: object) -> None:
@@ -10,18 +28,79 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
 
 
-def warn(message: str) -> None:
-    """Print a warning on standard error."""
-    print(f"warning: {message}", file=sys.stderr)
+def notice(message: str) -> None:
+    """Print a line on standard error, above any progress bar."""
+    from tqdm import tqdm
+
+    tqdm.write(message, file=sys.stderr)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text: int = 1) -> None:
-    """Print aligned columns: the first `text` of them to the left, the rest to the right."""
-    lines = [list(header), *([str(cell) for cell in row] for row in rows)]
-    widths = [max(len(line[column]) for line in lines) for column in range(len(header))]
-    for line in lines:
-        cells = (
-            cell.ljust(width) if column < text else cell.rjust(width)
-            for column, (cell, width) in enumerate(zip(line, widths, strict=True))
-        )
-        print("  ".join(cells).rstrip())
+def warn(*messages: str) -> None:
+    """Print warnings on standard error."""
+    for message in messages:
+        notice(f"warning: {message}")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], text: int = 1) -> str:
+    """Aligned columns: the first `text` of them to the left, and the rest to the right."""
+    from rich.console import Console
+    from rich.table import Table
+
+    grid = Table(box=None, pad_edge=False)
+    for number, title in enumerate(header):
+        grid.add_column(title, justify="left" if number < text else "right")
+    for row in rows:
+        grid.add_row(*map(str, row))
+    # Cells hold users' text, which must not be interpreted, wrapped or cut.
+    console = Console(markup=False, emoji=False, width=1_000_000, height=1, force_jupyter=False)
+    with console.capture() as captured:
+        console.print(grid)
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())
+
+
+def paragraph(text: str) -> str:
+    """Sentences after an empty line, wrapped so that no name is split."""
+    return f"\n{fill(text, 96, break_on_hyphens=False, break_long_words=False)}"
+
+
+def describe_verdict(verdict: "Verdict") -> Iterator[str]:
+    """The agents from best to worst, then the recommendation."""
+    yield ""
+    yield table(
+        ("agent", "estimate", "90% interval", "Beta estimate", "P(best)", "resolved"),
+        (
+            (
+                agent.name,
+                f"{agent.estimate:.2f}",
+                f"{agent.interval[0]:.2f} to {agent.interval[1]:.2f}",
+                f"{agent.beta_estimate:.2f}",
+                f"{agent.p_best:.0%}",
+                f"{agent.resolved} of {agent.outcomes}",
+            )
+            for agent in sorted(verdict.agents, key=lambda agent: -agent.estimate)
+        ),
+    )
+    yield paragraph(verdict.sentence)
+
+
+def describe_result(result: "StudyResult") -> Iterator[str]:
+    """Each round's quotas, the verdict and the cost."""
+    from scheduler.results.result import ENDINGS
+
+    plan = result.plan
+    yield f"Quotas of {plan.name!r} under the policy {plan.settings.policy!r}:\n"
+    yield table(
+        ("campaign", "wave", "round", *plan.agents),
+        (
+            (campaign, summary.wave, summary.round, *(quotas[agent] for agent in plan.agents))
+            for summary in result.rounds
+            for campaign, quotas in summary.quotas.items()
+        ),
+    )
+    yield from describe_verdict(result.verdict)
+    yield paragraph(
+        f"Agents ordered {result.ordered:,} designs, which took {result.measured:,} physical "
+        f"measurements. {ENDINGS[result.ending].replace('It', 'The study', 1)}"
+    )
+    for note in result.notes:
+        yield f"Note: {note}"

@@ -1,54 +1,50 @@
-"""`labquota demo`: a whole study on bundled measured data."""
+"""The commands to get started with: `demo` and `init`."""
 
-import argparse
-import sys
-from contextlib import closing
 from pathlib import Path
 
-from labquota.cli.output import print_json
+import click
 
-EXAMPLE = "labquota demo --out out/demo"
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out",
-        type=Path,
-        default=Path("out/demo"),
-        metavar="DIR",
-        help="for the study, its database and report.html (default: %(default)s)",
-    )
-    parser.add_argument("--policy", metavar="P", help="in place of the default policy")
+from labquota.cli import options
+from labquota.cli.options import PATH
+from labquota.cli.output import describe_result, notice, respond
+from labquota.cli.parsing import command
 
 
-def run(args: argparse.Namespace) -> int:
-    from tqdm import tqdm
-
+@command(example="demo --out out/demo")
+@click.option("--out", type=PATH, default="out/demo", metavar="DIR", help="The folder to write to.")
+@options.policy
+def demo(out: Path, policy: str | None) -> None:
+    """Run a whole study on bundled measured data and write its report."""
     from labquota._api.demo import write_demo
     from labquota._api.report import write_report
     from labquota._api.run import run_study
     from labquota._api.studies import load_study
-    from labquota.cli.progress import StudyProgress, notice
-    from labquota.cli.results import print_result
+    from labquota.cli.running.progress import study_progress, track
     from scheduler.engine.registry import policy_class
 
-    if args.policy is not None:
-        policy_class(args.policy)  # Refuse a slip before any work.
+    if policy is not None:
+        policy_class(policy)  # Refuse a misspelt name before any work.
     notice("1/3 Making a record: each agent runs on other splits of three measured tables.")
-    path = write_demo(
-        args.out,
-        lambda trials: tqdm(trials, unit="trial", file=sys.stderr, leave=False, disable=None),
-    )
+    path = write_demo(out, track)
     notice("2/3 Running the study.")
-    study = load_study(path, policy=args.policy)
-    with closing(StudyProgress(study.plan())) as progress:
+    study = load_study(path, policy=policy)
+    with study_progress(study.plan()) as progress:
         result = run_study(study, leave_unfinished=True, on_event=progress, on_notice=notice)
     notice("3/3 Writing the report.")
-    report = write_report(result, args.out / "report.html")
-    if args.json:
-        print_json(result.to_json() | {"report": str(report)})
-    else:
-        print()
-        print_result(result)
-        print(f"\nThe report is {report}")
-    return 0
+    report = write_report(result, out / "report.html")
+    document = result.to_json() | {"report": str(report)}
+    respond(document, "", describe_result(result), f"\nThe report is {report}")
+
+
+@command(example="init my-study")
+@click.argument("folder", type=PATH, metavar="DIR", help="The folder for study.toml.")
+def init(folder: Path) -> None:
+    """Write a commented study that runs. No file is overwritten."""
+    from labquota._api.files import template
+    from labquota_base.files import write_file
+
+    path = folder / "study.toml"
+    write_file(path, template("starter.toml"), overwrite=False)
+    word = f'"{path}"' if " " in str(path) else path
+    steps = f"  labquota check {word}\n  labquota run {word}"
+    respond({"study": str(path)}, f"Wrote {path}. Next:", steps)

@@ -1,10 +1,10 @@
 """The facts of the command line, the HTTP API, the study file and the ledger."""
 
-import argparse
 import inspect
 import json
 from collections import defaultdict
 
+import click
 from pydantic import TypeAdapter
 
 from lab_adapters.inbox.settings import InboxSettings
@@ -12,11 +12,12 @@ from lab_adapters.madsci.settings import MadsciSettings
 from lab_adapters.registry import BUILT_IN as LAB_KINDS
 from lab_adapters.sila.settings import SilaSettings
 from lab_adapters.twin.lab import TwinSettings
-from labquota.cli.main import COMMANDS, build_parser
+from labquota.cli.parsing import ListOption
 from scheduler.engine.registry import BUILT_IN, policy_class
 from scheduler.store.codec import KINDS
 from scheduler.studyfile.schema import StudySpec
 from simulations.agents.roster import RECIPES
+from tests.command_line import COMMANDS, subcommands
 from tests.compatibility.outputs import served
 from tests.compatibility.schemas import add_schema
 
@@ -36,40 +37,41 @@ ALWAYS_STORED = (
 
 def commands():
     facts = defaultdict(list)
-    for name in COMMANDS:
-        (chooser,) = build_parser(name)._subparsers._group_actions
-        _add_parser(facts, name, chooser.choices[name])
+    for name, command in COMMANDS.items():
+        _add_command(facts, name, command)
     return facts
 
 
-def _add_parser(facts, command, parser):
-    own, place = facts[command], 0
-    for group in parser._mutually_exclusive_groups:
-        names = " | ".join("/".join(a.option_strings) or "ARGUMENT" for a in group._group_actions)
-        own.append(f"needs {'exactly' if group.required else 'at most'} one of {names}")
-    for action in parser._actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for name, inner in action.choices.items():
-                _add_parser(facts, f"{command} {name}", inner)
-        elif not isinstance(action, argparse._HelpAction):
-            place += not action.option_strings
-            for name in action.option_strings or [f"ARGUMENT {place}"]:
-                facts[f"{command} {name}"] += _of_argument(action)
-                # Before Python 3.12, a positional that may be empty calls itself required.
-                if action.required and action.nargs not in ("?", "*"):
-                    own.append(f"needs {name}")
+def _add_command(facts, path, command):
+    own, place = facts[path], 0
+    for rule, names in command.exclusive.items():
+        rivals = [each for each in command.params if each.name in names]
+        labels = ["/".join(p.opts) if isinstance(p, click.Option) else "ARGUMENT" for p in rivals]
+        own += [f"needs {rule} one of {' | '.join(labels)}"] * bool(rivals)
+    for parameter in command.params:
+        place += (positional := isinstance(parameter, click.Argument))
+        for name in [f"ARGUMENT {place}"] if positional else parameter.opts:
+            facts[f"{path} {name}"] += _of_parameter(parameter)
+            own += [f"needs {name}"] * parameter.required
+    for name, inner in subcommands(command).items():
+        _add_command(facts, f"{path} {name}", inner)
 
 
-def _of_argument(action):
-    counts = {None: "1", 0: "0", "?": "0 1", "+": "1 many", "*": "0 1 many"}
-    facts = [f"takes {count} values" for count in counts.get(action.nargs, "many").split()]
-    if action.nargs != 0:
-        kind = action.type.__name__ if action.type in (int, float) else "text"
-        facts += [f"takes {choice}" for choice in action.choices or [kind]]
-    if isinstance(action, argparse._AppendAction):
+def _of_parameter(parameter):
+    if getattr(parameter, "is_flag", False):
+        return ["takes 0 values"]
+    # A type that checks its own range or form is recorded as text.
+    kind = {click.INT: "int", click.FLOAT: "float"}.get(parameter.type, "text")
+    facts = [f"takes {choice}" for choice in getattr(parameter.type, "choices", [kind])]
+    facts.append(f"takes {abs(parameter.nargs)} values")
+    if isinstance(parameter, click.Argument) and not parameter.required:
+        facts.append("takes 0 values")
+    if parameter.nargs == -1 or isinstance(parameter, ListOption):
+        facts.append("takes many values")
+    if parameter.multiple:
         facts.append("may be repeated")
-    if action.default not in (None, False, [], argparse.SUPPRESS):
-        facts.append(f"defaults to {action.default}")
+    if (default := parameter.to_info_dict()["default"]) is not None:
+        facts.append(f"defaults to {default}")
     return facts
 
 

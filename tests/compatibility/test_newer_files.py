@@ -7,13 +7,13 @@ from contextlib import closing
 
 import pytest
 
-from labquota.cli.main import COMMANDS, build_parser
 from scheduler.state import events as ev
 from scheduler.store import codec
 from scheduler.store.copying import copy_database
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger
 from scheduler.store.tables import VERSION_TABLE, metadata
+from tests.command_line import COMMANDS, flags_of
 from tests.compatibility.stored import contents, copy_of
 from tests.postgres import postgres_server
 
@@ -57,11 +57,8 @@ def write_newer(db, change, monkeypatch):
 
 
 def test_every_command_that_opens_a_database_is_tried(files):
-    def flags(name):
-        (chooser,) = build_parser(name)._subparsers._group_actions
-        return chooser.choices[name]._option_string_actions
-
-    assert {name for name in COMMANDS if "--db" in flags(name)} == commands_on(files, "").keys()
+    takers = {name for name, command in COMMANDS.items() if "--db" in flags_of(command)}
+    assert takers == commands_on(files, "").keys()
 
 
 @pytest.mark.parametrize("change", ["revision", "kind", "field", "value", "setting", "inner field"])

@@ -3,11 +3,12 @@ import json
 from contextlib import contextmanager
 from functools import cache
 
+import click
 import pytest
 from pydantic import create_model
 
 import labquota
-from labquota.cli import audit as audit_command
+from labquota.cli.parsing import Command
 from scheduler.campaigns.designs import splits
 from scheduler.engine.beliefs import pooled_prior
 from scheduler.engine.policies.even import Full
@@ -37,11 +38,8 @@ def breaking(name):
 
 
 def audit_flags(monkeypatch, names=("--study",), **options):
-    def configure(parser):
-        parser.add_argument(*names, **options)
-
-    monkeypatch.setattr(audit_command, "configure", configure)
-    monkeypatch.setattr(interfaces, "COMMANDS", ["audit"])
+    audit = Command("audit", params=[click.Option(names, **options)])
+    monkeypatch.setattr(interfaces, "COMMANDS", {"audit": audit})
 
 
 @pytest.mark.parametrize(

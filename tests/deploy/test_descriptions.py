@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from labquota.cli import variables
-from labquota.cli.main import build_parser
 from scheduler.store.address import Address
+from tests.command_line import parsed
 from tests.deploy.tools import DEPLOY, ROOT, tool
 
 pytestmark = pytest.mark.release
@@ -21,9 +20,7 @@ pytestmark = pytest.mark.release
 def settings_of_serve(monkeypatch, environment):
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    args = build_parser("serve").parse_args(["serve"])
-    variables.fill(args)
-    return args
+    return parsed("serve")
 
 
 def compose_config(**environment):

@@ -1,12 +1,13 @@
 """Finds the commands in a shell block, and gives labquota's to the real parser."""
 
-import argparse
 import re
 import shlex
 from itertools import dropwhile
 from pathlib import PurePosixPath
 
-from labquota.cli.main import COMMANDS, build_parser
+import click
+
+from tests.command_line import COMMANDS, flags_of, parsed
 
 _KEYWORDS = {"if", "then", "else", "fi", "while", "until", "do", "done", "!", "{", "}"}
 
@@ -43,35 +44,15 @@ def labquota_commands(text):
 
 def parse(words):
     """Parse as the program does, but take no abbreviated flag: a new flag could break it."""
-    parser = build_parser(words[0] if words else None)
-    for each in with_subparsers(parser):
-        each.allow_abbrev = False
     try:
-        return parser.parse_args(words)
-    except SystemExit as stop:
-        assert not stop.code, f"the parser refuses: labquota {shlex.join(words)}"
+        values = parsed(*words)
+    except click.exceptions.Exit:
         return None  # It was asked for help.
-
-
-def parser_of(command):
-    return subparsers(build_parser(command))[command]
-
-
-def subparsers(parser):
-    groups = [each for each in parser._actions if isinstance(each, argparse._SubParsersAction)]
-    return {name: inner for group in groups for name, inner in group.choices.items()}
-
-
-def with_subparsers(parser):
-    yield parser
-    for inner in subparsers(parser).values():
-        yield from with_subparsers(inner)
-
-
-def flags_of(parser):
-    """Its long flags, and those of its actions."""
-    flags = {flag for each in with_subparsers(parser) for flag in each._option_string_actions}
-    return {flag for flag in flags if flag.startswith("--")}
+    except click.UsageError as error:
+        raise AssertionError(f"the parser refuses: labquota {shlex.join(words)}") from error
+    flags = {word.partition("=")[0] for word in words if word.startswith("--")}
+    assert flags <= flags_of(COMMANDS[values.command]), f"the parser refuses: {flags}"
+    return values
 
 
 def _is_preamble(word):

@@ -9,7 +9,7 @@ import pytest
 
 from lab_adapters.registry import BUILT_IN as LAB_KINDS
 from lab_adapters.remote.settings import RemoteSettings
-from labquota.cli.main import COMMANDS, build_parser
+from labquota.cli.main import cli
 from priors.record.settings import Aliases, PriorSettings, Source
 from scheduler.campaigns.designs.filters import NonZero
 from scheduler.campaigns.judging import gate_specs
@@ -19,15 +19,9 @@ from scheduler.engine.plan import SchedulerSettings
 from scheduler.engine.registry import BUILT_IN as POLICIES
 from scheduler.engine.registry import policy_class
 from scheduler.studyfile.schema import AgentSpec, LabSpec, ServiceSettings, StudySpec
+from tests.command_line import COMMANDS, flags_of, subcommands, with_subcommands
 from tests.docs.pages import MANUAL, page
-from tests.docs.shell import (
-    flags_of,
-    labquota_commands,
-    parse,
-    parser_of,
-    subparsers,
-    with_subparsers,
-)
+from tests.docs.shell import labquota_commands, parse
 from tests.docs.study_keys import LAB_SETTINGS
 
 EVERYWHERE = {"--help", "--json"}
@@ -49,22 +43,22 @@ def test_every_command_is_listed():
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_commands_flags_and_actions_are_listed(command):
-    parser = parser_of(command)
+    parser = COMMANDS[command]
     common = flags_in(*(row["Flag"].text for row in REFERENCE.rows(command, "Flag")))
     rows, listed = REFERENCE.rows(command, "Action"), set(common)
-    assert sorted(names_in(rows, "Action")) == sorted(subparsers(parser))
+    assert sorted(names_in(rows, "Action")) == sorted(subcommands(parser))
     for row in rows:
         own = flags_in(row["Takes"].text)
         listed |= own
         for name in names_in([row], "Action"):
-            assert flags_of(subparsers(parser)[name]) - common - EVERYWHERE == own, name
+            assert flags_of(subcommands(parser)[name]) - common - EVERYWHERE == own, name
     assert listed == flags_of(parser) - EVERYWHERE
 
 
 @pytest.mark.parametrize("command", [None, *COMMANDS])
 def test_each_example_in_the_help_parses(command):
-    parsers = list(with_subparsers(parser_of(command))) if command else [build_parser(None)]
-    helps = [each.format_help() for each in parsers]
+    commands = with_subcommands(COMMANDS[command]) if command else [cli]
+    helps = [each.epilog or "" for each in commands]
     assert "example: labquota" in helps[0]
     for example in re.findall(r"^example: (.*)", "\n".join(helps), re.MULTILINE):
         (words,) = labquota_commands(example)
@@ -76,7 +70,7 @@ def test_a_command_in_running_text_exists_with_its_flags(each):
     for code in each.code_spans:
         if found := re.match(r"labquota ([a-z][\w-]*)", code):
             assert found[1] in COMMANDS, code
-            assert flags_in(code) <= flags_of(parser_of(found[1])), code
+            assert flags_in(code) <= flags_of(COMMANDS[found[1]]), code
 
 
 def own_fields(model, base):

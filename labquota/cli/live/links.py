@@ -1,50 +1,43 @@
 """`labquota links`: one holder's secrets, so that nobody has to hand over the links file."""
 
-import argparse
-from contextlib import nullcontext
 from typing import Any
 
-from labquota.cli.output import print_json
-from labquota.cli.remote import add_connection, call, links_in
+import click
+
+from labquota.cli.live.remote import Connection, connected
+from labquota.cli.output import respond
+from labquota.cli.parsing import command
 from labquota_base.errors import InputError, suggest
 
-EXAMPLE = "labquota links --agent learner --wave 1"
 _STAFF = ("operator", "viewer", "verifier", "metrics")
 _FILTERS = {"trial": ("agent", "campaign", "wave"), "agent": ("agent",)}
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--role",
-        choices=(*_FILTERS, *_STAFF),
-        default="trial",
-        help="trial for an agent's links, or whose token to print (default: %(default)s)",
-    )
-    parser.add_argument("--agent", metavar="NAME", help="whose links, or which agent's token")
-    parser.add_argument("--campaign", metavar="NAME", help="only the links of this campaign")
-    parser.add_argument("--wave", type=int, metavar="N", help="only the links of this wave")
-    add_connection(parser)
-
-
-def run(args: argparse.Namespace) -> int:
-    for flag in _FILTERS["trial"]:
-        if getattr(args, flag) is not None and flag not in _FILTERS.get(args.role, ()):
-            raise InputError(f"--{flag} does not go with --role {args.role}", "Leave it out.")
-    with nullcontext(call(args, "/api/links")) if args.url else links_in(args.links) as links:
-        document, lines = _chosen(links, args)
-    if args.json:
-        print_json(document)
-    else:
-        print(*lines, sep="\n")
-    return 0
-
-
-def _chosen(links: dict[str, Any], args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
-    token = links[f"{args.role}_token"] if args.role in _STAFF else _agents_token(links, args.agent)
-    if args.role != "trial":
-        return {"url": links["url"], "token": token}, [token]
-    trials = _trials(links, args)
-    return {"trials": trials}, [trial["url"] for trial in trials]
+@command(example="links --agent learner --wave 1")
+@click.option(
+    "--role",
+    type=click.Choice([*_FILTERS, *_STAFF]),
+    default="trial",
+    help="Whose token to print, or `trial` for an agent's links.",
+)
+@click.option("--agent", metavar="NAME", help="The agent whose links or token to print.")
+@click.option("--campaign", metavar="NAME", help="Print only the links of this campaign.")
+@click.option("--wave", type=int, metavar="N", help="Print only the links of this wave.")
+@connected
+def links(service: Connection, role: str, **filters: Any) -> None:
+    """Print one agent's links, or one token."""
+    given = {flag: filters[flag] for flag in _FILTERS["trial"] if filters[flag] is not None}
+    for flag in given:
+        if flag not in _FILTERS.get(role, ()):
+            raise InputError(f"--{flag} does not go with --role {role}", "Leave it out.")
+    with service.links() as found:
+        token = found[f"{role}_token"] if role in _STAFF else _agents_token(found, filters["agent"])
+        if role == "trial":
+            trials = _matching(found["trials"], given)
+            document, lines = {"trials": trials}, [trial["url"] for trial in trials]
+        else:
+            document, lines = {"url": found["url"], "token": token}, [token]
+    respond(document, lines)
 
 
 def _agents_token(links: dict[str, Any], name: str | None) -> str:
@@ -58,11 +51,9 @@ def _agents_token(links: dict[str, Any], name: str | None) -> str:
     return tokens[name]
 
 
-def _trials(links: dict[str, Any], args: argparse.Namespace) -> list[dict[str, Any]]:
-    trials: list[dict[str, Any]] = links["trials"]
-    for flag in _FILTERS["trial"]:
-        if (wanted := getattr(args, flag)) is not None:
-            known = [str(trial[flag]) for trial in trials]
-            if not (trials := [trial for trial in trials if trial[flag] == wanted]):
-                raise InputError(f"there is no {flag} {wanted!r}", suggest(str(wanted), known))
+def _matching(trials: list[dict[str, Any]], filters: dict[str, Any]) -> list[dict[str, Any]]:
+    for flag, wanted in filters.items():
+        known = [str(trial[flag]) for trial in trials]
+        if not (trials := [trial for trial in trials if trial[flag] == wanted]):
+            raise InputError(f"there is no {flag} {wanted!r}", suggest(str(wanted), known))
     return trials

@@ -1,63 +1,77 @@
 """`labquota operate`: the operator's actions on a live study."""
 
-import argparse
-import getpass
 import math
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from labquota.cli.output import print_json
-from labquota.cli.remote import add_connection, call
-from scheduler.service.operator.actions import ACTIONS
+import click
 
-EXAMPLE = 'labquota operate capacity --campaign suzuki --capacity 96 --why "one arm is down"'
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
-    for name, kind in ACTIONS.items():
-        action = actions.add_parser(name, help=kind.__doc__, description=kind.__doc__)
-        schema = kind.model_json_schema()
-        for field in sorted(schema["properties"], key=lambda field: field in ("who", "why")):
-            required = field in schema["required"] and field != "who"
-            action.add_argument(f"--{field}", required=required, **_flag(field, schema))
-        add_connection(action)
-        action.add_argument(
-            "--json", action="store_true", default=argparse.SUPPRESS, help="print only JSON"
-        )
+from labquota.cli.live.remote import Connection, connected, login_name
+from labquota.cli.options import PATH
+from labquota.cli.output import respond
+from labquota.cli.parsing import Group, ListOption, command
 
 
-def run(args: argparse.Namespace) -> int:
-    fields = {field: getattr(args, field) for field in ACTIONS[args.action].model_fields}
-    body = {field: value for field, value in fields.items() if value is not None}
-    body.setdefault("who", login_name())
-    if "values" in body:
-        body["values"] = dict(body["values"])
-    if "results" in body:
-        job = call(args, f"/api/jobs/{quote(args.job, safe='')}")["job"]
-        body["results"] = _rows(body["results"], job["id_field"], job["readouts"])
-    reply = call(args, f"/api/actions/{args.action}", body)
-    if args.json:
-        print_json(reply)
-        return 0
-    print(f"Recorded as event {reply['sequence']:,} of the ledger.")
-    if secret := reply.get("url") or reply.get("token"):
-        print(f"The new {'link' if 'url' in reply else 'token'}, also in the links file: {secret}")
-    return 0
+class _Actions(Group):
+    """Makes a subcommand of each of the service's actions, when one is first needed."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        from scheduler.service.operator.actions import ACTIONS
+
+        for name in ACTIONS:
+            if name not in self.commands:
+                self.add_command(_action(name, ACTIONS[name].model_json_schema()))
+        return list(self.commands)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return self.commands[cmd_name] if cmd_name in self.list_commands(ctx) else None
 
 
-def _flag(field: str, schema: dict[str, Any]) -> dict[str, Any]:
-    described = schema["properties"][field]
-    flag: dict[str, Any] = {"help": described["description"]}
-    kinds = [each.get("type") for each in described.get("anyOf", [described])]
+@click.group(
+    cls=_Actions, example='operate capacity --campaign suzuki --capacity 96 --why "one arm is down"'
+)
+def operate() -> None:
+    """Pause, correct or otherwise steer a live study."""
+
+
+def _action(name: str, schema: dict[str, Any]) -> click.Command:
+    fields = sorted(schema["properties"], key=lambda field: field in ("who", "why"))
+
+    @command(name, help=schema["description"], params=[_option(field, schema) for field in fields])
+    @connected
+    def act(service: Connection, **flags: Any) -> None:
+        body = {field: value for field, value in flags.items() if value is not None}
+        body.setdefault("who", login_name())
+        if "values" in body:
+            body["values"] = dict(body["values"])
+        if "results" in body:
+            job = service.call(f"/api/jobs/{quote(body['job'], safe='')}")["job"]
+            body["results"] = _rows(body["results"], job["id_field"], job["readouts"])
+        reply = service.call(f"/api/actions/{name}", body)
+        text = f"Recorded as event {reply['sequence']:,} of the ledger."
+        if secret := reply.get("url") or reply.get("token"):
+            kind = "link" if "url" in reply else "token"
+            text += f"\nThe new {kind}, also in the links file: {secret}"
+        respond(reply, text)
+
+    return act
+
+
+def _option(field: str, schema: dict[str, Any]) -> click.Option:
+    flag, described = [f"--{field}"], schema["properties"][field]
+    text = described["description"].rstrip(".")
+    settings: dict[str, Any] = {"help": f"{text[0].upper()}{text[1:]}."}
+    settings["required"] = field in schema["required"] and field != "who"
     if field == "values":
-        return flag | {"type": _named_value, "nargs": "+", "metavar": "READOUT=VALUE"}
+        return ListOption(flag, type=_named_value, metavar="READOUT=VALUE...", **settings)
     if field == "results":
-        return {"type": Path, "metavar": "FILE", "help": "if measured, a table of ids and readouts"}
+        return click.Option(flag, type=PATH, help="If measured, a table of ids and readouts.")
     if "enum" in described:
-        return flag | {"choices": described["enum"]}
-    return flag | ({"type": int, "metavar": "N"} if "integer" in kinds else {})
+        settings["type"] = click.Choice(described["enum"])
+    elif any(each.get("type") == "integer" for each in described.get("anyOf", [described])):
+        settings |= {"type": int, "metavar": "N"}
+    return click.Option(flag, **settings)
 
 
 def _named_value(text: str) -> tuple[str, float]:
@@ -67,7 +81,7 @@ def _named_value(text: str) -> tuple[str, float]:
             return name, value
     except ValueError:
         pass
-    raise argparse.ArgumentTypeError(f"write {text!r} as READOUT=NUMBER")
+    raise click.BadParameter(f"write {text!r} as READOUT=NUMBER")
 
 
 def _rows(path: Path, id_field: str, readouts: list[str]) -> list[dict[str, object]]:
@@ -84,10 +98,3 @@ def _rows(path: Path, id_field: str, readouts: list[str]) -> list[dict[str, obje
         }
         for row, design in enumerate(ids)
     ]
-
-
-def login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (OSError, KeyError, ImportError):
-        return ""

@@ -1,47 +1,43 @@
 """`labquota status`: where a live study stands."""
 
-import argparse
+from collections.abc import Iterator
 from typing import Any
 
-from labquota.cli.output import print_json, print_table
-from labquota.cli.remote import add_connection, call
+import click
 
-EXAMPLE = "labquota status --links links.json"
+from labquota.cli.live.remote import Connection, connected
+from labquota.cli.output import respond, table
+from labquota.cli.parsing import command
+
 _MOST_NAMES = 4
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    add_connection(parser)
-    parser.add_argument("--jobs", action="store_true", help="list every lab job instead")
+@command(example="status --links links.json")
+@click.option("--jobs", is_flag=True, help="List every lab job instead.")
+@connected
+def status(service: Connection, jobs: bool) -> None:
+    """Show where a live study stands."""
+    reply = service.call("/api/jobs" if jobs else "/api/status")
+    respond(reply, _describe_jobs(reply["jobs"]) if jobs else _describe_status(reply))
 
 
-def run(args: argparse.Namespace) -> int:
-    reply = call(args, "/api/jobs" if args.jobs else "/api/status")
-    if args.json:
-        print_json(reply)
-    elif args.jobs:
-        columns = ("key", "campaign", "state", "since", "wave", "round", "wells")
-        print_table(columns, ([job[name] for name in columns] for job in reply["jobs"]), text=4)
-        for job in reply["jobs"]:
-            if job["state"] != "ended" and job["message"]:
-                print(f"{job['key']}: {_printable(job['message'])}")
-    else:
-        _print_status(reply)
-    return 0
+def _describe_jobs(jobs: list[dict[str, Any]]) -> Iterator[str]:
+    columns = ("key", "campaign", "state", "since", "wave", "round", "wells")
+    yield table(columns, ([job[name] for name in columns] for job in jobs), text=4)
+    for job in jobs:
+        if job["state"] != "ended" and job["message"]:
+            # A lab's message must not send control codes to the terminal.
+            message = "".join(c if c.isprintable() else " " for c in job["message"])
+            yield f"{job['key']}: {message}"
 
 
-def _printable(message: str) -> str:
-    """A lab's words must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in message)
-
-
-def _print_status(status: dict[str, Any]) -> None:
+def _describe_status(status: dict[str, Any]) -> Iterator[str]:
     state = f"has ended ({status['ending']})" if status["ending"] else f"is {status['state']}"
-    print(
+    yield (
         f"{status['study']!r} {state}: {status['ordered']:,} designs ordered, "
         f"{status['measured']:,} measured.{_budget(status)}\n"
     )
-    print_table(
+    yield table(
         ("campaign", "wave", "round", "step", "deadline", "waiting for"),
         (
             (
@@ -58,9 +54,9 @@ def _print_status(status: dict[str, Any]) -> None:
     )
     verdict = status["verdict"]
     provisional = not status["ending"] and any(agent["trials"] for agent in verdict["agents"])
-    print(f"\n{'So far, ' if provisional else ''}{verdict['sentence']}")
+    yield f"\n{'So far, ' if provisional else ''}{verdict['sentence']}"
     for alert in status["alerts"]:
-        print(f"Alert: {alert['message']}")
+        yield f"Alert: {alert['message']}"
 
 
 def _budget(status: dict[str, Any]) -> str:

@@ -14,9 +14,6 @@ from pythonjsonlogger.json import JsonFormatter
 
 from lab_adapters.remote.credentials import HIDDEN, Credentials
 
-FORMATS = ("text", "json")
-LEVELS = ("debug", "info", "warning", "error")
-
 _OUR_PACKAGES = ("labquota", "simulations", "scheduler", "priors", "lab_adapters", "labquota_base")
 _TOKEN = r"(?<![a-z0-9])[a-z2-7]{32}(?![a-z0-9])"  # The shape of every link's secret and token.
 _PASSWORD_IN_URL = re.compile(r"(://[^/\s:@]*:)[^\s/]+(?=@)")

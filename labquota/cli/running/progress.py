@@ -1,38 +1,36 @@
-"""Shows a running study on standard error."""
+"""Shows progress on standard error."""
 
-import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
 from tqdm import tqdm
 
+from labquota.cli.output import notice
 from scheduler.engine.plan import Plan
 from scheduler.state import events as ev
 
-
-def notice(message: str) -> None:
-    """Print a line on standard error, above any progress bar."""
-    tqdm.write(message, file=sys.stderr)
+track = partial(tqdm, leave=False, disable=None)  # It draws a bar only on a terminal.
 
 
-class StudyProgress:
-    """A bar of rounds on a terminal; in a log, a line for each wave. Call it with each event."""
+@contextmanager
+def study_progress(plan: Plan) -> Iterator[Callable[[ev.Event], None]]:
+    """A listener for events that draws a bar of rounds, or in a log writes a line for each wave."""
+    wave = ordered = 0
 
-    def __init__(self, plan: Plan) -> None:
-        most = plan.settings.waves * sum(shape.rounds for shape in plan.campaigns)
-        layout = "{desc} {bar} round {n} of at most {total} [{elapsed}]"
-        self._bar = tqdm(total=most, file=sys.stderr, leave=False, disable=None, bar_format=layout)
-        self._wave = 0
-        self._ordered = 0
-
-    def __call__(self, event: ev.Event) -> None:
+    def show(event: ev.Event) -> None:
+        nonlocal wave, ordered
         if isinstance(event, ev.OrderPlaced):
-            self._ordered += len(event.designs)
+            ordered += len(event.designs)
         elif isinstance(event, ev.RoundOpened):
-            label = f"Wave {event.wave}: {self._ordered:,} designs ordered so far"
-            if self._bar.disable and event.wave > self._wave:
+            label = f"Wave {event.wave}: {ordered:,} designs ordered so far"
+            if bar.disable and event.wave > wave:
                 notice(label)
-            self._wave = max(self._wave, event.wave)
-            self._bar.set_description_str(label, refresh=False)
-            self._bar.update()
+            wave = max(wave, event.wave)
+            bar.set_description_str(label, refresh=False)
+            bar.update()
 
-    def close(self) -> None:
-        self._bar.close()
+    most = plan.settings.waves * sum(shape.rounds for shape in plan.campaigns)
+    layout = "{desc} {bar} round {n} of at most {total} [{elapsed}]"
+    with track(total=most, bar_format=layout) as bar:
+        yield show

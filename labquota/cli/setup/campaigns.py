@@ -1,59 +1,59 @@
-"""`labquota check`: validate a study and reach its labs."""
+"""The commands that get a study's campaigns ready: `check`, `prepare` and `calibrate`."""
 
-import argparse
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from labquota.cli.output import print_json, print_table, warn
+import click
 
-EXAMPLE = "labquota check study.toml"
+from labquota.cli import options
+from labquota.cli.output import notice, respond, table, warn
+from labquota.cli.parsing import command
+
+if TYPE_CHECKING:
+    from labquota._api.calibrate import CalibratedCampaign
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("study", type=Path, metavar="STUDY", help="the study file")
-
-
-def run(args: argparse.Namespace) -> int:
+@command(example="check study.toml")
+@options.study_file
+def check(file: Path) -> int:
+    """Validate a study and reach its labs."""
     from labquota._api.check import check_study
 
-    facts = check_study(args.study)
-    for warning in facts["warnings"]:
-        warn(warning)
-    if args.json:
-        print_json(facts)
-    else:
-        _print(facts)
+    facts = check_study(file)
+    warn(*facts["warnings"])
+    respond(facts, _describe_check(facts))
     return 0 if facts["ok"] else 1
 
 
-def _print(facts: dict[str, Any]) -> None:
+def _describe_check(facts: dict[str, Any]) -> Iterator[str]:
     from labquota._api.check import SIZES
     from labquota._api.prepare import costs_in_words
 
-    print(f"Study {facts['study']!r}: policy {facts['policy']!r}, seed {facts['seed']}")
-    print(f"Agents: {', '.join(facts['agents']) or 'none'}")
-    print(f"Recorded trials: {facts['recorded_trials']:,}")
+    yield f"Study {facts['study']!r}: policy {facts['policy']!r}, seed {facts['seed']}"
+    yield f"Agents: {', '.join(facts['agents']) or 'none'}"
+    yield f"Recorded trials: {facts['recorded_trials']:,}"
     for note in facts["notes"]:
-        print(f"  {note}")
-    print()
-    print_table(
+        yield f"  {note}"
+    yield ""
+    yield table(
         ("campaign", *(size.replace("_", " ") for size in SIZES)),
         ((each["name"], *(f"{each[size]:,}" for size in SIZES)) for each in facts["campaigns"]),
     )
     for each in facts["campaigns"]:
         gate, learning, lab = each["discovery"], each["learning"], each["lab"]
-        print(f"\n{each['name']}")
-        print(f"  discovery: {gate['rule']}, need {gate['need']:g}; {_reach(gate, each['pool'])}")
+        yield f"\n{each['name']}"
+        yield f"  discovery: {gate['rule']}, need {gate['need']:g}; {_reach(gate, each['pool'])}"
         if learning:
             relevant = learning["relevant"]
             known = "" if relevant is None else f"; {relevant:,} held-out designs are relevant"
-            print(f"  learning: NDCG@{learning['k']}, need {learning['need']:g}{known}")
+            yield f"  learning: NDCG@{learning['k']}, need {learning['need']:g}{known}"
         if each["controls"]:
-            print(f"  controls: {len(each['controls']):,} in each wave")
-        print(f"  lab: {lab['kind']}, {'ready' if lab['ready'] else 'NOT READY'}; {lab['message']}")
+            yield f"  controls: {len(each['controls']):,} in each wave"
+        yield f"  lab: {lab['kind']}, {'ready' if lab['ready'] else 'NOT READY'}; {lab['message']}"
     if facts["prepare"]["measured"] or facts["prepare"]["to_measure"]:
-        print(f"\n{costs_in_words(facts['prepare'])}")
-    print("\nThe study is valid" + ("." if facts["ok"] else ", but a lab is not ready."))
+        yield f"\n{costs_in_words(facts['prepare'])}"
+    yield "\nThe study is valid" + ("." if facts["ok"] else ", but a lab is not ready.")
 
 
 def _reach(gate: dict[str, Any], pool: int) -> str:
@@ -63,3 +63,78 @@ def _reach(gate: dict[str, Any], pool: int) -> str:
     if known < pool:
         return f"{gate['qualifying']:,} of the {known:,} designs in the pool with a value qualify"
     return f"{gate['qualifying']:,} designs in the pool qualify"
+
+
+def _resolution(text: str) -> tuple[str, str]:
+    key, _, end = text.rpartition("=")
+    if not key or end not in ("not-run", "failed"):
+        raise click.BadParameter("write KEY=not-run or KEY=failed")
+    return key, end
+
+
+@command(example="prepare study.toml", at_most_one=("dry_run", "resolve"))
+@options.study_file
+@click.option("--dry-run", is_flag=True, help="Say what it will cost, and send nothing.")
+@click.option(
+    "--resolve",
+    type=_resolution,
+    multiple=True,
+    metavar="KEY=END",
+    help="End a job that its lab knows nothing of, as not-run (refunded) or failed (charged).",
+)
+def prepare(file: Path, dry_run: bool, resolve: list[tuple[str, str]]) -> None:
+    """Have a live lab measure the seed and held-out designs."""
+    from lab_adapters.lab import JobState
+    from labquota._api.prepare import check_budget, costs_in_words, costs_of, prepare_study
+    from scheduler.studyfile.study import load_study
+
+    if dry_run:
+        study = load_study(file)
+        check_budget(study)
+    else:
+        ends = {key: JobState(end.replace("-", "_")) for key, end in resolve}
+        study = prepare_study(file, resolve=ends, on_notice=notice)
+    warn(*study.warnings)
+    facts = costs_of(study)
+    rows = ((c["name"], f"{c['measured']:,}", f"{c['to_measure']:,}") for c in facts["campaigns"])
+    sizes = table(("campaign", "measured", "to measure"), rows)
+    respond({"study": study.name, **facts}, sizes, "", costs_in_words(facts))
+
+
+@command(example="calibrate study.toml")
+@options.study_file
+@click.option("--campaign", multiple=True, help="Calibrate only this campaign. Repeatable.")
+@click.option("--reference", default="gp-ucb", help="The built-in agent that must pass.")
+@click.option("--splits", default=30, metavar="N", help="How many other splits to try.")
+@click.option("--keep", is_flag=True, help='Judge the needs in the file, and set only "auto" ones.')
+def calibrate(file: Path, campaign: list[str], reference: str, splits: int, keep: bool) -> None:
+    """Set a study's gates by the published rules."""
+    from labquota._api.calibrate import calibrate_study
+    from labquota.cli.running.progress import track
+
+    results = calibrate_study(file, campaign, reference, splits, keep, track)
+    respond({"campaigns": [each.to_json() for each in results]}, *map(_describe_gates, results))
+    for found in (each.found for each in results):
+        if found.unmet:
+            subject = "these gates miss" if keep else "the best gates found miss"
+            missed = ", ".join(rule.name for rule in found.unmet)
+            warn(f"{found.campaign}: {subject} {len(found.unmet)} of the rules ({missed}).")
+
+
+def _describe_gates(calibrated: "CalibratedCampaign") -> Iterator[str]:
+    found = calibrated.found
+    if calibrated.table.predicted:
+        yield f"{calibrated.table.label}\n"
+    yield f"{found.campaign}, over {found.splits} splits\n"
+    rows = (
+        [
+            "met" if rule.met else "NOT MET",
+            rule.description,
+            f"{rule.bound} {rule.limit:g}",
+            f"{round(rule.figure, 2):g}",
+        ]
+        for rule in found.rules
+    )
+    yield table(["", "Rule", "Should be", "Is"], rows, text=3)
+    yield f"\nIn the [[campaigns]] table of {found.campaign}:\n"
+    yield from (*calibrated.toml, "")

@@ -1,80 +1,71 @@
 """`labquota fit`: learn priors from a record, and the outcome model from paired runs."""
 
-import argparse
-import sys
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from labquota.cli.output import print_json, print_table, warn
+import click
+
+from labquota.cli.options import PATH
+from labquota.cli.output import notice, respond, table, warn
+from labquota.cli.parsing import command
 from labquota_base.errors import InputError
 
 if TYPE_CHECKING:
     from priors.fit.suggestions import OwnModel, Suggestion
     from priors.outcome.evaluation import Evaluation
 
-EXAMPLE = "labquota fit study.toml"
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("study", nargs="?", type=Path, metavar="STUDY", help="the study; not changed")
-    what.add_argument(
-        "--default-outcome-model",
-        type=Path,
-        metavar="FILE",
-        help="rebuild the outcome model that ships with labquota",
-    )
-    pairs = parser.add_mutually_exclusive_group()
-    pairs.add_argument("--pairs", type=Path, metavar="FILE", help="a table of your own paired runs")
-    pairs.add_argument(
-        "--paired-runs",
-        type=int,
-        default=600,
-        metavar="N",
-        help="about how many pairs to make with the built-in agents; 0 for none (default: 600)",
-    )
-    parser.add_argument(
-        "--out",
-        type=Path,
-        metavar="FILE",
-        help="where to write the outcome model (default: outcome-model.json beside the study)",
-    )
-    parser.add_argument(
-        "--draws", type=int, default=2000, metavar="N", help="of each of 4 chains (default: 2000)"
-    )
-    parser.add_argument(
-        "--target-accept",
-        type=float,
-        default=0.9,
-        metavar="P",
-        help="raise it if draws diverge (default: 0.9)",
-    )
-
-
-def run(args: argparse.Namespace) -> int:
-    if args.default_outcome_model:
-        return _rebuild_default(args.default_outcome_model, args.json)
-
+@command(
+    example="fit study.toml",
+    exactly_one=("file", "default_outcome_model"),
+    at_most_one=("pairs", "paired_runs"),
+)
+@click.argument("file", type=PATH, required=False, metavar="[STUDY]", help="The study file.")
+@click.option(
+    "--default-outcome-model",
+    type=PATH,
+    help="Instead, rebuild the outcome model that ships with labquota, and write it here.",
+)
+@click.option("--pairs", type=PATH, metavar="FILE", help="A table of your own paired runs.")
+@click.option("--paired-runs", default=600, help="About how many pairs built-in agents make, or 0.")
+@click.option(
+    "--out",
+    type=PATH,
+    help="Where to write the outcome model. Default: outcome-model.json beside the study.",
+)
+@click.option("--draws", default=2000, metavar="N", help="The draws of each of the four chains.")
+@click.option(
+    "--target-accept", default=0.9, help="The acceptance rate. Raise it if draws diverge."
+)
+def fit(
+    file: Path,
+    default_outcome_model: Path | None,
+    pairs: Path | None,
+    paired_runs: int,
+    out: Path | None,
+    draws: int,
+    target_accept: float,
+) -> None:
+    """Learn priors from a record, and the outcome model from paired runs."""
+    if default_outcome_model:
+        _rebuild_default(default_outcome_model)
+        return
     from labquota._api import fit as fitting
     from priors.outcome.model import write_outcome_model
     from scheduler.studyfile.study import load_study
 
-    if args.draws < 10 or args.paired_runs < 0 or not 0.5 <= args.target_accept < 1:
-        remedy = (
-            "--draws is 10 or more, --paired-runs 0 or more, --target-accept from 0.5 to below 1."
-        )
-        raise InputError("a flag is out of range", remedy)
-    study = load_study(args.study, measures_itself=bool(args.pairs) or not args.paired_runs)
-    for warning in study.warnings:
-        warn(warning)
-    out = fitting.writable(args.out or study.path.with_name("outcome-model.json"))
-    own = fitting.fit_pairs_table(args.pairs) if args.pairs else None
-    suggestion = fitting.fit_record(
-        study, args.draws, args.target_accept, warn, lambda text: print(text, file=sys.stderr)
-    )
-    if args.paired_runs and not args.pairs:
-        own = fitting.fit_builtin_agents(study, args.paired_runs, warn)
+    if draws < 10 or paired_runs < 0 or not 0.5 <= target_accept < 1:
+        limits = "--draws is 10 or more, --paired-runs 0 or more, --target-accept from 0.5"
+        raise InputError("a flag is out of range", f"{limits} to below 1.")
+    study = load_study(file, measures_itself=bool(pairs) or not paired_runs)
+    warn(*study.warnings)
+    out = fitting.writable(out or study.path.with_name("outcome-model.json"))
+    own = fitting.fit_pairs_table(pairs) if pairs else None
+    suggestion = fitting.fit_record(study, draws, target_accept, warn, notice)
+    if paired_runs and not pairs:
+        own = fitting.fit_builtin_agents(study, paired_runs, warn)
     if suggestion is None and own is None:
         remedy = "Add [priors] results for two or more agents, or give paired runs with --pairs."
         raise InputError("there is nothing to fit", remedy, study.path)
@@ -82,24 +73,19 @@ def run(args: argparse.Namespace) -> int:
         write_outcome_model(own.model, out, asdict(own.evaluation))
 
     lines = fitting.lines_to_paste(study, suggestion, own, out)
-    if args.json:
-        model = own and {"file": str(out), **asdict(own)}
-        priors = suggestion and asdict(suggestion)
-        print_json({"priors": priors, "outcome_model": model, "toml": "\n".join(lines)})
-        return 0
-    if suggestion:
-        _print_suggestion(suggestion)
-    if own:
-        _print_own_model(own, out)
-    if lines:
-        print("Put these in the study's [scheduler] table:\n", *lines, sep="\n")
-    return 0
+    model, priors = own and {"file": str(out), **asdict(own)}, suggestion and asdict(suggestion)
+    respond(
+        {"priors": priors, "outcome_model": model, "toml": "\n".join(lines)},
+        _describe_suggestion(suggestion) if suggestion else (),
+        _describe_own_model(own, out) if own else (),
+        ["Put these in the study's [scheduler] table:\n", *lines] if lines else (),
+    )
 
 
-def _print_suggestion(suggestion: "Suggestion") -> None:
+def _describe_suggestion(suggestion: "Suggestion") -> Iterator[str]:
     checks = suggestion.diagnostics
-    print(f"Fitted {suggestion.trials:,} trials, {suggestion.scored_trials:,} with gate scores.")
-    print(
+    yield f"Fitted {suggestion.trials:,} trials, {suggestion.scored_trials:,} with gate scores."
+    yield (
         f"R-hat at most {checks.r_hat:.3f}, effective sample size at least "
         f"{checks.effective_sample_size:,.0f}, {checks.divergences} divergences.\n"
     )
@@ -107,35 +93,35 @@ def _print_suggestion(suggestion: "Suggestion") -> None:
         (name, f"{value.median:.2f}", f"{value.low:.2f} to {value.high:.2f}")
         for name, value in suggestion.spreads.items()
     ]
-    print_table(("", "median", "90% interval"), rows)
-    print()
+    yield table(("", "median", "90% interval"), rows)
+    yield ""
 
 
-def _print_own_model(own: "OwnModel", out: Path) -> None:
-    _print_evaluation("unseen instances", own.evaluation)
+def _describe_own_model(own: "OwnModel", out: Path) -> Iterator[str]:
+    yield from _describe_evaluation("unseen instances", own.evaluation)
     finding = "These pairs do not show which of the two is better"
     if own.advantage.low > 0:
         finding = "Yours is better"
     elif own.advantage.high < 0:
         finding = "The default is better, so keep it"
-    print(f"The default model's Brier score less yours is {own.advantage}. {finding}.")
-    print(f"Wrote {out}.\n")
+    yield f"The default model's Brier score less yours is {own.advantage}. {finding}."
+    yield f"Wrote {out}.\n"
 
 
-def _print_evaluation(title: str, evaluation: "Evaluation") -> None:
-    print(f"The outcome model on {title}: {evaluation.pairs:,} pairs, with 95% intervals.")
+def _describe_evaluation(title: str, evaluation: "Evaluation") -> Iterator[str]:
+    yield f"The outcome model on {title}: {evaluation.pairs:,} pairs, with 95% intervals."
     groups = (evaluation.overall, *evaluation.by_strength, *evaluation.by_budget)
-    print_table(
+    yield table(
         ("histories", "count", "predicted", "observed", "Brier", "base rate's Brier"),
         [
             (g.name, g.histories, f"{g.predicted:.3f}", g.observed, g.brier, f"{g.base_brier:.3f}")
             for g in (*groups, *evaluation.calibration)
         ],
     )
-    print()
+    yield ""
 
 
-def _rebuild_default(path: Path, as_json: bool) -> int:
+def _rebuild_default(path: Path) -> None:
     from labquota._api.fit import writable
     from priors.outcome.model import write_outcome_model
     from simulations.default_outcome_model import train_default_model
@@ -144,10 +130,7 @@ def _rebuild_default(path: Path, as_json: bool) -> int:
     model, evaluations = train_default_model()
     figures = {title: asdict(evaluation) for title, evaluation in evaluations.items()}
     write_outcome_model(model, path, figures)
-    if as_json:
-        print_json({"file": str(path), "model": asdict(model), "evaluation": figures})
-        return 0
-    for title, evaluation in evaluations.items():
-        _print_evaluation(title, evaluation)
-    print(f"Wrote {path}.")
-    return 0
+    document = {"file": str(path), "model": asdict(model), "evaluation": figures}
+    respond(
+        document, *(_describe_evaluation(*each) for each in evaluations.items()), f"Wrote {path}."
+    )

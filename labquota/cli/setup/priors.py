@@ -1,127 +1,132 @@
-"""`labquota priors`: recorded results to smoothed priors."""
+"""`labquota priors`: turn recorded results into smoothed priors."""
 
-import argparse
-import math
-import sys
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from labquota._api.files import report_path
-from labquota.cli.output import print_json, print_table, warn
+import click
+
+from labquota.cli.options import PATH, Number
+from labquota.cli.output import notice, respond, table, warn
+from labquota.cli.parsing import command
 from labquota_base.errors import InputError
-from labquota_base.files import write_file
-from priors.record.loading import load_records
-from priors.record.settings import Aliases, Source
-from priors.summaries.benchmarks import Row, summarise
-from priors.summaries.estimates import AgentPrior, estimate_priors
-from priors.summaries.intervals import Figure
 
-EXAMPLE = "labquota priors examples/asb-v0.1-trials.csv --pooling 2 --success gates:learning=0.9"
+if TYPE_CHECKING:
+    from priors.record.settings import Source
+    from priors.summaries.benchmarks import Row
+    from priors.summaries.estimates import AgentPrior
+    from priors.summaries.intervals import Figure
 
 _CAMPAIGNS_SHOWN = 8
+_WEIGHT = Number(0, 10**9)
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    """Add the command's arguments."""
-    add = parser.add_argument
-    add(
-        "files", nargs="+", type=Path, metavar="FILE", help="a table, JSON file, log or jobs folder"
-    )
-    add("--prior-strength", type=_positive, default=2.0, help="kappa, in trials (default 2)")
-    add("--pooling", type=_not_negative, default=2.0, help="lambda, in trials (default 2)")
-    add(
-        "--success",
-        metavar="RULE",
-        help="recorded, gates[:NAME=NEED,...], 'NAME>=NEED', surpass, match, strict-pass, "
-        "both-tracks or rubric:pass=NEED (default: as the results were published)",
-    )
-    add("--weight", type=_not_negative, action="append", help="of each FILE in turn (default 1)")
-    for kind in ("agent", "campaign"):
-        add(
-            f"--{kind}-alias",
-            type=_pair,
-            action="append",
-            default=[],
-            metavar="OLD=NEW",
-            help=f"rename a recorded {kind}",
-        )
-    add(
-        "--column",
-        type=_pair,
-        action="append",
-        default=[],
-        metavar="ROLE=NAME",
-        help="the file's own name for a column, as in agent=Team",
-    )
-    add("--breakdown", action="store_true", help="show each agent by domain and task type")
-    add("--report", type=Path, metavar="FILE", help="also write the priors as an HTML report")
-    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
-    add("--delimiter", help="the character between cells, or tab")
-    add("--encoding", help="the text encoding, such as cp1250")
-    add("--sheet", help="the sheet of a workbook")
+def _pair(text: str) -> tuple[str, str]:
+    left, _, right = (part.strip() for part in text.partition("="))
+    if not (left and right):
+        raise click.BadParameter(f"{text!r} is not two names joined by =")
+    return left, right
 
 
-def run(args: argparse.Namespace) -> None:
-    """Print the priors, the account of what was read, and each benchmark's summary."""
-    aliases = Aliases(agents=dict(args.agent_alias), campaigns=dict(args.campaign_alias))
-    loaded = load_records(_sources(args), success=args.success, aliases=aliases)
-    priors = estimate_priors(loaded.records, args.prior_strength, args.pooling)
+_pairs = partial(click.option, type=_pair, multiple=True, metavar="OLD=NEW")
+
+
+@command(example="priors examples/asb-v0.1-trials.csv --pooling 2 --success gates:learning=0.9")
+@click.argument(
+    "files", nargs=-1, required=True, type=PATH, help="Tables, JSON files, logs or jobs folders."
+)
+@click.option("--prior-strength", type=Number(1e-9, 10**9), default=2.0, help="Kappa, in trials.")
+@click.option("--pooling", type=_WEIGHT, default=2.0, help="Lambda, in trials.")
+@click.option(
+    "--success",
+    metavar="RULE",
+    help="What counts as a success: recorded, gates[:NAME=NEED,...], 'NAME>=NEED', surpass, match, "
+    "strict-pass, both-tracks or rubric:pass=NEED. Default: as the results were published.",
+)
+@click.option(
+    "--weight", type=_WEIGHT, multiple=True, help="Each file's weight, in turn. Default: 1."
+)
+@_pairs("--agent-alias", help="Rename a recorded agent. Repeatable.")
+@_pairs("--campaign-alias", help="Rename a recorded campaign. Repeatable.")
+@_pairs("--column", metavar="ROLE=NAME", help="The file's own name for a column, as in agent=Team.")
+@click.option("--breakdown", is_flag=True, help="Show each agent by domain and task type.")
+@click.option("--report", type=PATH, metavar="FILE", help="Also write an HTML report.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
+@click.option("--delimiter", help="The character between cells, or `tab`.")
+@click.option("--encoding", help="The text encoding, such as cp1250.")
+@click.option("--sheet", help="The sheet of a workbook.")
+def priors(
+    prior_strength: float,
+    pooling: float,
+    success: str | None,
+    agent_alias: list[tuple[str, str]],
+    campaign_alias: list[tuple[str, str]],
+    breakdown: bool,
+    report: Path | None,
+    **reading: Any,
+) -> None:
+    """Turn recorded results into smoothed priors."""
+    from priors.record.loading import load_records
+    from priors.record.settings import Aliases
+    from priors.summaries.benchmarks import summarise
+    from priors.summaries.estimates import estimate_priors
+
+    aliases = Aliases(agents=dict(agent_alias), campaigns=dict(campaign_alias))
+    loaded = load_records(_sources(**reading), success=success, aliases=aliases)
+    estimates = estimate_priors(loaded.records, prior_strength, pooling)
     summaries = {str(rule): summarise(rule, records) for rule, records in loaded.by_rule}
-    for warning in loaded.warnings:
-        warn(warning)
-    if args.json or args.report:
-        facts = {
-            "prior_strength": args.prior_strength,
-            "pooling": args.pooling,
-            "agents": [asdict(prior) for prior in priors],
-            "summaries": [
-                {"rule": rule, "rows": [asdict(row) for row in rows]}
-                for rule, rows in summaries.items()
-            ],
-            "notes": loaded.notes,
-            "warnings": loaded.warnings,
-        }
-        if args.report:
-            facts = _write_report(facts, priors, report_path(args.report))
-        if args.json:
-            print_json(facts)
-            return
-    print(*loaded.notes, sep="\n")
-    print(f"\nPrior means, with strength {args.prior_strength:g} and pooling {args.pooling:g}")
-    _print_priors(priors)
-    for rule, rows in summaries.items():
-        _print_summary(rule, rows, args.breakdown)
+    warn(*loaded.warnings)
+    facts = {
+        "prior_strength": prior_strength,
+        "pooling": pooling,
+        "agents": [asdict(prior) for prior in estimates],
+        "summaries": [
+            {"rule": rule, "rows": [asdict(row) for row in rows]}
+            for rule, rows in summaries.items()
+        ],
+        "notes": loaded.notes,
+        "warnings": loaded.warnings,
+    }
+    respond(
+        _write_report(facts, estimates, report) if report else facts,
+        loaded.notes,
+        f"\nPrior means, with strength {prior_strength:g} and pooling {pooling:g}",
+        _describe_priors(estimates),
+        *(_describe_summary(rule, rows, breakdown) for rule, rows in summaries.items()),
+    )
 
 
-def _write_report(
-    facts: dict[str, Any], priors: Sequence[AgentPrior], path: Path
-) -> dict[str, Any]:
+def _write_report(facts: dict[str, Any], priors: Sequence[AgentPrior], out: Path) -> dict[str, Any]:
     """Write the report, and return the JSON with the numbers that it adds."""
+    from labquota._api.files import report_path
+    from labquota_base.files import write_file
     from scheduler.reports.page import render_priors
     from scheduler.reports.prior_standings import prior_standings
 
-    facts = facts | {"agents": prior_standings(priors), "report": str(path)}
-    write_file(path, render_priors(facts))
-    print(f"The report is {path}", file=sys.stderr)
+    facts = facts | {"agents": prior_standings(priors), "report": str(out)}
+    write_file(report_path(out), render_priors(facts))
+    notice(f"The report is {out}")
     return facts
 
 
-def _sources(args: argparse.Namespace) -> list[Source]:
-    weights = args.weight or [1.0] * len(args.files)
-    if len(weights) != len(args.files):
-        problem = f"there are {len(args.files)} files but {len(weights)} weights"
+def _sources(
+    files: list[Path], weight: list[float], column: list[tuple[str, str]], **layout: Any
+) -> list[Source]:
+    from priors.record.settings import Source
+
+    if weight and len(weight) != len(files):
+        problem = f"there are {len(files)} files but {len(weight)} weights"
         raise InputError(problem, "Give --weight once for each file, in the same order.")
-    reading = {name: getattr(args, name) for name in ("decimal", "delimiter", "encoding", "sheet")}
-    return [
-        Source(path=path, weight=weight, columns=dict(args.column), **reading)
-        for path, weight in zip(args.files, weights, strict=True)
-    ]
+    weighted = zip(files, weight or [1.0] * len(files), strict=True)
+    return [Source(path=path, weight=w, columns=dict(column), **layout) for path, w in weighted]
 
 
-def _print_priors(priors: Sequence[AgentPrior]) -> None:
+def _describe_priors(priors: Sequence[AgentPrior]) -> Iterator[str]:
     campaigns = list(priors[0].campaigns)
     shown = campaigns if len(campaigns) <= _CAMPAIGNS_SHOWN else []
     rows = []
@@ -130,18 +135,18 @@ def _print_priors(priors: Sequence[AgentPrior]) -> None:
         record = f"{sum(cell.successes for cell in own)} of {sum(cell.trials for cell in own)}"
         means = (f"{prior.campaigns[name].mean:.3f}" for name in shown)
         rows.append([prior.name, f"{prior.estimate:.3f}", record, *means])
-    print_table(["agent", "estimate", "resolved", *shown], rows)
+    yield table(["agent", "estimate", "resolved", *shown], rows)
     if not shown:
-        print(f"--json gives each of the {len(campaigns):,} campaigns.")
+        yield f"--json gives each of the {len(campaigns):,} campaigns."
 
 
-def _print_summary(rule: str, rows: Sequence[Row], breakdown: bool) -> None:
+def _describe_summary(rule: str, rows: Sequence[Row], breakdown: bool) -> Iterator[str]:
     for by, grouped in groupby(rows, key=lambda row: row.by):
         shown = [row for row in grouped if by is None or breakdown or row.agent is None]
         names = list(dict.fromkeys(name for row in shown for name in row.figures))
         if rule.partition(":")[0].replace("-", "_") in names:
             names.remove("resolved")  # The rule's own figure says the same.
-        print(f"\nUnder '{rule}'{f', by {by}' if by else ''}, with 95% intervals")
+        yield f"\nUnder '{rule}'{f', by {by}' if by else ''}, with 95% intervals"
         labels = [by] if by else []
         lines = [
             [
@@ -152,7 +157,7 @@ def _print_summary(rule: str, rows: Sequence[Row], breakdown: bool) -> None:
             for row in shown
         ]
         header = [name.replace("_", " ") for name in (*labels, "agent", *names)]
-        print_table(header, lines, text=len(labels) + 1)
+        yield table(header, lines, text=len(labels) + 1)
 
 
 def _format(figure: Figure | None) -> str:
@@ -167,26 +172,3 @@ def _format(figure: Figure | None) -> str:
     if share:
         return f"{text} [{100 * figure.low:.0f}, {100 * figure.high:.0f}]"
     return f"{text} [{figure.low:.2f}, {figure.high:.2f}]"
-
-
-def _not_negative(text: str) -> float:
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not 0 <= value <= 1e9:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1e9")
-    return value
-
-
-def _positive(text: str) -> float:
-    if (value := _not_negative(text)) < 1e-9:
-        raise argparse.ArgumentTypeError("it must be above 0")
-    return value
-
-
-def _pair(text: str) -> tuple[str, str]:
-    left, _, right = (part.strip() for part in text.partition("="))
-    if not (left and right):
-        raise argparse.ArgumentTypeError(f"{text!r} is not two names joined by =")
-    return left, right

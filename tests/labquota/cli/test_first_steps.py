@@ -3,12 +3,11 @@ import json
 import shlex
 import subprocess
 import sys
-from importlib import import_module
 
 import pytest
 
 from labquota._api.report import read_result
-from labquota.cli.main import COMMANDS, build_parser
+from tests.command_line import COMMANDS, parsed
 from tests.small_study import study_text, write_study
 
 HEAVY = {"numba", "matplotlib", "pymc", "sklearn", "scipy", "sqlalchemy", "alembic", "jinja2"}
@@ -30,10 +29,10 @@ print(*sys.modules)
 
 
 def test_help_imports_no_heavy_library():
-    names = ("demo", "init", "check", "allocate", "run", "report")
+    names = [name for name in COMMANDS if name != "operate"]  # Its actions are pydantic models.
     loaded = imported_by(["--help"], *([name, "--help"] for name in names))
-    assert "labquota.cli.run" in loaded
-    assert not loaded & {*HEAVY, "numpy", "pydantic"}
+    assert "labquota.cli.running.serve" in loaded
+    assert not loaded & {*HEAVY, "numpy", "pydantic", "fastapi", "rich"}
 
 
 def test_allocate_imports_no_agents_storage_or_figures(tmp_path):
@@ -43,9 +42,8 @@ def test_allocate_imports_no_agents_storage_or_figures(tmp_path):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_commands_example_parses(cli, name):
-    example = import_module(f"labquota.cli.{name.replace('-', '_')}").EXAMPLE
-    assert example in cli(name, "--help")[1]
-    assert build_parser(name).parse_args(shlex.split(example)[1:]).command == name
+    example = cli(name, "--help")[1].partition("example: labquota ")[2]
+    assert parsed(*shlex.split(example)).command == name
 
 
 def test_the_demo_runs_twice_on_a_record_that_was_earned(cli, tmp_path):

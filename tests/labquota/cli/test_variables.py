@@ -5,9 +5,8 @@ import pytest
 
 import labquota
 from lab_adapters.remote.credentials import Credentials
-from labquota.cli import variables
-from labquota.cli.main import COMMANDS, build_parser
 from scheduler.store.address import Address
+from tests.command_line import COMMANDS, parsed
 from tests.scheduler.service import rig
 
 URL = "postgresql://app:hunter2@127.0.0.1/lab"
@@ -29,12 +28,6 @@ def environment(monkeypatch):
             monkeypatch.setenv(f"LABQUOTA_{name}", str(value))
 
     return export
-
-
-def parsed(*words):
-    args = build_parser(words[0]).parse_args(words)
-    variables.fill(args)
-    return args
 
 
 def test_variables_set_up_the_service_and_a_flag_beats_them(environment):

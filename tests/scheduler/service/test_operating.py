@@ -13,7 +13,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import labquota
-from labquota.cli.logs import service_log
+from labquota.cli.running.logs import service_log
 from scheduler.service.http import health
 from scheduler.service.operator.overview import Overview
 from scheduler.state import events as ev
