@@ -2,9 +2,10 @@
 
 import math
 import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -16,6 +17,8 @@ DATABASE_PASSWORD = "LABQUOTA_DB_PASSWORD"
 STUDY_NAME = "LABQUOTA_STUDY"
 STUDY_FILE = "LABQUOTA_STUDY_FILE"
 PATH = click.Path(path_type=Path, readable=False)  # The code that opens it reports any problem.
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Number(click.FloatRange):
@@ -52,7 +55,7 @@ class _VariableArgument(_FromVariable, click.Argument):
     pass
 
 
-def variable_option(flag: str, **settings: Any) -> Any:
+def variable_option(flag: str, **settings: Any) -> Callable[[_Function], _Function]:
     """An option that a variable can set too: LABQUOTA_LOG_LEVEL for --log-level, and so on.
 
     Do not use it for a flag such as --new-key, which a forgotten variable would apply unnoticed.
