@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from labquota._client.client import OVER, Client, Document, StillWaitingError, TrialOverError
-from labquota.cli.options import PATH, Number
+from labquota.cli.options import PATH, number
 from labquota.cli.output import notice, print_json, respond
 from labquota.cli.parsing import Group, wants_json
 from labquota_base.errors import InputError
@@ -37,7 +37,7 @@ _KINDS = {".js": "js-predictor", ".csv": "score-table", ".tsv": "score-table"}
 
 _Action = Callable[..., int | None]
 _timeout = click.option(
-    "--timeout", type=Number(0), help="Stop waiting after this many seconds, with exit status 4."
+    "--timeout", type=number(), help="Stop waiting after this many seconds, with exit status 4."
 )
 
 
@@ -57,7 +57,7 @@ def _with_client(action: _Action) -> _Action:
     @click.option("--token", help="A bearer token to send. Default: ASB_LAB_TOKEN.")
     @click.option(
         "--patience",
-        type=Number(0),
+        type=number(),
         default=60,
         help="How many seconds to keep trying a service that does not answer.",
     )
@@ -100,11 +100,11 @@ def status(client: Client) -> int:
 
 
 @agent.command(example="agent catalog > catalog.csv")
-@click.option("--round", "--stage", "number", type=int, help="The round. Default: the next.")
+@click.option("--round", "--stage", "stage", type=int, help="The round. Default: the next.")
 @_with_client
-def catalog(client: Client, number: int | None) -> None:
+def catalog(client: Client, stage: int | None) -> None:
     """Print the designs on offer as CSV."""
-    _print_rows("designs", client.catalog(number))
+    _print_rows("designs", client.catalog(stage))
 
 
 @agent.command(example="agent seed > seed.csv")

@@ -21,15 +21,17 @@ PATH = click.Path(path_type=Path, readable=False)  # The code that opens it repo
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class Number(click.FloatRange):
-    """A number within a range. Click's own type lets `nan` through."""
+def number(most: float = math.inf, positive: bool = False) -> Callable[[str], float]:
+    """The type of a number from 0 to `most`. Click's FloatRange would accept `nan`."""
 
-    name = "number"
+    def number(text: str) -> float:
+        if not (1e-9 if positive else 0) <= (value := click.FLOAT(text)) <= most:
+            least = "above 0" if positive else "0 or more"
+            limit = f" and at most {most:,.0f}" if most < math.inf else ""
+            raise click.BadParameter(f"{text!r} must be {least}{limit}.")
+        return float(value)
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if math.isnan(number := super().convert(value, param, ctx)):
-            self.fail(f"{value!r} is not a number.", param, ctx)
-        return number
+    return number
 
 
 class _FromVariable(click.Parameter):

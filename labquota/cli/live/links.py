@@ -30,6 +30,7 @@ def links(service: Connection, role: str, **filters: Any) -> None:
     for flag in given:
         if flag not in _FILTERS.get(role, ()):
             raise InputError(f"--{flag} does not go with --role {role}", "Leave it out.")
+    document: dict[str, Any]
     with service.links() as found:
         token = found[f"{role}_token"] if role in _STAFF else _agents_token(found, filters["agent"])
         if role == "trial":

@@ -10,7 +10,7 @@ import click
 from labquota.cli.live.remote import Connection, connected, login_name
 from labquota.cli.options import PATH
 from labquota.cli.output import respond
-from labquota.cli.parsing import Group, ListOption, command
+from labquota.cli.parsing import Command, Group, ListOption
 
 
 class _Actions(Group):
@@ -36,9 +36,6 @@ def operate() -> None:
 
 
 def _action(name: str, schema: dict[str, Any]) -> click.Command:
-    fields = sorted(schema["properties"], key=lambda field: field in ("who", "why"))
-
-    @command(name, help=schema["description"], params=[_option(field, schema) for field in fields])
     @connected
     def act(service: Connection, **flags: Any) -> None:
         body = {field: value for field, value in flags.items() if value is not None}
@@ -55,7 +52,9 @@ def _action(name: str, schema: dict[str, Any]) -> click.Command:
             text += f"\nThe new {kind}, also in the links file: {secret}"
         respond(reply, text)
 
-    return act
+    fields = sorted(schema["properties"], key=lambda field: field in ("who", "why"))
+    params: list[click.Parameter] = [_option(field, schema) for field in fields]
+    return click.command(name, Command, help=schema["description"], params=params)(act)
 
 
 def _option(field: str, schema: dict[str, Any]) -> click.Option:

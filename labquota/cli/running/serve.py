@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import click
 
 from labquota.cli import options
-from labquota.cli.options import PATH, Number, variable_option
+from labquota.cli.options import PATH, number, variable_option
 from labquota.cli.output import describe_result, print_json
 from labquota.cli.parsing import command, wants_json
 from labquota.cli.running.signals import StopSignals
@@ -62,7 +62,7 @@ def _url(text: str) -> str:
 @variable_option("--log-level", type=_LEVELS, default="info", help="The lowest level to log.")
 @variable_option(
     "--shutdown-seconds",
-    type=Number(0, 86_400),
+    type=number(86_400),
     default=60.0,
     help="How long a stop waits for a lab that is being handed a job.",
 )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from labquota.cli.options import PATH, Number
+from labquota.cli.options import PATH, number
 from labquota.cli.output import notice, respond, table, warn
 from labquota.cli.parsing import command
 from labquota_base.errors import InputError
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from priors.summaries.intervals import Figure
 
 _CAMPAIGNS_SHOWN = 8
-_WEIGHT = Number(0, 10**9)
+_WEIGHT = number(1e9)
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -40,7 +40,9 @@ _pairs = partial(click.option, type=_pair, multiple=True, metavar="OLD=NEW")
 @click.argument(
     "files", nargs=-1, required=True, type=PATH, help="Tables, JSON files, logs or jobs folders."
 )
-@click.option("--prior-strength", type=Number(1e-9, 10**9), default=2.0, help="Kappa, in trials.")
+@click.option(
+    "--prior-strength", type=number(1e9, positive=True), default=2.0, help="Kappa, in trials."
+)
 @click.option("--pooling", type=_WEIGHT, default=2.0, help="Lambda, in trials.")
 @click.option(
     "--success",
