@@ -28,7 +28,7 @@ def number(most: float = math.inf, positive: bool = False) -> Callable[[str], fl
         if not (1e-9 if positive else 0) <= (value := click.FLOAT(text)) <= most:
             least = "above 0" if positive else "0 or more"
             limit = f" and at most {most:,.0f}" if most < math.inf else ""
-            raise click.BadParameter(f"{text!r} must be {least}{limit}.")
+            raise click.BadParameter(f"{text!r} is not a number that is {least}{limit}.")
         return float(value)
 
     return number
