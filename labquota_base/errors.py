@@ -39,15 +39,13 @@ class InputError(LabquotaError):
 
 
 @contextmanager
-def explaining_os_errors(
-    action: str, remedy: str, file: str | PathLike[str] | None = None
-) -> Iterator[None]:
-    """Turn an OSError into the InputError "cannot ACTION". It names `file`, or the error's own."""
+def explaining_os_errors(action: str, remedy: str, file: str | PathLike[str]) -> Iterator[None]:
+    """Turn an OSError into the InputError "cannot ACTION", naming its own file or else `file`."""
     try:
         yield
     except OSError as error:
         problem = f"cannot {action}: {error.strerror}"
-        raise InputError(problem, remedy, file or error.filename) from None
+        raise InputError(problem, remedy, error.filename or file) from None
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:

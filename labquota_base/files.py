@@ -41,8 +41,13 @@ def atomic_writer(
         else:
             _rename_unless_taken(draft, path)
         sync_folder(path.parent)
+    except OSError as error:
+        if str(error.filename) == str(draft):
+            error.filename = str(path)
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def write_atomically(

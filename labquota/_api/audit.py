@@ -3,11 +3,9 @@
 from dataclasses import replace
 from os import PathLike
 
-from labquota_base.errors import InputError
 from scheduler.results.audit import Audit, audit_events
-from scheduler.state.events import DeliverableReceived
 from scheduler.store.database import Database
-from scheduler.store.deliverables import read_source
+from scheduler.store.deliverables import damaged_sources
 from scheduler.store.ledger import BrokenChainError, Ledger
 
 
@@ -27,12 +25,6 @@ def audit(db: str | PathLike[str], name: str | None = None) -> Audit:
             ledger = Ledger.read(database, name)
         except BrokenChainError as error:
             return Audit(name or "", 0, 0, 0, (f"{error.place}: {error.problem}",))
-        missing = []
-        for entry in ledger.entries:
-            if isinstance(entry.event, DeliverableReceived):
-                try:
-                    read_source(database, entry.event.sha256)
-                except InputError as error:
-                    missing.append(f"event {entry.sequence}: {error.problem}")
+        missing = [f"{error.place}: {error.problem}" for error in damaged_sources(ledger)]
     found = audit_events(ledger.events)
     return replace(found, problems=(*found.problems, *missing), head=ledger.head)

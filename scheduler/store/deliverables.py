@@ -1,12 +1,15 @@
 """The sources of delivered predictors, kept under their hashes."""
 
 import hashlib
+from collections.abc import Iterator
 
 import sqlalchemy as sa
 
 from labquota_base.errors import InputError
+from scheduler.state.events import DeliverableReceived
 from scheduler.store.database import Database
 from scheduler.store.journal import insert_into
+from scheduler.store.ledger import Ledger
 from scheduler.store.tables import deliverables
 
 
@@ -27,3 +30,13 @@ def read_source(database: Database, digest: str) -> str:
         problem = f"the deliverable {digest[:12]} was changed or removed"
         raise InputError(problem, "Restore the database from a backup.", str(database.address))
     return bytes(source).decode()
+
+
+def damaged_sources(ledger: Ledger) -> Iterator[InputError]:
+    """Yield an error for each of a study's deliverables that was changed or removed."""
+    for entry in ledger.entries:
+        if isinstance(entry.event, DeliverableReceived):
+            try:
+                read_source(ledger.database, entry.event.sha256)
+            except InputError as error:
+                yield error.at(error.file, f"event {entry.sequence}")

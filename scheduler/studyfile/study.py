@@ -151,7 +151,7 @@ def load_study(
     """
     path = Path(path)
     document = read_document(path)
-    _take_folder_settings(document)
+    take_folder_settings(document)
     spec = validated(StudySpec, document)
     _check_names(spec, document)
     _check_scheduler(spec.scheduler, document)
@@ -192,7 +192,8 @@ def load_study(
     return study.with_policy(policy)
 
 
-def _take_folder_settings(document: Document) -> None:
+def take_folder_settings(document: Document) -> None:
+    """Add to each campaign's keys the settings that its folder gives."""
     tables = document.tables.get("campaigns")
     for keys in tables if isinstance(tables, list) else ():
         if isinstance(keys, dict):

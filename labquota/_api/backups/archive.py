@@ -15,6 +15,7 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 DATABASE = "ledger.db"
 FILES = "files"
+DISK_REMEDY = "Check the permissions and the free space."
 
 
 def _inside(name: str) -> str:

@@ -9,10 +9,10 @@ from pathlib import Path
 from lab_adapters.campaign_folder import card_at
 from lab_adapters.inbox.settings import InboxSettings
 from labquota_base.errors import InputError
-from scheduler.campaigns.loading import with_folder_settings
 from scheduler.campaigns.prepared import FOLDER as PREPARED
-from scheduler.studyfile.document import Document, read_document
+from scheduler.studyfile.document import read_document
 from scheduler.studyfile.schema import LabSpec, StudySpec
+from scheduler.studyfile.study import take_folder_settings
 from scheduler.studyfile.validation_errors import validated
 
 # An inbox's draft is a job about to be sent, and the lab may have had it by the time of a restore.
@@ -40,7 +40,9 @@ def contents_of(study_file: Path, include: Sequence[Path] = ()) -> Contents:
     """The study file, what it names, what `prepare` measured, and any further paths."""
     document = read_document(study_file)
     folder = _plain(study_file).parent
-    spec = _spec_of(document)
+    take_folder_settings(document)
+    # The design tables stay unread, so that a mistake in one does not prevent a backup.
+    spec = validated(StudySpec, document)
     labs = [*spec.labs.values()]
     labs += [LabSpec.model_validate(c.lab) for c in spec.campaigns if not isinstance(c.lab, str)]
     inboxes = [
@@ -60,15 +62,6 @@ def contents_of(study_file: Path, include: Sequence[Path] = ()) -> Contents:
     inbox_paths = {_plain(folder / name) for name in inboxes if name not in left_out}
     root = Path(os.path.commonpath([folder, *inbox_paths, *(file.parent for file in files)]))
     return Contents(_plain(study_file), root, files, sorted(inbox_paths), left_out)
-
-
-def _spec_of(document: Document) -> StudySpec:
-    """The file's keys. Its tables stay unread, so a fault in one does not prevent a backup."""
-    tables = document.tables.get("campaigns")
-    for keys in tables if isinstance(tables, list) else ():
-        if isinstance(keys, dict):
-            keys.update(with_folder_settings(keys, document.path.parent))
-    return validated(StudySpec, document)
 
 
 def _data_of(spec: StudySpec) -> Iterator[str]:

@@ -9,12 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from labquota._api.backups import archive
-from labquota._api.backups.verifying import verified_ledgers
 from labquota_base.errors import InputError, explaining_os_errors
 from labquota_base.files import atomic_writer
 from scheduler.runner.restoration import mark_restored
 from scheduler.store.address import Address
-from scheduler.store.copying import copy_database, refuse_occupied
+from scheduler.store.copying import copy_database, refuse_occupied, verified_ledgers
 from scheduler.store.database import Database
 
 Where = str | PathLike[str]
@@ -46,7 +45,7 @@ def restore(backup: Where, out: Where, db: Where | None = None) -> Restored:
     Args:
         backup: The file that `backup` wrote.
         out: The folder. A file that it already has must be the same as the backup's. An inbox
-            that it already has is the lab's latest word, and is left alone.
+            that it already has is newer than the backup's, and is left alone.
         db: A SQLAlchemy URL or the path of a SQLite file; by default, one beside the study.
     """
     path, folder = Path(backup), Path(out)
@@ -54,7 +53,7 @@ def restore(backup: Where, out: Where, db: Where | None = None) -> Restored:
         raise InputError("there is no such file", "Name one that `labquota backup` wrote.", path)
     if folder.is_file():
         raise InputError("this is a file, not a folder", "Choose another --out.", folder)
-    with explaining_os_errors("restore the backup", "Check the permissions and the free space."):
+    with explaining_os_errors("restore the backup", archive.DISK_REMEDY, folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".labquota-restore-", dir=folder) as scratch:
             return _restore(path, Path(scratch), folder, db)
@@ -75,7 +74,8 @@ def _restore(path: Path, staged: Path, folder: Path, db: Where | None) -> Restor
         if address.file:
             _create_private(address.file)
         with Database(db, writable=True) as target:
-            refuse_occupied(target)
+            with target.transaction(reading=True) as connection:
+                refuse_occupied(connection, address)
             _place_all(missing, manifest.inboxes, staged / archive.FILES, folder)
             copy_database(source, target)  # Last and whole, so a restore that fails can be rerun.
             verified_ledgers(target, str(address))

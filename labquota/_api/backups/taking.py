@@ -13,13 +13,12 @@ from tempfile import TemporaryDirectory
 
 from labquota._api.backups import archive
 from labquota._api.backups.contents import Contents, contents_of
-from labquota._api.backups.verifying import verified_ledgers
 from labquota._api.run import named, opening_of
 from labquota._api.studies import load_study
 from labquota_base.errors import InputError, LabquotaError, explaining_os_errors
 from labquota_base.files import atomic_writer, write_file
 from scheduler.service.access.keys import key_path, stored_key
-from scheduler.store.copying import copy_database
+from scheduler.store.copying import copy_database, verified_ledgers
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger
 from scheduler.store.resuming import ledger_for
@@ -69,10 +68,8 @@ def backup(
         path /= f"{study.stem}-{taken_at:%Y%m%dT%H%M%SZ}.zip"
     if path.exists():
         raise InputError("this file already exists", "It was left as it is. Name another.", path)
-    with (
-        explaining_os_errors("take the backup", "Check the permissions and the free space."),
-        Database(study.with_suffix(".db") if db is None else db) as source,
-    ):
+    db = study.with_suffix(".db") if db is None else db
+    with explaining_os_errors("take the backup", archive.DISK_REMEDY, path), Database(db) as source:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".labquota-backup-", dir=path.parent) as scratch:
             staged = Path(scratch, "staged")
