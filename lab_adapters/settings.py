@@ -1,7 +1,7 @@
 """The base of a study file's tables, and the one way that adapters check their keys."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
@@ -39,13 +39,11 @@ class LabSettings(Settings):
         try:
             return cls.model_validate(dict(settings))
         except ValidationError as error:
-            # A misspelt key is also a missing one, and the spelling is the cause.
-            first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
-            raise _worded(first, cls, f"the {kind} lab") from None
+            raise _worded(first_mistake(error), cls, f"the {kind} lab") from None
 
 
 def refuse_misspelt(names: Collection[str], readouts: Collection[str], setting: str) -> None:
-    """Campaigns may share a lab, so only a name that is nearly one of ours is surely wrong."""
+    """Refuse a name that is nearly a readout's. Others may be for campaigns that share the lab."""
     unset = [readout for readout in readouts if readout not in names]
     for name in names:
         if name not in readouts and (remedy := did_you_mean(name, unset)):
@@ -54,12 +52,11 @@ def refuse_misspelt(names: Collection[str], readouts: Collection[str], setting: 
 
 def _worded(details: Mapping[str, Any], model: type[BaseModel], lab: str) -> InputError:
     kind, location = details["type"], details["loc"]
+    key = ".".join(map(str, location))
     if kind == "extra_forbidden":
-        key = ".".join(map(str, location))
-        remedy = suggest(str(location[-1]), _known_keys(model, location[:-1]))
-        return InputError(f"{lab} has no key {key!r}", remedy)
+        known = [*known_keys(model, location[:-1]), *(() if location[:-1] else _STUDY_KEYS)]
+        return InputError(f"{lab} has no key {key!r}", suggest(str(location[-1]), known))
     if kind == "missing":
-        key = ".".join(map(str, location))
         return InputError(f"{lab} needs the key {key!r}", f"Add {key} = ... to its table.")
     subject = f"{lab}'s {location[0]!r}" if location else lab
     if kind == "value_error":  # The value stays out of the message, in case it is a secret.
@@ -69,11 +66,28 @@ def _worded(details: Mapping[str, Any], model: type[BaseModel], lab: str) -> Inp
     return InputError(f"{subject} cannot be {written}", f"{wanted}.")
 
 
-def _known_keys(model: type[BaseModel], location: tuple[str | int, ...]) -> list[str]:
+def first_mistake(error: ValidationError) -> Mapping[str, Any]:
+    """The mistake to report. An unknown key comes first, as a misspelt key is also missing."""
+    return min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
+
+
+def known_keys(model: type[BaseModel], location: tuple[str | int, ...]) -> list[str]:
+    """The keys that are allowed in the table at a pydantic error location."""
+    models = [model]
     for part in location:
-        if part in model.model_fields:
-            annotation = model.model_fields[str(part)].annotation
-            for inner in (annotation, *get_args(annotation)):
-                if isinstance(inner, type) and issubclass(inner, BaseModel):
-                    model = inner
-    return [*model.model_fields, *(() if location else _STUDY_KEYS)]
+        fields = [each.model_fields[part] for each in models if part in each.model_fields]
+        inner = [found for field in fields for found in _models_in(field.annotation)]
+        models = inner or [each for each in models if _is_tagged(each, part)] or models
+    return [key for each in models for key in each.model_fields]
+
+
+def _is_tagged(model: type[BaseModel], tag: str | int) -> bool:
+    return any(get_args(field.annotation) == (tag,) for field in model.model_fields.values())
+
+
+def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
+    if arguments := get_args(annotation):
+        for argument in arguments:
+            yield from _models_in(argument)
+    elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation

@@ -24,9 +24,9 @@ from labquota._api.studies import allocate as allocate
 from labquota._api.studies import load_study as load_study
 from labquota._client.client import Client as Client
 from labquota._client.client import RefusedError as RefusedError
-from labquota._client.client import ServiceAwayError as ServiceAwayError
 from labquota._client.client import StillWaitingError as StillWaitingError
 from labquota._client.client import TrialOverError as TrialOverError
+from labquota._client.transport import ServiceAwayError as ServiceAwayError
 from labquota_base.errors import InputError as InputError
 from labquota_base.errors import LabquotaError as LabquotaError
 from scheduler.campaigns.agent import Agent as Agent

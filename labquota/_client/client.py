@@ -9,10 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
-from labquota._client.transport import Reply, ServiceAwayError, Transport
+from labquota._client.transport import Reply, Transport
 from labquota_base.errors import InputError, LabquotaError
-
-__all__ = ["Client", "RefusedError", "ServiceAwayError", "StillWaitingError", "TrialOverError"]
 
 LINK_VARIABLE = "ASB_LAB_URL"
 TOKEN_VARIABLE = "ASB_LAB_TOKEN"

@@ -6,9 +6,8 @@ import random
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
@@ -34,8 +33,7 @@ class _AwayError(Exception):
         self.retry_after = retry_after
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(NamedTuple):
     """The HTTP status and the JSON of an answer."""
 
     status: int

@@ -5,22 +5,9 @@ from collections.abc import Collection, Mapping
 from labquota_base.arrays import Floats
 from labquota_base.errors import suggest
 from scheduler.grading import javascript
-from scheduler.grading.errors import DeliverableError, GraderError
+from scheduler.grading.errors import DeliverableError as DeliverableError
 from scheduler.grading.javascript import DEFAULT_LIMITS, Limits
 from scheduler.grading.score_table import read_scores
-
-__all__ = [
-    "FORMAT_VERSION",
-    "JS_PREDICTOR",
-    "KINDS",
-    "MAX_BYTES",
-    "SCORE_TABLE",
-    "DeliverableError",
-    "GraderError",
-    "Limits",
-    "check",
-    "predictions",
-]
 
 JS_PREDICTOR = "js-predictor"
 SCORE_TABLE = "score-table"

@@ -1,11 +1,11 @@
-"""Whose fault it is when a deliverable gives no predictions."""
+"""The errors of grading, which tell the agent's faults from the grader's."""
 
 from labquota_base.errors import LabquotaError
 
 
 class DeliverableError(LabquotaError):
-    """The agent's fault. The message is written for its author."""
+    """The deliverable is at fault. The message is written for the agent's author."""
 
 
 class GraderError(LabquotaError):
-    """Our fault: it says nothing about the agent, and grading may be tried again."""
+    """The grader failed. This does not count against the agent, and it may be tried again."""

@@ -115,8 +115,8 @@ class Grading:
 
         def predict(design: str, text: str) -> float:
             value = self._attempt(f"Predicting design {design!r}", caller, text)
-            if isinstance(value, str) or not math.isfinite(value):
-                returned = f"a value of type {value}" if isinstance(value, str) else _named(value)
+            if (is_type := isinstance(value, str)) or not math.isfinite(value):
+                returned = f"a value of type {value}" if is_type else json.dumps(value)
                 raise PredictorError(
                     f"For design {design!r}, predict returned {returned}. "
                     "It must return a finite number."
@@ -136,10 +136,6 @@ class Grading:
                 limit = self.limits["memory_bytes"] / 2**20
                 summary = f"{summary or 'null'} (the limit on memory is {limit:g} MiB)"
             raise PredictorError(f"{step} failed: {summary}.") from None
-
-
-def _named(number: float) -> str:
-    return "NaN" if math.isnan(number) else f"{'-' if number < 0 else ''}Infinity"
 
 
 def _summary(error: Exception) -> str:

@@ -56,10 +56,15 @@ class Address:
         name = self.url.database
         return Path(name).expanduser() if self.is_sqlite and name and name != ":memory:" else None
 
+    @property
+    def passwords(self) -> list[str]:
+        """The passwords in the URL, whether before the host or in the query."""
+        return [*filter(None, (self.url.password, *self.url.normalized_query.get("password", ())))]
+
     def scrub(self, message: str) -> str:
         """A driver's message without the password."""
-        for secret in (self.url.password, *self.url.normalized_query.get("password", ())):
-            message = message.replace(secret, "***") if secret else message
+        for password in self.passwords:
+            message = message.replace(password, "***")
         return message
 
     def __str__(self) -> str:

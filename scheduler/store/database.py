@@ -1,4 +1,4 @@
-"""Opens a database, and words its failures."""
+"""Opens a database, and turns its failures into messages for the user."""
 
 import os
 from collections.abc import Iterator

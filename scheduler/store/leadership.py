@@ -44,6 +44,7 @@ class Leadership:
                 held.close()
 
     def _lock_file(self) -> bool:
+        # Release 0.1 takes SQLite's lock too, and would not see an flock on the same file.
         file = self._database.address.file
         path = f"{file.resolve()}-lock{self._study}" if file else ":memory:"
         lock = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)

@@ -1,11 +1,12 @@
 """Turns pydantic validation errors into messages that name the line and key."""
 
 import json
-from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar, get_args
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from lab_adapters.settings import first_mistake, known_keys
 from labquota_base.errors import InputError, suggest
 from scheduler.studyfile.document import Document, Keys, value_at
 from scheduler.studyfile.schema import StudySpec
@@ -50,9 +51,7 @@ def validated(model: type[Model], document: Document, *keys: str | int) -> Model
     try:
         return model.model_validate(value_at(document.tables, keys))
     except ValidationError as error:
-        # A misspelt key is also a missing one, and the spelling is the cause.
-        first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
-        raise _as_input_error(first, model, document, keys) from None
+        raise _as_input_error(first_mistake(error), model, document, keys) from None
 
 
 def _as_input_error(
@@ -64,7 +63,7 @@ def _as_input_error(
         if value_at(document.tables, (*keys, part)) is not None:
             keys = (*keys, part)
     if kind == "extra_forbidden":
-        remedy = _remedy_for_unknown(str(location[-1]), _known_keys(model, location[:-1]))
+        remedy = _remedy_for_unknown(str(location[-1]), known_keys(model, location[:-1]))
         return document.mistake(f"there is no key {location[-1]!r} here", remedy, *keys)
     if kind in ("missing", "union_tag_not_found"):
         key = str(location[-1] if kind == "missing" else context["discriminator"]).strip("'")
@@ -90,28 +89,6 @@ def _remedy_for_unknown(key: str, known: list[str]) -> str:
     if key in StudySpec.model_fields and key != "name":
         return "It belongs at the top of the file, above the first table."
     for table, place in _TABLE_PLACES.items():
-        if key != "name" and key in _known_keys(StudySpec, (table,)):
+        if key != "name" and key in known_keys(StudySpec, (table,)):
             return f"It belongs {place}."
     return suggest(key, known)
-
-
-def _known_keys(model: type[BaseModel], location: Keys) -> list[str]:
-    """The keys that are allowed in the table at a pydantic error location."""
-    models = [model]
-    for part in location:
-        fields = [each.model_fields[part] for each in models if part in each.model_fields]
-        inner = [found for field in fields for found in _models_in(field.annotation)]
-        models = inner or [each for each in models if _is_tagged(each, part)] or models
-    return [key for each in models for key in each.model_fields]
-
-
-def _is_tagged(model: type[BaseModel], tag: str | int) -> bool:
-    return any(get_args(field.annotation) == (tag,) for field in model.model_fields.values())
-
-
-def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
-    if arguments := get_args(annotation):
-        for argument in arguments:
-            yield from _models_in(argument)
-    elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation

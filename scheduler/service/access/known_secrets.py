@@ -16,8 +16,7 @@ _SHORTEST_PATH = 8  # A webhook's path is often its password, but "/" and "/hook
 def secrets_of(study: Study, db: str | None) -> Iterator[str]:
     """The database's password, the labs' credentials and the webhooks' addresses."""
     if db is not None:
-        url = Address.of(db).url
-        for password in filter(None, (url.password, *url.normalized_query.get("password", ()))):
+        for password in Address.of(db).passwords:
             yield from (password, quote(password, safe=""))
     for name in credential_names(lab.adapter_settings for lab in study.lab_specs.values()):
         with suppress(InputError):  # Its adapter says so, when it needs it.

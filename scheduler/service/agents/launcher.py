@@ -64,10 +64,6 @@ class Launcher:
         # The hash keeps apart names that differ only in letter case or punctuation.
         return self._root / f"{readable}-{hashlib.sha256(trial.encode()).hexdigest()[:8]}"
 
-    def log(self, trial: str) -> Path:
-        """The file that gets the agent's standard output and standard error."""
-        return self.folder(trial) / agent_host.LOG
-
     def resolve(self, command: Sequence[str]) -> list[str]:
         """The command as it is run, with the study's files named so that any folder finds them."""
         program, *arguments = [sys.executable if word == OWN_PYTHON else word for word in command]

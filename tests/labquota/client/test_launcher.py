@@ -27,8 +27,11 @@ def logged(launcher, eventually):
     """The processes whose ids the agent printed."""
 
     def read():
-        eventually(lambda: launcher.log(TRIAL).read_text().endswith("\n"))
-        return [psutil.Process(int(pid)) for pid in launcher.log(TRIAL).read_text().split()]
+        eventually(lambda: (launcher.folder(TRIAL) / "agent.log").read_text().endswith("\n"))
+        return [
+            psutil.Process(int(pid))
+            for pid in (launcher.folder(TRIAL) / "agent.log").read_text().split()
+        ]
 
     return read
 
@@ -67,7 +70,7 @@ def test_an_agent_gets_its_link_a_fresh_folder_and_none_of_our_secrets(
         eventually(lambda: not launcher.is_alive(TRIAL))
         assert (launcher.starts(TRIAL), launcher.exit_status(TRIAL)) == (start, 1)
     seen = json.dumps([[], "$HOME; *", ["MODEL_KEY"], LINK])
-    assert launcher.log(TRIAL).read_text().splitlines() == [seen, "gave up"] * 2
+    assert (launcher.folder(TRIAL) / "agent.log").read_text().splitlines() == [seen, "gave up"] * 2
 
 
 def test_stopping_ends_children_even_one_that_left_and_ignores_the_request(launcher, logged):
@@ -92,7 +95,7 @@ def test_what_an_agent_leaves_behind_ends_with_it(launcher, eventually):
     )
     launcher.start(TRIAL, ["{python}", "-c", agent], LINK)
     eventually(lambda: not launcher.is_alive(TRIAL))
-    pid = int(launcher.log(TRIAL).read_text())
+    pid = int((launcher.folder(TRIAL) / "agent.log").read_text())
     eventually(lambda: not psutil.pid_exists(pid) or has_ended(psutil.Process(pid)))
     assert launcher.exit_status(TRIAL) == 0
 

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from scheduler.grading import deliverables, javascript
-from scheduler.grading.deliverables import DeliverableError, GraderError, Limits
+from scheduler.grading.errors import DeliverableError, GraderError
+from scheduler.grading.javascript import Limits
 
 INPUTS = {"a": "x", "b": "yyy", "c": "é😀"}
 SMALL = Limits(memory_bytes=8 * 2**20)
