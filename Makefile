@@ -1,11 +1,12 @@
 PYTHON ?= python3
+CHROMIUM ?= chromium
 BIN := .venv/bin
 PINS := requirements/dev.txt
 
 # Two workers leave no core for BLAS's threads. Many tests start Python, which needs its bytecode.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 2
 
-.PHONY: install peers demo test test-labs test-release test-3.13 lint pin snapshots fixtures
+.PHONY: install peers demo docs picture test test-labs test-release test-3.13 lint pin snapshots fixtures
 
 install: .venv/installed
 
@@ -18,6 +19,17 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/labquota demo --out out/demo
+
+docs: install
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -c requirements/extras.txt -r pyproject.toml --extra docs
+	$(BIN)/mkdocs build --strict
+
+# The README's picture. It needs a new folder, because a second demo only shows the stored study.
+picture: install
+	rm -rf out/picture
+	$(BIN)/labquota demo --out out/picture
+	$(CHROMIUM) --headless --disable-background-networking --hide-scrollbars --window-size=1040,1000 \
+		--screenshot=docs/report.png out/picture/report.html
 
 test: install
 	$(PYTEST) --dist worksteal
@@ -46,7 +58,7 @@ test-3.13: install
 		tests/compatibility tests/simulations/test_agents.py \
 		tests/labquota/cli/test_first_steps.py tests/scheduler/service/test_whole_study.py
 
-# See docs/upgrading.md. FORCE=1 is only for what has not been released.
+# See CONTRIBUTING.md. FORCE=1 is only for what has not been released.
 snapshots: install
 	$(BIN)/python -m tests.compatibility.contracts $(if $(FORCE),--force)
 

@@ -1,4 +1,4 @@
-# labquota with PostgreSQL, behind a TLS proxy. docs/operations.md has the steps.
+# labquota with PostgreSQL, behind a TLS proxy. docs/guides/deploy.md has the steps.
 name: labquota
 
 x-common: &common

@@ -1,4 +1,4 @@
-"""What the author of a lab adapter needs, to write one and to check it. See docs/labs.md."""
+"""The types for writing and testing a lab adapter. See docs/guides/write-a-lab-adapter.md."""
 
 from lab_adapters.conformance import Harness, LabConformance, PhysicalLabConformance
 from lab_adapters.journal import FileJournal, Journal, MemoryJournal

@@ -40,7 +40,7 @@ _CUT_SHORT_PATIENCE = 10  # Times `settle`. Editors leave the last line open, bu
 
 
 class InboxLab:
-    """A folder with a folder for each job. `docs/inbox.md` gives the protocol."""
+    """A folder with a folder for each job. `docs/reference/inbox.md` gives the protocol."""
 
     def __init__(self, settings: InboxSettings, context: LabContext) -> None:
         self._settings = settings

@@ -164,7 +164,7 @@ def _row(each: Performance, priced: bool) -> list[str]:
     ]
 
 
-@command(example="benchmark --part savings --update docs/benchmark.md")
+@command(example="benchmark --part savings --update docs/method/benchmark.md")
 @click.option("--quick", is_flag=True, help="Shrink everything, to show only that it runs.")
 @_repeatable("--part", type=click.Choice(list(PARTS)), help="Run only this part. Repeatable.")
 @_results(help="Recorded matrices for the part `replays`.")

@@ -25,7 +25,7 @@ class UnknownJobError(LabquotaError):
 
 
 class Alert(NamedTuple):
-    """One thing that is wrong or waiting. `docs/live.md` lists the kinds.
+    """One thing that is wrong or waiting. `docs/reference/service.md` lists the kinds.
 
     Attributes:
         subject: The job's key, the campaign, the file or the work that failed.

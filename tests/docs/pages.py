@@ -10,7 +10,6 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).resolve().parents[2]
 SHELLS = {"sh", "bash", "shell"}
-GUIDES = ("simulate.md", "live.md", "reports.md")
 
 _MARK = re.compile(r"<!--\s*(not run|save as|wait until|output)\b:?(.*?)-->\s*", re.DOTALL)
 
@@ -36,7 +35,11 @@ class Page:
         self.tokens = MarkdownIt().enable("table").parse(path.read_text(encoding="utf-8"))
 
     def __str__(self):
-        return self.path.name
+        return f"{self.path.parent.name}/{self.path.name}" if self.in_docs else self.path.name
+
+    @property
+    def in_docs(self):
+        return self.path.is_relative_to(ROOT / "docs")
 
     @cached_property
     def blocks(self):
@@ -69,40 +72,8 @@ class Page:
 
     @property
     def code_spans(self):
-        return [code for token in self.tokens for code in Cell(token).code]
-
-    def headings(self, level):
-        pairs = pairwise(self.tokens)
-        return [_plain(b) for a, b in pairs if (a.type, a.tag) == ("heading_open", f"h{level}")]
-
-    def rows(self, heading, *titles):
-        """The rows under a heading and its subheadings, of tables whose first title is given."""
-        start = next(
-            number
-            for number, (opening, inline) in enumerate(pairwise(self.tokens))
-            if opening.type == "heading_open" and _plain(inline) == heading
-        )
-        rows, header, cells = [], [], []
-        for token in self.tokens[start + 1 :]:
-            if token.type == "heading_open" and token.tag <= self.tokens[start].tag:
-                break
-            if token.type == "table_open":
-                header = []
-            elif token.type == "tr_open":
-                cells = []
-            elif token.type == "inline":
-                cells.append(Cell(token))
-            elif token.type == "tr_close" and not header:
-                header = [cell.text for cell in cells]
-            elif token.type == "tr_close" and header[0] in titles:
-                rows.append(dict(zip(header, cells, strict=True)))
-        return rows
-
-
-class Cell:
-    def __init__(self, inline):
-        self.text = _plain(inline)
-        self.code = [span.content for span in inline.children or () if span.type == "code_inline"]
+        spans = [span for token in self.tokens for span in token.children or ()]
+        return [span.content for span in spans if span.type == "code_inline"]
 
 
 def _plain(inline):
@@ -110,11 +81,7 @@ def _plain(inline):
     return "".join(span.content for span in spans if span.type in ("text", "code_inline"))
 
 
-def page(name):
-    return Page(ROOT / "docs" / name)
-
-
 MANUAL = [
     Page(path)
-    for path in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md")))
+    for path in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md")))
 ]

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import pytest
 
-from tests.docs.pages import GUIDES, MANUAL, ROOT, SHELLS, Page
+from tests.docs.pages import MANUAL, ROOT, SHELLS, Page
 from tests.docs.running import follow, objections
 from tests.docs.shell import commands_in, labquota_commands, parse
 from tests.docs.study_keys import check_toml
@@ -49,16 +49,6 @@ def check_blocks(page):
 @pytest.mark.parametrize("page", MANUAL, ids=str)
 def test_each_block_is_valid_and_accounted_for(page):
     check_blocks(page)
-
-
-@pytest.mark.release
-@pytest.mark.parametrize(
-    "page",
-    [page for page in MANUAL if str(page) not in GUIDES and any(each.runs for each in page.blocks)],
-    ids=str,
-)
-def test_a_page_works_as_written(page, tmp_path):
-    follow(page, tmp_path)
 
 
 def written(folder, text):

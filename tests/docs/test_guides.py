@@ -1,12 +1,14 @@
-"""The guides take as long as all other pages, so a file of their own gives them a worker."""
+"""Follows every guide, and any other page that has commands, as a reader would."""
 
 import pytest
 
-from tests.docs.pages import GUIDES, page
+from tests.docs.pages import MANUAL
 from tests.docs.running import follow
 
 
 @pytest.mark.release
-@pytest.mark.parametrize("name", GUIDES)
-def test_a_guide_works_as_written(name, tmp_path):
-    follow(page(name), tmp_path)
+@pytest.mark.parametrize(
+    "page", [page for page in MANUAL if any(block.runs for block in page.blocks)], ids=str
+)
+def test_a_page_works_as_written(page, tmp_path):
+    follow(page, tmp_path)

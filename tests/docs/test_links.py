@@ -30,10 +30,11 @@ def targets(page):
 
 @pytest.mark.parametrize("page", MANUAL + OTHERS, ids=str)
 def test_every_link_and_anchor_resolves(page):
+    """MkDocs checks the anchors within docs/, since some of their headings are generated."""
     broken = [
         f"{path.name}#{anchor}"
         for path, anchor in targets(page)
-        if not path.exists() or (anchor and anchor not in anchors_of(path))
+        if not path.exists() or (anchor and not page.in_docs and anchor not in anchors_of(path))
     ]
     assert broken == []
 
@@ -54,7 +55,8 @@ def test_the_readme_leads_to_every_page_the_licence_and_the_credits():
 
 def test_every_page_that_the_source_names_exists():
     sources = [path for package in PACKAGES for path in (ROOT / package).rglob("*.py")]
+    sources += [path for path in (ROOT / "deploy").iterdir() if path.is_file()]
     text = "".join(path.read_text(encoding="utf-8") for path in sources)
-    named = set(re.findall(r"docs/[\w-]+\.md", text))
+    named = set(re.findall(r"docs/[\w/-]+\.md", text))
     assert named
     assert [name for name in named if not (ROOT / name).exists()] == []

@@ -20,7 +20,7 @@ from tests.small_study import write_study
 AGENTS = '[[agents]]\nname = "ada"\n\n[[agents]]\nname = "bob"\nbuiltin = "random"\n'
 OUTSIDERS = AGENTS.replace('builtin = "random"\n', "")
 SUM = "function predict(text) { const d = JSON.parse(text); return +d.x + +d.y; }"
-DOC = Path(__file__).parents[3] / "docs" / "connect-an-agent.md"
+DOC = Path(__file__).parents[3] / "docs/guides/connect-an-agent.md"
 
 
 class Live:
