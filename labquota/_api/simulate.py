@@ -2,12 +2,10 @@
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 from os import PathLike
-from pathlib import Path
 
 from labquota._api.studies import load_for_simulation
 from labquota_base.errors import InputError, suggest
@@ -64,7 +62,8 @@ def simulate(
         jobs: How many cores to use; -1 for all.
         cluster: The address of a Dask scheduler to use instead.
     """
-    _check(scenarios, repeats, runs, jobs, seed, Goal(tolerance, confidence))
+    goal = Goal(tolerance, confidence)
+    _check(scenarios, repeats, runs, jobs, seed, goal)
     scenarios = list(dict.fromkeys(scenarios))
     source: StudySource
     unit = "runs"
@@ -90,27 +89,15 @@ def simulate(
     else:
         remedy = "Give a study, or recorded runs with --results. Only a study can be --exact."
         raise InputError("there must be just one thing to simulate", remedy)
-    with _saved_until_done(
-        results or getattr(study, "path", ""), scenarios, [a.name for a in arms], seed
-    ) as folder:
-        comparison = compare(
-            source,
-            arms,
-            scenarios,
-            repeats,
-            seed=seed or 0,
-            goal=Goal(tolerance, confidence),
-            curves=curves,
-            sweeper=Sweeper(jobs, cluster, folder, progress),
-        )
-    return replace(comparison, unit=unit, notes=tuple(notes))
-
-
-@contextmanager
-def _saved_until_done(*sweep: object) -> Iterator[Path]:
-    folder = cache_dir() / "sweeps" / digest(*sweep)
-    yield folder
+    # Finished chunks are kept until the whole sweep is done, so that it can resume.
+    origin = results or getattr(study, "path", "")
+    folder = cache_dir() / "sweeps" / digest(origin, scenarios, [arm.name for arm in arms], seed)
+    sweeper = Sweeper(jobs, cluster, folder, progress)
+    comparison = compare(
+        source, arms, scenarios, repeats, seed=seed or 0, goal=goal, curves=curves, sweeper=sweeper
+    )
     shutil.rmtree(folder, ignore_errors=True)
+    return replace(comparison, unit=unit, notes=tuple(notes))
 
 
 def _check(

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from labquota_base.tables.numbers import is_number
 
@@ -30,6 +30,21 @@ def csv_bytes(rows: Rows) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([defused(str(c)) for c in row] for row in rows)
     return text.getvalue().encode()
+
+
+def spreadsheet_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> bytes:
+    """The named columns as CSV, with a byte-order mark so that Excel reads accents correctly."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows([_cell(row[column]) for column in columns] for row in rows)
+    return text.getvalue().encode("utf-8-sig", errors="backslashreplace")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return defused(value) if isinstance(value, str) else value
 
 
 def workbook_bytes(title: str, rows: Rows) -> bytes:

@@ -1,12 +1,10 @@
 """Exports a study for other programs, as tidy tables, JSON and posterior draws."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
-from labquota_base.tables.writing import defused
+from labquota_base.tables.writing import spreadsheet_csv
 from scheduler.reports.draws import draws_file
 from scheduler.reports.facts import study_facts
 from scheduler.reports.replay import Chances, Document, Replay
@@ -56,24 +54,9 @@ def export_files(result: StudyResult, run_id: str) -> dict[str, bytes]:
     }
     return {
         SUMMARY: (json.dumps(facts, indent=2, allow_nan=False) + "\n").encode(),
-        **{name: _table(_COLUMNS[name].split(), rows) for name, rows in tables.items()},
+        **{name: spreadsheet_csv(_COLUMNS[name].split(), rows) for name, rows in tables.items()},
         "posterior.nc": draws_file(result),
     }
-
-
-def _table(columns: Sequence[str], rows: Iterable[Document]) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(columns)
-    writer.writerows([_cell(row[column]) for column in columns] for row in rows)
-    # Without the byte-order mark, Excel misreads accented names.
-    return text.getvalue().encode("utf-8-sig", errors="backslashreplace")
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    return defused(value) if isinstance(value, str) else value
 
 
 def _trials(facts: Document, run_id: str) -> Iterator[Document]:

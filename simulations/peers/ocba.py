@@ -1,13 +1,14 @@
 """The OCBA solver of sim-tools decides which agents get the next trials."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from priors.record.margins import margin
 from scheduler.engine.beliefs.per_agent import Pooling
-from scheduler.engine.policies.rivals import Count, Weight, WholeTrials, in_turn
+from scheduler.engine.policies.rivals import WholeTrials, in_turn
 from scheduler.engine.policy import RoundView
 from simulations.peers.packages import require
 
@@ -15,6 +16,7 @@ FIRST_SAMPLES = 5  # The least that the solver accepts for each agent.
 SHIFT = 10.0  # Its running variance is right only for positive observations.
 
 
+@dataclass(eq=False)
 class Ocba(WholeTrials):
     """Feeds the solver each trial's margin, less its campaign's mean, and the record's too.
 
@@ -24,10 +26,9 @@ class Ocba(WholeTrials):
     chosen = "short of its OCBA share"
     passed_over = "has its OCBA share"
 
-    def __init__(
-        self, belief: Pooling = "scores", record_weight: Weight = 0.5, most: Count | None = None
-    ) -> None:
-        super().__init__(belief, record_weight, most)
+    belief: Pooling = "scores"
+
+    def __post_init__(self) -> None:
         self._solver_class = require("sim_tools.ovs.fixed_budget").OCBA
         self._owed: list[int] = []
         self._seen = -1

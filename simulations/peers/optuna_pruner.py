@@ -1,32 +1,30 @@
 """Optuna's successive-halving pruner decides which agents go on."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from scheduler.engine.belief import QUICK_DRAWS
 from scheduler.engine.beliefs.per_agent import Pooling
-from scheduler.engine.policies.rivals import Count, Weight, WholeTrials, in_turn
+from scheduler.engine.policies.rivals import Count, WholeTrials, in_turn
 from scheduler.engine.policy import RoundView
 from simulations.peers.packages import require
 
 
+@dataclass(eq=False)
 class OptunaPruner(WholeTrials):
     """An agent is an Optuna trial that reports its estimate before each wave."""
 
     chosen = "not pruned"
     passed_over = "pruned, or not its turn"
 
-    def __init__(
-        self,
-        belief: Pooling = "scores",
-        record_weight: Weight = 0.5,
-        most: Count | None = None,
-        min_resource: Count = 1,
-    ) -> None:
-        super().__init__(belief, record_weight, most)
+    belief: Pooling = "scores"
+    min_resource: Count = 1
+
+    def __post_init__(self) -> None:
         optuna = require("optuna")
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource, reduction_factor=2)
+        pruner = optuna.pruners.SuccessiveHalvingPruner(self.min_resource, reduction_factor=2)
         sampler = optuna.samplers.RandomSampler(0)
         self._study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
         self._alive: dict[int, Any] = {}

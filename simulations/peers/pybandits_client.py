@@ -6,12 +6,13 @@ import os
 import subprocess
 import threading
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from labquota_base.errors import InputError, LabquotaError
-from scheduler.engine.beliefs.per_agent import PerAgentBelief, Pooling
-from scheduler.engine.policies.rivals import Count, Weight, WholeTrials
+from scheduler.engine.beliefs.per_agent import PerAgentBelief
+from scheduler.engine.policies.rivals import WholeTrials
 from scheduler.engine.policy import RoundView
 
 PYTHON_VARIABLE = "LABQUOTA_PYBANDITS_PYTHON"
@@ -19,16 +20,14 @@ BESIDE_THE_CHECKOUT = Path(__file__).parents[2] / ".venv-pybandits" / "bin" / "p
 _ONE_AT_A_TIME = threading.Lock()
 
 
+@dataclass(eq=False)
 class Pybandits(WholeTrials):
     """Asks for a pick for each free slot. An agent picked twice for a campaign runs once."""
 
     chosen = "picked by the bandit"
     passed_over = "not picked by the bandit"
 
-    def __init__(
-        self, belief: Pooling = "outcomes", record_weight: Weight = 0.5, most: Count | None = None
-    ) -> None:
-        super().__init__(belief, record_weight, most)
+    def __post_init__(self) -> None:
         self._python = Path(os.environ.get(PYTHON_VARIABLE, BESIDE_THE_CHECKOUT))
         if not self._python.is_file():
             remedy = f"Run `make peers`, or set {PYTHON_VARIABLE} to a Python that has pybandits."

@@ -1,11 +1,9 @@
 """The bank: full-budget runs of agents on campaigns, made once and kept on disk."""
 
-import io
-import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -15,11 +13,12 @@ from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.judging.gates import normalised, passes
 from simulations.agents import agent_key, builtin_agent
 from simulations.progress import progress_bar
-from simulations.sources.cache import cache_dir, digest, write_cached
+from simulations.sources.cache import cache_dir, digest, read_arrays, write_arrays
 from simulations.sources.runs import full_quotas, run_trial
 
 FORMAT_VERSION = 1
 NO_ORDER = -1
+_SEED = 0  # Changing it changes every banked run, and so every figure of the benchmark.
 _RUNS_BETWEEN_SAVES = 50
 
 
@@ -45,109 +44,74 @@ class BankedRuns:
         return float(self.resolved.mean())
 
 
-def run_rng(campaign: Campaign, agent_name: str, run: int, seed: int = 0) -> np.random.Generator:
-    """The randomness of one banked run, which no other run affects."""
-    return np.random.default_rng(int(digest(campaign.fingerprint, agent_name, seed, run), 16))
+def run_rng(campaign: Campaign, agent_name: str, run: int) -> np.random.Generator:
+    """The random generator of one banked run, which is independent of all other runs."""
+    return np.random.default_rng(int(digest(campaign.fingerprint, agent_name, _SEED, run), 16))
 
 
-def bank_path(campaign: Campaign, agent_name: str, seed: int = 0) -> Path:
-    """The file of these runs, named after everything that affects them."""
-    key = digest(FORMAT_VERSION, campaign.fingerprint, agent_name, agent_key(agent_name), seed)
+def bank_path(campaign: Campaign, agent_name: str) -> Path:
+    """The cache file of these runs. Its name is a hash of everything that affects them."""
+    key = digest(FORMAT_VERSION, campaign.fingerprint, agent_name, agent_key(agent_name), _SEED)
     return cache_dir() / "bank" / f"{key}.npz"
 
 
-def load_bank(
-    campaign: Campaign,
-    agent_name: str,
-    runs: int,
-    *,
-    progress: Callable[[int], object] | None = None,
-    seed: int = 0,
-) -> BankedRuns:
-    """The first `runs` runs, making those that are not on disk.
-
-    `progress` is called with 1 after each run that had to be made.
-    """
+def load_bank(campaign: Campaign, agent_name: str, runs: int) -> BankedRuns:
+    """The first `runs` runs. Those that are not in the cache are made first."""
     if runs < 1:
         raise ValueError(f"a bank needs at least one run, not {runs}")
     if campaign.uncalibrated:
         raise ValueError(f"{campaign.name} has a gate that is not set: use with_auto_gates")
-    path = bank_path(campaign, agent_name, seed)
-    orders, learning = _fill(path, campaign, agent_name, runs, seed, progress)
+    orders, learning, _ = _fill(bank_path(campaign, agent_name), campaign, agent_name, runs)
     return graded(campaign, orders[:runs], learning[:runs])
 
 
 def build_banks(
-    campaigns: Iterable[Campaign],
-    agent_names: Sequence[str],
-    runs: int,
-    jobs: int = -1,
-    *,
-    seed: int = 0,
+    campaigns: Iterable[Campaign], agent_names: Sequence[str], runs: int, jobs: int = -1
 ) -> int:
     """Make every missing run on `jobs` cores (-1 for all), and return how many were made.
 
     After an interruption, calling this again goes on from what was saved.
     """
     tasks, missing = {}, 0
-    for campaign in campaigns:
-        for name in agent_names:
-            # Paths are settled here, as a reused worker keeps the environment it started with.
-            path = bank_path(campaign, name, seed)
-            if path not in tasks and (shortfall := runs - len(_read(path, campaign)[0])) > 0:
-                tasks[path] = delayed(_build)(path, campaign, name, runs, seed)
-                missing += shortfall
+    for campaign, name in product(campaigns, agent_names):
+        # Paths are settled here, as a reused worker keeps the environment it started with.
+        path = bank_path(campaign, name)
+        if path not in tasks and (shortfall := runs - len(_read(path, campaign)[0])) > 0:
+            tasks[path] = delayed(_fill)(path, campaign, name, runs)
+            missing += shortfall
     if tasks:
         with progress_bar("Banking runs", "run", missing) as bar:
-            for made in Parallel(jobs, return_as="generator_unordered")(tasks.values()):
+            for *_, made in Parallel(jobs, return_as="generator_unordered")(tasks.values()):
                 bar.update(made)
     return missing
 
 
-def _build(path: Path, campaign: Campaign, agent_name: str, runs: int, seed: int) -> int:
-    made: list[int] = []
-    _fill(path, campaign, agent_name, runs, seed, made.append)
-    return len(made)
-
-
-def _fill(
-    path: Path,
-    campaign: Campaign,
-    agent_name: str,
-    runs: int,
-    seed: int,
-    progress: Callable[[int], object] | None,
-) -> tuple[Ints, Floats]:
+def _fill(path: Path, campaign: Campaign, agent_name: str, runs: int) -> tuple[Ints, Floats, int]:
+    """Extend a cache file to `runs` runs. Returns its arrays, and how many runs are new."""
     orders, learning = _read(path, campaign)
+    before = len(orders)
     while len(orders) < runs:
         agent = builtin_agent(agent_name)
         numbers = range(len(orders), min(runs, len(orders) + _RUNS_BETWEEN_SAVES))
         new_orders = np.full((len(numbers), campaign.rounds, campaign.batch), NO_ORDER)
         for slots, number in zip(new_orders, numbers, strict=True):
-            rng = run_rng(campaign, agent_name, number, seed)
+            rng = run_rng(campaign, agent_name, number)
             run = run_trial(campaign, agent, full_quotas(campaign), rng)
             for round_slots, rows in zip(slots, run.orders, strict=True):
                 round_slots[: len(rows)] = rows
             learning = np.append(learning, run.learning)
-            if progress:
-                progress(1)
         orders = np.concatenate([orders, new_orders.reshape(len(numbers), -1)])
-        content = io.BytesIO()
-        np.savez_compressed(content, orders=orders.astype(np.int32), learning=learning)
-        write_cached(path, content.getvalue())
-    return orders, learning
+        write_arrays(path, orders=orders.astype(np.int32), learning=learning)
+    return orders, learning, len(orders) - before
 
 
 def _read(path: Path, campaign: Campaign) -> tuple[Ints, Floats]:
-    """The saved orders and raw learning scores; none if the file is missing or damaged."""
+    """The saved orders and raw learning scores. They are empty if the file is unusable."""
     width = campaign.rounds * campaign.batch
-    try:
-        with np.load(io.BytesIO(path.read_bytes())) as saved:
-            orders, learning = saved["orders"].astype(np.int64), saved["learning"]
+    if saved := read_arrays(path, "orders", "learning"):
+        orders, learning = saved
         if orders.shape == (len(learning), width):
-            return orders, learning
-    except (OSError, EOFError, KeyError, ValueError, RuntimeError, BadZipFile, zlib.error):
-        pass
+            return orders.astype(np.int64), learning
     return np.empty((0, width), dtype=np.int64), np.empty(0)
 
 

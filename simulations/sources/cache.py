@@ -1,9 +1,14 @@
-"""Where results that are slow to make, and safe to lose, are kept."""
+"""The cache, which keeps results that are slow to compute and safe to lose."""
 
 import hashlib
+import io
 import os
+import zlib
 from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
 
+import numpy as np
 from platformdirs import user_cache_path
 
 from labquota_base.errors import explaining_os_errors
@@ -27,3 +32,19 @@ def write_cached(path: Path, content: bytes) -> None:
     with explaining_os_errors("write to the cache", remedy, path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, content)
+
+
+def write_arrays(path: Path, **arrays: Any) -> None:
+    """Write named NumPy arrays to one cache file."""
+    content = io.BytesIO()
+    np.savez_compressed(content, **arrays)
+    write_cached(path, content.getvalue())
+
+
+def read_arrays(path: Path, *names: str) -> list[Any] | None:
+    """The named arrays of a cache file, or None if the file is missing or damaged."""
+    try:
+        with np.load(io.BytesIO(path.read_bytes())) as saved:
+            return [saved[name] for name in names]
+    except (OSError, EOFError, KeyError, ValueError, RuntimeError, BadZipFile, zlib.error):
+        return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any, cast
 
 from pydantic import ValidationError
@@ -27,8 +27,7 @@ SIMULATION_ONLY = {
 def simulated_policy(name: str) -> PolicyFactory:
     """The class of any policy that can be simulated."""
     if name in SIMULATION_ONLY:
-        module, _, attribute = SIMULATION_ONLY[name].partition(":")
-        return cast(PolicyFactory, getattr(import_module(module), attribute))
+        return cast(PolicyFactory, resolve_name(SIMULATION_ONLY[name]))
     if name not in policy_names():
         known = [*policy_names(), *SIMULATION_ONLY]
         raise InputError(f"there is no policy {name!r}", suggest(name, known))

@@ -1,14 +1,12 @@
 """Writes a comparison as JSON, CSV and a plot."""
 
-import csv
-import io
 import json
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from labquota_base.files import write_file
-from labquota_base.tables.writing import defused
+from labquota_base.tables.writing import spreadsheet_csv
 from simulations.sweeps.comparison import Comparison
 from simulations.sweeps.plot import plot_regret
 
@@ -19,12 +17,9 @@ def write_comparison(comparison: Comparison, folder: str | PathLike[str]) -> lis
     document = comparison.to_json()
     paths = [folder / f"simulation.{kind}" for kind in ("json", "csv", "png")]
     write_file(paths[0], json.dumps(document, indent=2) + "\n")
-    rows = [_flat(row) for row in (*document["references"], *document["policies"])]
-    table = io.StringIO()
-    writer = csv.DictWriter(table, list(rows[-1]))
-    writer.writeheader()
-    writer.writerows(rows)
-    write_file(paths[1], table.getvalue().encode("utf-8-sig"))
+    references = [reference | {"needed": None} for reference in document["references"]]
+    rows = [_flat(row) for row in (*references, *document["policies"])]
+    write_file(paths[1], spreadsheet_csv(list(rows[-1]), rows))
     plot_regret(comparison, paths[2])
     return paths
 
@@ -35,8 +30,6 @@ def _flat(row: dict[str, Any]) -> dict[str, Any]:
         if key.endswith("_interval"):
             name = key.removesuffix("_interval")
             flat[f"{name}_low"], flat[f"{name}_high"] = value or (None, None)
-        elif isinstance(value, str):
-            flat[key] = defused(value)
         elif key != "curve":
             flat[key] = value
     return flat

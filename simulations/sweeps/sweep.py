@@ -1,16 +1,11 @@
 """Plays every arm on the same studies, saving as it goes so that it can resume."""
 
-import io
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from zipfile import BadZipFile
-
-import numpy as np
 
 from simulations.progress import progress_bar
-from simulations.sources.cache import digest, write_cached
+from simulations.sources.cache import digest, read_arrays, write_arrays
 from simulations.sources.source import StudySource
 from simulations.sweeps.arms import Arm
 from simulations.sweeps.play import Played
@@ -64,24 +59,14 @@ class Sweeper:
         with progress_bar("Simulating", "study", total, saved, shown) as bar:
             for key, played in play_chunks(source, left, self.jobs, self.cluster if left else None):
                 done[key] = played
-                self._write(key, played)
+                if self.folder:
+                    write_arrays(self.folder / f"{key}.npz", **vars(played))
                 bar.update(len(played))
         return [Played.joined([done[key] for key in own]) for own in keys]
 
     def _read(self, key: str) -> Played | None:
-        if self.folder is None:
-            return None
-        try:
-            with np.load(io.BytesIO((self.folder / f"{key}.npz").read_bytes())) as saved:
-                return Played(saved["marks"], saved["checkpoints"])
-        except (OSError, EOFError, KeyError, ValueError, BadZipFile, zlib.error):
-            return None
-
-    def _write(self, key: str, played: Played) -> None:
-        if self.folder is not None:
-            content = io.BytesIO()
-            np.savez(content, marks=played.marks, checkpoints=played.checkpoints)
-            write_cached(self.folder / f"{key}.npz", content.getvalue())
+        saved = self.folder and read_arrays(self.folder / f"{key}.npz", "marks", "checkpoints")
+        return Played(*saved) if saved else None
 
 
 def _identity(source: StudySource, probe: Chunk) -> str:

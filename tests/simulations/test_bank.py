@@ -1,4 +1,5 @@
 from dataclasses import fields
+from unittest.mock import DEFAULT, patch
 
 import numpy as np
 import pytest
@@ -18,9 +19,9 @@ def assert_same(left, right):
 
 
 def count_made(campaign, runs):
-    made = []
-    load_bank(campaign, AGENT, runs, progress=made.append)
-    return sum(made)
+    with patch("simulations.sources.bank.run_trial", wraps=run_trial) as made:
+        load_bank(campaign, AGENT, runs)
+    return made.call_count
 
 
 def test_a_banked_run_is_a_real_one(hill):
@@ -52,7 +53,7 @@ def test_new_gates_regrade_without_new_runs(hill):
 def test_all_that_affects_a_run_is_in_its_key(hill, monkeypatch):
     campaigns = [hill(), hill(2), hill(batch=9), hill(direction="min"), hill(objective="noise")]
     paths = [bank_path(campaign, AGENT) for campaign in campaigns]
-    paths += [bank_path(hill(), "random"), bank_path(hill(), AGENT, seed=1)]
+    paths.append(bank_path(hill(), "random"))
     monkeypatch.setattr(registry, "BEHAVIOUR_VERSION", -1)
     paths.append(bank_path(hill(), AGENT))
     assert len(set(paths)) == len(paths)
@@ -76,15 +77,12 @@ def test_a_damaged_file_is_rebuilt(hill, damage):
 
 def test_an_interrupted_build_keeps_what_it_saved(hill, monkeypatch):
     monkeypatch.setattr("simulations.sources.bank._RUNS_BETWEEN_SAVES", 2)
-    made = []
-
-    def interrupt(count):
-        made.append(count)
-        if len(made) == 5:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        load_bank(hill(), AGENT, 6, progress=interrupt)
+    fifth_fails = [DEFAULT] * 4 + [KeyboardInterrupt]
+    with (
+        patch("simulations.sources.bank.run_trial", wraps=run_trial, side_effect=fifth_fails),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        load_bank(hill(), AGENT, 6)
     assert build_banks([hill()], [AGENT], 6, jobs=1) == 2
 
 

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -17,6 +18,7 @@ Weight = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=1)]
 
 
+@dataclass(eq=False)
 class WholeTrials(Policy):
     """Chooses agents when a wave starts, and funds their trials to the end.
 
@@ -29,12 +31,9 @@ class WholeTrials(Policy):
     chosen = "chosen"
     passed_over = "not chosen"
 
-    def __init__(
-        self, belief: Pooling = "outcomes", record_weight: Weight = 0.5, most: Count | None = None
-    ) -> None:
-        self.belief = belief
-        self.record_weight = record_weight
-        self.most = most
+    belief: Pooling = "outcomes"
+    record_weight: Weight = 0.5
+    most: Count | None = None
 
     def make_belief(self, plan: Plan) -> PerAgentBelief:
         kind = MeanMargins if self.belief == "scores" else OutcomeCounts
@@ -81,6 +80,7 @@ class Thompson(WholeTrials):
         return chosen
 
 
+@dataclass(eq=False)
 class Halving(WholeTrials):
     """Sequential halving: each wave keeps the better half of the agents, down to two.
 
@@ -93,15 +93,8 @@ class Halving(WholeTrials):
     chosen = "in the better half"
     passed_over = "outside the better half, or not its turn"
 
-    def __init__(
-        self,
-        belief: Pooling = "scores",
-        record_weight: Weight = 0.5,
-        most: Count | None = None,
-        head_start: Annotated[int, Field(ge=0)] = 0,
-    ) -> None:
-        super().__init__(belief, record_weight, most)
-        self.head_start = head_start
+    belief: Pooling = "scores"
+    head_start: Annotated[int, Field(ge=0)] = 0
 
     def choose(self, view: RoundView, wanted: int) -> Iterable[int]:
         agents, campaigns = view.plan.shape
@@ -113,21 +106,14 @@ class Halving(WholeTrials):
         return in_turn(view, ranked[:kept].tolist())
 
 
+@dataclass(eq=False)
 class UcbE(WholeTrials):
     """UCB-E: the highest pass rate + sqrt(exploration / trials), counting trials under way."""
 
     chosen = "among the highest upper bounds"
     passed_over = "its upper bound is lower"
 
-    def __init__(
-        self,
-        belief: Pooling = "outcomes",
-        record_weight: Weight = 0.5,
-        most: Count | None = None,
-        exploration: Weight = 1.0,
-    ) -> None:
-        super().__init__(belief, record_weight, most)
-        self.exploration = exploration
+    exploration: Weight = 1.0
 
     def choose(self, view: RoundView, wanted: int) -> Iterable[int]:
         assert isinstance(view.belief, PerAgentBelief)
