@@ -196,7 +196,7 @@ def _raw_scores(
 
 
 def _strictest(campaign: Campaign, typical: Floats, elsewhere: Floats, keep_needs: bool) -> Floats:
-    """Lowers the gates together, a rank of the reference's scores at a time, until it passes."""
+    """The strictest gates that the reference passes, found by lowering them rank by rank."""
     caps = typical / MARGIN
     caps[_DISCOVERY] = min(caps[_DISCOVERY], QUALIFYING_SHARE / _share_asked(campaign, 1.0))
     # Counts are whole, and shares have two decimals.
@@ -209,12 +209,12 @@ def _strictest(campaign: Campaign, typical: Floats, elsewhere: Floats, keep_need
         rounded = np.maximum(np.floor(np.minimum(caps, scores) * steps + 1e-9), 1) / steps
         return np.where(kept, given, rounded)
 
-    ladder = [needs_under(scores) for scores in np.sort(elsewhere, axis=0)[::-1]]
-    for needs in ladder:
+    candidates = [needs_under(scores) for scores in np.sort(elsewhere, axis=0)[::-1]]
+    for needs in candidates:
         if _passed(elsewhere, needs).all(axis=1).mean() >= PASSING_SHARE:
             return needs
-    # Some gate is out of reach at any need. That is no reason to give the other away.
-    return ladder[math.ceil(len(ladder) * PASSING_SHARE) - 1]
+    # Some gate is out of reach at any need. The other gate should still stay strict.
+    return candidates[math.ceil(len(candidates) * PASSING_SHARE) - 1]
 
 
 def _given_needs(campaign: Campaign) -> Floats:

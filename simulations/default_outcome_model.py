@@ -20,7 +20,7 @@ GATE_SPLITS = (1, 2, 3, 11, 12)
 
 
 def train_default_model() -> tuple[OutcomeModel, dict[str, Evaluation]]:
-    """A model from the tuning world alone, and how it does on what it has not seen."""
+    """Train on the tuning world, and evaluate on unseen splits and on the benchmark world."""
     model = fit_outcome_model(
         world_pairs("tuning", TRAINING_SPLITS), world_pairs("tuning", CALIBRATION_SPLITS)
     )

@@ -1,4 +1,4 @@
-"""The limit of what allocation can do. It exists only in simulations."""
+"""A policy that knows the true rates, as a bound on what allocation can achieve in simulations."""
 
 from labquota_base.arrays import Floats
 from scheduler.engine.beliefs.pooled import PooledBelief

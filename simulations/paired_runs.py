@@ -26,7 +26,7 @@ _FIRST_SPLIT_SEED = 2_000_000  # Far from any seed that a study is likely to hav
 
 
 def varying_quotas(campaign: Campaign, rng: np.random.Generator) -> tuple[int, ...]:
-    """Quotas of the kinds that policies give: full until the last round, or mixed with gaps."""
+    """Random quotas like those of real policies: full until the last round, or mixed with gaps."""
     rounds, batch = campaign.rounds, campaign.batch
     while True:
         partial = rng.integers(1, max(batch, 2), size=rounds)
@@ -50,7 +50,7 @@ def paired_run(
     return PairedRun(
         agent=name,
         campaign=campaign.name,
-        # Where a campaign draws nothing by lot, all its splits are one instance.
+        # Where a campaign has no random split, all its splits are one instance.
         instance=campaign.fingerprint[:16],
         batch=campaign.batch,
         needed=float(campaign.discovery.hits_needed),

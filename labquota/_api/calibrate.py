@@ -1,4 +1,4 @@
-"""Setting a study's gates by the published rules."""
+"""Sets a study's gates by the published calibration rules."""
 
 import json
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +14,7 @@ from simulations.calibration import Calibration, calibrate
 
 @dataclass(frozen=True)
 class CalibratedCampaign:
-    """A campaign's gates, and the table that they were found on."""
+    """A campaign's calibrated gates, and the table that they were calibrated on."""
 
     table: StandIn
     found: Calibration

@@ -1,4 +1,4 @@
-"""Comparing policies offline."""
+"""Compares policies offline, on simulated studies."""
 
 import re
 import shutil

@@ -1,4 +1,4 @@
-"""How agents turn what they know into a batch. Each acquisition lists its picks best first."""
+"""Acquisition rules, by which the built-in agents choose a batch. Each lists its best first."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,10 +15,10 @@ from simulations.agents.models import Surrogate
 
 @dataclass(frozen=True, eq=False)
 class Situation:
-    """What an agent has before it in one round.
+    """The data that an acquisition rule is given in one round.
 
     Attributes:
-        candidates: The scaled features of the designs it weighs, in random order.
+        candidates: The scaled features of the designs to choose from, in random order.
         measured: Those of the designs whose readings it has.
         targets: Their standardised merits.
         fit: Fits the agent's model to them.
@@ -33,7 +33,7 @@ class Situation:
 
     @cached_property
     def surrogate(self) -> Surrogate:
-        """Fitted on first use, as some habits need no model."""
+        """The model, fitted on first use because some rules do not need one."""
         return self.fit()
 
 
@@ -58,7 +58,7 @@ def _best_of_each(scores: Floats) -> Ints:
 
 
 def _spread_out(points: Floats, scores: Floats, crowding: float, count: int) -> Ints:
-    """The best points, each one lowering the scores of those near it."""
+    """Pick the best points one at a time, lowering the scores of those near each pick."""
     penalties = crowding * np.exp(-4 * squared_distances(points, points))
     scores = scores.copy()
     picks = np.empty(count, dtype=np.int64)
@@ -77,7 +77,7 @@ class AtRandom:
 
 @dataclass(frozen=True)
 class SpaceFilling:
-    """Each pick is the farthest from all before it, among `choices` candidates for each pick."""
+    """Picks the design farthest from all earlier ones, out of `choices` candidates a pick."""
 
     choices: int = 6
 
@@ -95,7 +95,7 @@ class SpaceFilling:
 
 @dataclass(frozen=True)
 class Greedy:
-    """The best predictions, but for a share `epsilon` of random picks."""
+    """Picks the best predictions, except for a share `epsilon` of random picks."""
 
     epsilon: float = 0.0
 
@@ -107,7 +107,7 @@ class Greedy:
 
 @dataclass(frozen=True)
 class UpperBound:
-    """The prediction plus `optimism` standard deviations; `crowding` makes the batch diverse."""
+    """Ranks by prediction plus `optimism` standard deviations. `crowding` diversifies a batch."""
 
     optimism: float = 1.0
     crowding: float = 0.0
@@ -123,7 +123,7 @@ class UpperBound:
 
 @dataclass(frozen=True)
 class ExpectedImprovement:
-    """The expected gain over a quantile of the merits so far, since many hits are wanted."""
+    """Expected improvement over a quantile instead of the best, since many hits are wanted."""
 
     quantile: float = 0.9
 
@@ -136,7 +136,7 @@ class ExpectedImprovement:
 
 @dataclass(frozen=True)
 class Thompson:
-    """Each pick is the best of one draw from the model, among the candidates with a chance."""
+    """Each pick is the best of one posterior draw, among the `contenders` most promising."""
 
     contenders: int = 200
 
@@ -149,7 +149,7 @@ class Thompson:
 
 @dataclass(frozen=True)
 class Breed:
-    """The designs nearest to children of the `elite` best: local search, without `crossover`."""
+    """Picks the designs nearest to the `elite` best, or to their offspring with `crossover`."""
 
     elite: int = 6
     crossover: bool = False

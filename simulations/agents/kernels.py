@@ -1,4 +1,4 @@
-"""Distances and kernels by matrix product: on one-hot features, far faster than pair by pair."""
+"""Distances and kernels computed by matrix product, which is fast on one-hot features."""
 
 from typing import Literal
 
@@ -15,7 +15,7 @@ def squared_norms(points: Floats) -> Floats:
 
 
 def squared_distances(left: Floats, right: Floats) -> Floats:
-    """A row for each point on the left, a column for each on the right."""
+    """Squared Euclidean distances, with a row for each of `left` and a column for each `right`."""
     squared: Floats = left @ (-2 * right).T
     squared += squared_norms(left)[:, None]
     squared += squared_norms(right)
@@ -23,7 +23,7 @@ def squared_distances(left: Floats, right: Floats) -> Floats:
 
 
 class Similarity(Kernel):  # type: ignore[misc]
-    """A scikit-learn kernel with nothing to optimise."""
+    """A scikit-learn kernel with fixed hyperparameters."""
 
     def __init__(self, shape: Shape, length: float) -> None:
         self.shape = shape

@@ -32,7 +32,7 @@ class Surrogate(ABC):
         """The predicted merit and its standard deviation."""
 
     def draws(self, points: Floats, count: int, rng: np.random.Generator) -> Floats:
-        """Plausible merits, a row for each draw; independent unless the model knows better."""
+        """Sampled merits, one row a draw. By default the points are sampled independently."""
         mean, spread = self.forecast(points)
         return mean + spread * rng.standard_normal((count, len(points)))
 
@@ -68,7 +68,7 @@ class _Posterior(Surrogate):
 
 
 @dataclass(frozen=True)
-class _Committee(Surrogate):
+class _TreeEnsemble(Surrogate):
     trees: list[Any]
 
     def votes(self, points: Floats) -> Floats:
@@ -98,7 +98,7 @@ class _Neighbourhood(Surrogate):
 
 @dataclass(frozen=True)
 class GaussianProcess:
-    """With the linear shape, this is Bayesian linear regression."""
+    """A Gaussian process. With the linear kernel it is Bayesian linear regression."""
 
     shape: Shape = "rbf"
     length: float = 0.7
@@ -134,7 +134,7 @@ class Polynomial:
 
 @dataclass(frozen=True)
 class Forest:
-    """Bagged trees, or with the random splitter, extremely randomised ones."""
+    """A random forest, or extremely randomised trees if `splitter` is "random"."""
 
     splitter: Literal["best", "random"] = "best"
     trees: int = 10
@@ -151,7 +151,7 @@ class Forest:
             )
             rows = rng.integers(size, size=size) if self.splitter == "best" else np.arange(size)
             trees.append(tree.fit(narrow[rows], targets[rows], check_input=False))
-        return _Committee(trees)
+        return _TreeEnsemble(trees)
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ class Boosting:
 
 @dataclass(frozen=True)
 class Neighbours:
-    """A distance-weighted mean of the nearest measured designs, less sure far from them."""
+    """A distance-weighted mean of the nearest measured designs. Uncertainty grows with distance."""
 
     count: int = 5
 

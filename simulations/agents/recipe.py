@@ -28,7 +28,7 @@ class Recipe:
         ranks: Whether it models the ranks of merits, which tames outliers, or their values.
         explore: How it picks in its opening rounds, if it has any.
         explore_share: The share of the rounds that are opening rounds, rounded down.
-        shortlist: How many designs, drawn at random from a larger pool, it weighs in a round.
+        shortlist: How many designs, drawn at random from a larger pool, it considers in a round.
     """
 
     model: Model
@@ -70,8 +70,8 @@ class _RecipeAttempt:
         situation = Situation(
             self._points(rows), measured, targets, lambda: self._fit(targets), self._rng
         )
-        with _lean():
-            chosen = rows[self._habit(round_number, targets).pick(situation, count)]
+        with _low_overhead():
+            chosen = rows[self._acquisition(round_number, targets).pick(situation, count)]
         self._unordered[chosen] = False
         return chosen
 
@@ -87,13 +87,13 @@ class _RecipeAttempt:
         holdout, targets = self._brief.holdout, self._targets()
         if not len(holdout) or not targets.any():
             return np.zeros(len(holdout))
-        with _lean():
+        with _low_overhead():
             surrogate = self._fit(targets)
             # Blocks keep a kernel matrix in the processor's cache.
             blocks = np.array_split(holdout, 1 + len(holdout) // 1000)
             return np.concatenate([surrogate.mean(self._points(rows)) for rows in blocks]).round(9)
 
-    def _habit(self, round_number: int, targets: Floats) -> Acquisition:
+    def _acquisition(self, round_number: int, targets: Floats) -> Acquisition:
         recipe = self._recipe
         opening = round_number <= recipe.explore_share * self._brief.rounds
         acquisition = recipe.explore if recipe.explore and opening else recipe.acquisition
@@ -114,7 +114,7 @@ class _RecipeAttempt:
 
 
 def standardise(merits: Floats, groups: Ints) -> Floats:
-    """Standard scores within each group, because a standout is judged against its own group.
+    """Standardise merits within each group, because a standout is judged against its own group.
 
     A group with few readings borrows the overall mean and spread, at the weight of two readings.
     """
@@ -133,8 +133,8 @@ def _thread_pools() -> ThreadpoolController:
 
 
 @contextmanager
-def _lean() -> Iterator[None]:
-    """On matrices this small, threads and repeated validation cost more than the arithmetic."""
+def _low_overhead() -> Iterator[None]:
+    """Turn off threads and input validation, which cost more than arithmetic on small matrices."""
     with (
         _thread_pools().limit(limits=1),
         config_context(assume_finite=True, skip_parameter_validation=True),

@@ -1,1 +1,1 @@
-"""The benchmark: tuning on one world, and judging on another."""
+"""The benchmark. Policies are tuned on one world and evaluated on another."""

@@ -1,4 +1,4 @@
-"""A world's sources, ready to play arms on."""
+"""Runs the benchmark's studies on every split of a world."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -58,7 +58,7 @@ class Bench:
         studies: int,
         sources: Sequence[TableSource] | None = None,
     ) -> list[tuple[Played, ...]]:
-        """For each scenario and arm, `studies` on each split."""
+        """Play `studies` studies of each scenario and arm on each split, keeping splits apart."""
         splits = [
             self.sweeper.play(source, cases, self.size(studies), seed)
             for source, seed in zip(sources or self.sources, self.world.splits, strict=True)
@@ -71,5 +71,5 @@ class Bench:
         studies: int,
         sources: Sequence[TableSource] | None = None,
     ) -> list[Played]:
-        """The same, with the splits joined."""
+        """Like `by_split`, but with the studies of all splits joined."""
         return [Played.joined(splits) for splits in self.by_split(cases, studies, sources)]

@@ -1,4 +1,4 @@
-"""The benchmark's tables, and their places in its document."""
+"""Formats the benchmark's tables, and inserts them into a Markdown document."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -32,7 +32,7 @@ def percent(estimate: Estimate) -> str:
 
 
 def filled(document: str, figures: Mapping[str, Figure]) -> str:
-    """The document with each figure between its `<!-- NAME -->` and the next `<!-- end -->`."""
+    """Put each table between its `<!-- NAME -->` and the next `<!-- end -->` in the document."""
 
     def fill(match: re.Match[str]) -> str:
         name = match[1]

@@ -1,6 +1,6 @@
-"""UCB-E as it is published, outside the state machine: one run at a time, on any task it likes.
+"""UCB-E as published: it chooses one run at a time, without a study's rounds and waves.
 
-In a study the tasks take turns, which is harder. This is the stronger rival for a replay.
+In a study the tasks take turns, which limits a policy. So this is the stronger rival in a replay.
 """
 
 import numpy as np
@@ -10,13 +10,13 @@ from simulations.sources.matrix import MatrixSource, Runs, pass_rates
 
 
 def regrets(source: MatrixSource, exploration: float, replays: int, most_runs: int) -> Floats:
-    """The regret of the best pass rate so far, by replay and number of runs."""
+    """The regret of choosing the agent with the best pass rate, by replay and number of runs."""
     rng = np.random.default_rng(0)
     outcomes = np.array([_in_one_order(source.runs, rng) for _ in range(replays)])
     on_file = np.array([sum(map(len, row)) for row in source.runs])
     truth = pass_rates(source.runs)
     passed, tried = np.zeros((2, replays, len(on_file)), dtype=int)
-    each, trail = np.arange(replays), []
+    each, by_run = np.arange(replays), []
 
     def best(values: Floats) -> Ints:
         return np.asarray((values + 1e-9 * rng.random(values.shape)).argmax(axis=1))
@@ -26,8 +26,8 @@ def regrets(source: MatrixSource, exploration: float, replays: int, most_runs: i
         agents = best(np.where(tried == on_file, -1, np.where(tried == 0, 1e3, bounds)))
         passed[each, agents] += outcomes[each, agents, tried[each, agents]]
         tried[each, agents] += 1
-        trail.append(truth.max() - truth[best(passed / tried.clip(1))])
-    return np.array(trail).T
+        by_run.append(truth.max() - truth[best(passed / tried.clip(1))])
+    return np.array(by_run).T
 
 
 def _in_one_order(runs: Runs, rng: np.random.Generator) -> list[list[int]]:

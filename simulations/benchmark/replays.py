@@ -1,4 +1,4 @@
-"""Policies on recorded runs of real AI agents."""
+"""Benchmarks the policies on recorded runs of real AI agents."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -75,7 +75,7 @@ def _plain_runs(regrets: Floats) -> str:
 
 
 def _runs_to_target(played: Played) -> str:
-    """By the mean regret, and in brackets by the ends of its interval."""
+    """The runs that mean regret needs to reach the target, with the range from its interval."""
     curve = st.regret_curve(played, TARGET_REGRET)
     points = (
         st.first_lasting(curve, [p.regret[end] <= TARGET_REGRET for p in curve]) for end in range(3)

@@ -1,4 +1,4 @@
-"""The protocol itself: every policy against a full evaluation, in every scenario."""
+"""The main benchmark: compares every policy with a full evaluation, in every scenario."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -25,7 +25,7 @@ Splits = Sequence[Played]
 
 
 def arm_for(bench: Bench, policy: str, scenario: str) -> Arm:
-    """A row of the table."""
+    """The arm behind one row of the table of savings."""
     if policy == POOLED_REFERENCE:
         return replace(bench.reference, policy=FullThenPooled)
     return bench.reference if policy == "reference" else frozen_arm(policy, scenario)
@@ -39,13 +39,13 @@ def play_policy(bench: Bench, policy: str) -> dict[str, Splits]:
 
 
 def paired(*arms: Splits) -> list[Played]:
-    """The studies that all of these played."""
+    """Each arm's results on the studies that all of the arms played."""
     studies = min(len(splits[0]) for splits in arms)
     return [Played.joined([split.first(studies) for split in splits]) for splits in arms]
 
 
 def savings(bench: Bench) -> Figures:
-    """The savings in each scenario, `race` against each rival, and how honest its claims are."""
+    """The savings in each scenario, `race` against each rival, and the calibration of `race`."""
     results = {
         policy: play_policy(bench, policy) for policy in POLICIES if policy not in bench.without
     }
@@ -94,7 +94,7 @@ def _savings(arms: Mapping[str, Splits]) -> Figure:
 
 
 def cost_at(played: Played, regret: float) -> Floats:
-    """The designs ordered under the laxest stop that keeps mean regret within `regret`."""
+    """The designs ordered under the loosest stopping rule that meets a mean of `regret`."""
     ordered = played["ordered"]
     for stop in LAXER_STOPS:
         rows = stopped_at(played, stop)
@@ -115,7 +115,7 @@ def _against(scenarios: Mapping[str, Mapping[str, Splits]]) -> Figure:
 
 
 def at_equal_regret(theirs: Played, ours: Played) -> str:
-    """Their cost over ours, when the one with less regret stops sooner until it has as much.
+    """Their cost divided by ours, after the one with less regret is stopped early to match.
 
     Regret changes slowly with cost, so the range comes from that of the difference in regret.
     """
@@ -165,7 +165,7 @@ CLAIMS = (
 
 
 def claims(played: Played) -> list[str]:
-    """The cells under `CLAIMS`."""
+    """How well the studies' claimed regret and intervals held, as the columns in `CLAIMS`."""
     early = played["early"] > 0
     among_early = st.ratio(played["regret"][early], played["claimed"][early])
     return [

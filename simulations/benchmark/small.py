@@ -38,7 +38,7 @@ def small(bench: Bench) -> Figures:
 
 
 def _play(bench: Bench, sources: Sequence[TableSource], count: int) -> list[Played]:
-    """Each scenario's studies on `count` campaigns, with each campaign first in its turn."""
+    """Play each scenario on `count` campaigns, rotating which campaigns are used."""
     cases, every = [(scenario, Arm("race")) for scenario in SCENARIOS], len(sources[0].campaigns)
     if count >= every:
         return bench.play(cases, STUDIES * every, sources)
@@ -48,7 +48,7 @@ def _play(bench: Bench, sources: Sequence[TableSource], count: int) -> list[Play
 
 
 def _first_round_only(source: TableSource) -> TableSource:
-    """The source of campaigns that end after one round, and have no learning gate."""
+    """A copy of the source whose campaigns end after one round and have no learning gate."""
     columns = list(zip(*source.bank, strict=True))
     campaigns = list(map(_shortened, source.campaigns, columns))
     bank: Bank = [list(map(_first_round, campaigns, row)) for row in source.bank]
@@ -57,7 +57,7 @@ def _first_round_only(source: TableSource) -> TableSource:
 
 
 def _shortened(campaign: Campaign, by_agent: Sequence[BankedRuns]) -> Campaign:
-    """Its gate asks for the hits that a good agent, at the upper quartile, finds on average."""
+    """A one-round campaign whose gate is the mean hits of an agent at the upper quartile."""
     spec = campaign.spec.model_copy(update={"rounds": 1, "learning": None})
     short = replace(campaign, spec=spec).with_needs(discovery=1)
     hits = [_first_round(short, runs).discovery.mean() for runs in by_agent]

@@ -1,4 +1,4 @@
-"""Freezes each policy's options and stopping rule, on the tuning world alone.
+"""Tunes each policy's options and stopping rule, using only the tuning world.
 
 Every policy gets the same studies and the same rule: the cheapest settings whose saving is valid
 in every scenario, or else those with the least regret. Studies without a record are tuned apart.
@@ -55,7 +55,7 @@ CANDIDATES: dict[str, list[dict[str, Any]]] = {
 
 
 def tune(bench: Bench, policies: Sequence[str]) -> dict[str, Any]:
-    """Each policy's settings with a record and without, and how they did here."""
+    """Each policy's best settings with a record and without one, and their results."""
     cases = [(scenario, bench.reference) for scenario in PROTOCOL_SCENARIOS]
     references = dict(zip(PROTOCOL_SCENARIOS, bench.play(cases, STUDIES), strict=True))
     return {
@@ -96,7 +96,7 @@ def _best(bench: Bench, policy: str, references: Mapping[str, Played]) -> dict[s
 
 
 def stopped_at(played: Played, stop: float) -> Ints:
-    """Each study's first checkpoint after a measurement with regret claimed below `stop`."""
+    """The checkpoint at which each study would have stopped, had `stop_regret` been `stop`."""
     studies = played.trail("study")
     last = np.append(studies[1:] != studies[:-1], True)
     rows = np.flatnonzero(last | ((played.trail("claimed") < stop) & (played.trail("ordered") > 0)))
@@ -109,7 +109,7 @@ def _frozen() -> dict[str, Any]:
 
 
 def frozen_arm(policy: str, scenario: str) -> Arm:
-    """A policy as it is judged. `race` has the shipped defaults; the oracle knows when to stop."""
+    """A policy with its tuned settings. `race` keeps its defaults, and the oracle stops itself."""
     if policy not in CANDIDATES:
         return Arm(policy, settings={"stop_regret": 0.0} if policy == "oracle" else {})
     chosen = _frozen()[policy]["cold" if scenario == "cold" else "record"]

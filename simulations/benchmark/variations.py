@@ -35,7 +35,7 @@ ABLATIONS = {
 
 
 def ablations(bench: Bench) -> Figures:
-    """What each idea of `race` is worth."""
+    """The effect on regret and cost of changing each part of `race`."""
     rows = []
     for scenario in ("honest", "memorised", "cold"):
         cases = [(scenario, arm) for arm in (RACE, *ABLATIONS.values())]
@@ -56,7 +56,7 @@ def ablations(bench: Bench) -> Figures:
 
 
 def _of_size(source: TableSource, agents: int) -> TableSource:
-    """A source that draws so many agents, from two of each if the roster is too short."""
+    """A source whose studies have this many agents. The roster is repeated if it is too short."""
     roster = list(range(len(source.builtins)))
     return replace(source.of_roster(roster * -(-agents // len(roster))), entrants=agents)
 

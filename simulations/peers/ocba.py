@@ -18,7 +18,7 @@ SHIFT = 10.0  # Its running variance is right only for positive observations.
 
 @dataclass(eq=False)
 class Ocba(WholeTrials):
-    """Feeds the solver each trial's margin, less its campaign's mean, and the record's too.
+    """Gives the solver the margins of recorded and live trials, centred on each campaign's mean.
 
     The solver's own loop wants each result at once, so its allocation step is called directly.
     """
@@ -34,7 +34,7 @@ class Ocba(WholeTrials):
         self._seen = -1
 
     def register_observer(self, solver: object) -> None:
-        """The solver asks this of its model."""
+        """The solver requires this method of its model. It has nothing to do here."""
 
     def choose(self, view: RoundView, wanted: int) -> Iterable[int]:
         if self._seen != len(view.evidence.finished) or max(self._owed) <= 0:

@@ -1,4 +1,4 @@
-"""The best-arm bandit of pybandits picks the agents. Its pins need an environment of its own."""
+"""The best-arm bandit of pybandits. It runs in its own environment, as its pins conflict."""
 
 import atexit
 import json

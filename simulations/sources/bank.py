@@ -1,4 +1,4 @@
-"""The bank: full-budget runs of agents on campaigns, made once and kept on disk."""
+"""The bank: a cache of the built-in agents' full-budget runs, from which simulations draw."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -116,7 +116,7 @@ def _read(path: Path, campaign: Campaign) -> tuple[Ints, Floats]:
 
 
 def graded(campaign: Campaign, orders: Ints, raw_learning: Floats) -> BankedRuns:
-    """Some runs, scored by a campaign's gates."""
+    """Score runs against a campaign's present gates."""
     runs = (slots[slots != NO_ORDER] for slots in orders)
     scores = np.array([campaign.discovery.score(run, campaign.values[run]).score for run in runs])
     resolved = np.array([passes(score) for score in scores])

@@ -13,7 +13,7 @@ from scheduler.campaigns.campaign import Campaign
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """What a trial did and scored. Nothing here depends on what the gates ask.
+    """A trial's orders and raw scores. They do not depend on the gates' thresholds.
 
     Attributes:
         orders: The rows ordered in each round, in the agent's order of preference.

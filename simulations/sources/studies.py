@@ -1,4 +1,4 @@
-"""The source of a user's own study."""
+"""Makes a source of simulated studies from a user's study file."""
 
 from collections.abc import Sequence
 from dataclasses import replace

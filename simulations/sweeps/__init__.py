@@ -1,1 +1,1 @@
-"""Runs many paired studies and sums them up."""
+"""Runs many paired studies and summarises them."""

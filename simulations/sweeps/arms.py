@@ -1,4 +1,4 @@
-"""One way to run a study: a policy with its settings."""
+"""An arm of a comparison: a policy with its options and study settings."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace

@@ -77,7 +77,7 @@ class Performance:
 
 
 def figures_of(played: Played, reference: Played, tolerance: float) -> dict[str, Estimate | None]:
-    """All that is reported of an arm."""
+    """Every statistic that is reported for an arm."""
     enough = len(played) >= STUDIES_FOR_A_SAVING
     return {
         "regret": st.mean(played["regret"]),
@@ -126,10 +126,10 @@ class Comparison:
         ]
 
     def _answer(self, rivals: Sequence[Performance]) -> str:
-        honest = [each for each in rivals if each.arm.policy_name != "oracle"] or rivals
-        reached = [(point, each) for each in honest if (point := each.needed(self.goal))]
+        practical = [each for each in rivals if each.arm.policy_name != "oracle"] or rivals
+        reached = [(point, each) for each in practical if (point := each.needed(self.goal))]
         if not reached:
-            best = max(honest, key=lambda each: each.curve[-1].within.value)
+            best = max(practical, key=lambda each: each.curve[-1].within.value)
             end = best.curve[-1]
             return (
                 f"Nothing tried here can {self.goal}: {best.name} comes closest, at "

@@ -51,5 +51,5 @@ def plot_regret(comparison: Comparison, path: Path) -> None:
 
 
 def _ceiling(top: float, bar: float, rivals: list[Performance]) -> float:
-    """Low enough to tell the policies apart, though a blind start is then off the top."""
+    """The top of the y axis. It cuts off high early regret, to show how the policies differ."""
     return min(top, max(4 * bar, 0.04, *(2 * each["regret"].high for each in rivals)))

@@ -54,7 +54,7 @@ def ratio(above: Floats, below: Floats) -> Estimate | None:
 
 
 def excess_regret(played: Played, reference: Played) -> Estimate:
-    """How much more regret than the reference had on the same studies."""
+    """The mean paired difference between an arm's regret and the reference's."""
     return mean(played["regret"] - reference["regret"])
 
 
@@ -82,7 +82,7 @@ class CurvePoint:
 
 
 def last_checkpoints(played: Played, allowed: Bools) -> Ints:
-    """Each study's last checkpoint among those allowed; its first must be."""
+    """The index of each study's last allowed checkpoint. Its first must be allowed."""
     rows = np.flatnonzero(allowed)
     studies = played.trail("study")[rows]
     return np.asarray(rows[np.append(studies[1:] != studies[:-1], True)])
@@ -104,7 +104,7 @@ def regret_curve(played: Played, tolerance: float) -> list[CurvePoint]:
 
 
 def first_lasting(curve: list[CurvePoint], good: list[bool]) -> CurvePoint | None:
-    """The cheapest point from which on every point is good."""
+    """The first point of a curve after which every point is good, or None."""
     bad = [number for number, fine in enumerate(good) if not fine]
     start = bad[-1] + 1 if bad else 0
     return curve[start] if start < len(curve) else None

@@ -18,7 +18,7 @@ PROBE_STUDIES = 2
 
 @dataclass(frozen=True)
 class Sweeper:
-    """Where studies are played and saved.
+    """Plays studies in parallel, and saves finished chunks of them.
 
     Attributes:
         jobs: How many cores to use; -1 for all.
@@ -45,7 +45,7 @@ class Sweeper:
         chunks: dict[str, Chunk] = {}
         keys = []
         for scenario, arm in cases:
-            stem = _identity(source, Chunk(scenario, arm, seeds[:PROBE_STUDIES]))
+            stem = _chunk_prefix(source, Chunk(scenario, arm, seeds[:PROBE_STUDIES]))
             parts = (
                 seeds[start : start + chunk_studies] for start in range(0, repeats, chunk_studies)
             )
@@ -69,8 +69,8 @@ class Sweeper:
         return Played(*saved) if saved else None
 
 
-def _identity(source: StudySource, probe: Chunk) -> str:
-    """A name for an arm's saved chunks.
+def _chunk_prefix(source: StudySource, probe: Chunk) -> str:
+    """The prefix of the file names of an arm's saved chunks.
 
     It covers the settings and what the first studies give, so that chunks are not reused once the
     data or a policy's code has changed. Playing those here also brings out mistakes at once.

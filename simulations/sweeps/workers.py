@@ -1,4 +1,4 @@
-"""Plays chunks of studies here, on all cores, or on a Dask cluster. All give the same results."""
+"""Plays chunks of studies in this process, on all cores or on Dask, with the same results."""
 
 import tempfile
 import uuid
