@@ -49,6 +49,6 @@ from scheduler.service.operator.actions import ACTIONS as ACTIONS
 from scheduler.studyfile.study import Study as Study
 from simulations.sweeps.arms import Arm as Arm
 from simulations.sweeps.comparison import Comparison as Comparison
-from simulations.sweeps.files import write_comparison as write_comparison
+from simulations.sweeps.export import write_comparison as write_comparison
 
 __version__: str

@@ -27,10 +27,10 @@ PARTS = {
     "savings": "savings",
     "noisy": "stress",
     "identical": "stress",
-    "small": "small",
-    "ablations": "variations",
-    "sizes": "variations",
-    "exact": "variations",
+    "small": "small_studies",
+    "ablations": "sensitivity",
+    "sizes": "sensitivity",
+    "exact": "sensitivity",
     "replays": "replays",
     "speed": "speed",
 }
@@ -87,7 +87,7 @@ def simulate(
     from labquota._api.simulate import simulate as compare
     from scheduler.reports.page import render_simulation
     from simulations.sources.source import PROTOCOL_SCENARIOS
-    from simulations.sweeps.files import write_comparison
+    from simulations.sweeps.export import write_comparison
 
     if out:
         _make_folder(out)
@@ -193,8 +193,8 @@ def benchmark(
 ) -> None:
     """Measure every policy to the benchmark's protocol."""
     from simulations.benchmark import tuning
-    from simulations.benchmark.bench import Bench
-    from simulations.benchmark.figures import Figures, filled
+    from simulations.benchmark.runner import BenchmarkRunner
+    from simulations.benchmark.tables import Tables, filled
     from simulations.sources.cache import cache_dir
     from simulations.sweeps.sweep import Sweeper
 
@@ -204,17 +204,19 @@ def benchmark(
     if jobs == 0:
         raise InputError("--jobs is 0", "Give a number of cores, or -1 for all.")
     sweeper = Sweeper(jobs, cluster, work or cache_dir() / "benchmark")
-    bench = Bench("benchmark", sweeper, quick, dict(map(_fewer, fewer)), _missing_peers())
+    runner = BenchmarkRunner(
+        "benchmark", sweeper, quick, dict(map(_fewer, fewer)), _missing_peers()
+    )
     if tune:
-        policies = [policy for policy in tuning.CANDIDATES if policy not in bench.without]
-        settings = tuning.tune(replace(bench, world_name="tuning"), policies)
+        policies = [policy for policy in tuning.CANDIDATES if policy not in runner.without]
+        settings = tuning.tune(replace(runner, world_name="tuning"), policies)
         write_file(tune, json.dumps(settings, indent=2) + "\n")
         print_json(settings)
         return
-    figures: Figures = {}
+    figures: Tables = {}
     for name in part or PARTS:
         measure = getattr(import_module(f"simulations.benchmark.{PARTS[name]}"), name)
-        made = measure(bench, results=results) if name == "replays" else measure(bench)
+        made = measure(runner, results=results) if name == "replays" else measure(runner)
         figures |= made
         if update:
             write_file(update, filled(update.read_text(encoding="utf-8"), made))

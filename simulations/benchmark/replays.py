@@ -9,8 +9,8 @@ from labquota_base.arrays import Floats
 from priors.record.loading import load_records
 from scheduler.engine.plan import STOP_REGRET_WITHOUT
 from simulations.benchmark import plain_ucb_e
-from simulations.benchmark.bench import Bench
-from simulations.benchmark.figures import Figure, Figures, percent
+from simulations.benchmark.runner import BenchmarkRunner
+from simulations.benchmark.tables import Table, Tables, percent
 from simulations.benchmark.tuning import stopped_at
 from simulations.sources.matrix import MatrixSource
 from simulations.sweeps import statistics as st
@@ -31,18 +31,18 @@ ARMS = (
 )
 
 
-def replays(bench: Bench, results: Sequence[Path]) -> Figures:
+def replays(runner: BenchmarkRunner, results: Sequence[Path]) -> Tables:
     """For each file, the runs needed to reach the target, and where each policy stops by itself."""
     rows = []
     for path in results:
         source = MatrixSource.of(load_records([path]).records)
         total = sum(len(cell) for row in source.runs for cell in row)
-        limit = 20 if bench.quick else MOST_RUNS
+        limit = 20 if runner.quick else MOST_RUNS
         matrix = f"{path.stem} ({total:,} runs)"
         for arm in ARMS:
             case = "cold", arm.changed(budget=limit, stop_regret=0.0)
-            studies = bench.size(RACE_STUDIES if arm.name == "race" else STUDIES)
-            (endless,) = bench.sweeper.play(source, [case], studies, chunk_studies=10)
+            studies = runner.size(RACE_STUDIES if arm.name == "race" else STUDIES)
+            (endless,) = runner.sweeper.play(source, [case], studies, chunk_studies=10)
             stops = stopped_at(endless, STOP_REGRET_WITHOUT)
             stopped = {key: endless.trail(key)[stops] for key in ("measured", "regret", "claimed")}
             rows.append(
@@ -58,11 +58,11 @@ def replays(bench: Bench, results: Sequence[Path]) -> Figures:
                 ]
             )
         for exploration in EXPLORATIONS:
-            regrets = plain_ucb_e.regrets(source, exploration, bench.size(PLAIN_STUDIES), limit)
+            regrets = plain_ucb_e.regrets(source, exploration, runner.size(PLAIN_STUDIES), limit)
             name = f"UCB-E as published, exploration {exploration:g}"
             rows.append([matrix, name, f"{len(regrets):,}", _plain_runs(regrets), *[""] * 4])
     header = ["Matrix", "Policy", "Replays", f"Runs to regret {TARGET_REGRET}", "Stops after"]
-    return {"replays": Figure([*header, "Regret", "Claimed", "Right pick"], rows)} if rows else {}
+    return {"replays": Table([*header, "Regret", "Claimed", "Right pick"], rows)} if rows else {}
 
 
 def _plain_runs(regrets: Floats) -> str:

@@ -15,7 +15,7 @@ QUICK_STUDIES = 2
 
 
 @dataclass(frozen=True)
-class Bench:
+class BenchmarkRunner:
     """Plays the same studies for every arm, on each split of a world.
 
     Attributes:

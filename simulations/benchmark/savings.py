@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from labquota_base.arrays import Floats
-from simulations.benchmark.bench import Bench
-from simulations.benchmark.figures import Figure, Figures, percent, times
+from simulations.benchmark.race_variants import FullThenPooled
+from simulations.benchmark.runner import BenchmarkRunner
+from simulations.benchmark.tables import Table, Tables, percent, times
 from simulations.benchmark.tuning import frozen_arm, stopped_at
-from simulations.benchmark.variants import FullThenPooled
 from simulations.sources.source import PROTOCOL_SCENARIOS
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm
@@ -24,18 +24,18 @@ LAXER_STOPS = np.geomspace(0.004, 0.3, 60)
 Splits = Sequence[Played]
 
 
-def arm_for(bench: Bench, policy: str, scenario: str) -> Arm:
+def arm_for(runner: BenchmarkRunner, policy: str, scenario: str) -> Arm:
     """The arm behind one row of the table of savings."""
     if policy == POOLED_REFERENCE:
-        return replace(bench.reference, policy=FullThenPooled)
-    return bench.reference if policy == "reference" else frozen_arm(policy, scenario)
+        return replace(runner.reference, policy=FullThenPooled)
+    return runner.reference if policy == "reference" else frozen_arm(policy, scenario)
 
 
-def play_policy(bench: Bench, policy: str) -> dict[str, Splits]:
+def play_policy(runner: BenchmarkRunner, policy: str) -> dict[str, Splits]:
     """A policy's studies in each scenario."""
-    cases = [(scenario, arm_for(bench, policy, scenario)) for scenario in PROTOCOL_SCENARIOS]
-    studies = min(STUDIES, bench.fewer.get(policy, STUDIES))
-    return dict(zip(PROTOCOL_SCENARIOS, bench.by_split(cases, studies), strict=True))
+    cases = [(scenario, arm_for(runner, policy, scenario)) for scenario in PROTOCOL_SCENARIOS]
+    studies = min(STUDIES, runner.fewer.get(policy, STUDIES))
+    return dict(zip(PROTOCOL_SCENARIOS, runner.by_split(cases, studies), strict=True))
 
 
 def paired(*arms: Splits) -> list[Played]:
@@ -44,22 +44,22 @@ def paired(*arms: Splits) -> list[Played]:
     return [Played.joined([split.first(studies) for split in splits]) for splits in arms]
 
 
-def savings(bench: Bench) -> Figures:
+def savings(runner: BenchmarkRunner) -> Tables:
     """The savings in each scenario, `race` against each rival, and the calibration of `race`."""
     results = {
-        policy: play_policy(bench, policy) for policy in POLICIES if policy not in bench.without
+        policy: play_policy(runner, policy) for policy in POLICIES if policy not in runner.without
     }
     scenarios = {s: {policy: results[policy][s] for policy in results} for s in PROTOCOL_SCENARIOS}
     race = {scenario: Played.joined(arms["race"]) for scenario, arms in scenarios.items()}
     return {
         **{f"savings-{scenario}": _savings(arms) for scenario, arms in scenarios.items()},
         "against": _against(scenarios),
-        "splits": _by_split(scenarios, bench.world.splits),
-        "claims": Figure(["Scenario", *CLAIMS], [[name, *claims(p)] for name, p in race.items()]),
+        "splits": _by_split(scenarios, runner.world.splits),
+        "claims": Table(["Scenario", *CLAIMS], [[name, *claims(p)] for name, p in race.items()]),
     }
 
 
-def _savings(arms: Mapping[str, Splits]) -> Figure:
+def _savings(arms: Mapping[str, Splits]) -> Table:
     header = [
         "Policy",
         "Studies",
@@ -90,7 +90,7 @@ def _savings(arms: Mapping[str, Splits]) -> Figure:
                 ),
             ]
         )
-    return Figure(header, rows)
+    return Table(header, rows)
 
 
 def cost_at(played: Played, regret: float) -> Floats:
@@ -103,7 +103,7 @@ def cost_at(played: Played, regret: float) -> Floats:
     return ordered
 
 
-def _against(scenarios: Mapping[str, Mapping[str, Splits]]) -> Figure:
+def _against(scenarios: Mapping[str, Mapping[str, Splits]]) -> Table:
     rows = []
     for rival in ("paper", *RIVALS):
         if rival in next(iter(scenarios.values())):
@@ -111,7 +111,7 @@ def _against(scenarios: Mapping[str, Mapping[str, Splits]]) -> Figure:
             frozen = (times(st.ratio(theirs["ordered"], ours["ordered"])) for theirs, ours in pairs)
             level = (at_equal_regret(theirs, ours) for theirs, ours in pairs)
             rows += [[rival, "as frozen", *frozen], [rival, "at equal regret", *level]]
-    return Figure(["Rival", "Its cost over race's", *scenarios], rows)
+    return Table(["Rival", "Its cost over race's", *scenarios], rows)
 
 
 def at_equal_regret(theirs: Played, ours: Played) -> str:
@@ -131,7 +131,7 @@ def at_equal_regret(theirs: Played, ours: Played) -> str:
     return f"{value:.1f}x ({low:.1f} to {high:.1f})"
 
 
-def _by_split(scenarios: Mapping[str, Mapping[str, Splits]], splits: Sequence[int]) -> Figure:
+def _by_split(scenarios: Mapping[str, Mapping[str, Splits]], splits: Sequence[int]) -> Table:
     rows = [
         [
             scenario,
@@ -150,7 +150,7 @@ def _by_split(scenarios: Mapping[str, Mapping[str, Splits]], splits: Sequence[in
         "Real over claimed",
         "Cost ratio, valid or not",
     ]
-    return Figure(["Scenario", "Split", *header], rows)
+    return Table(["Scenario", "Split", *header], rows)
 
 
 CLAIMS = (

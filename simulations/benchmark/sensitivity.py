@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from simulations.benchmark import variants
-from simulations.benchmark.bench import Bench
-from simulations.benchmark.figures import Figure, Figures, times
+from simulations.benchmark import race_variants
+from simulations.benchmark.runner import BenchmarkRunner
 from simulations.benchmark.savings import at_equal_regret
+from simulations.benchmark.tables import Table, Tables, times
 from simulations.benchmark.tuning import frozen_arm
 from simulations.sources.tables import TableSource
 from simulations.sweeps import statistics as st
@@ -18,7 +18,7 @@ EXACT_STUDIES = {"race": 30, "paper": 15}
 
 
 def _assuming(**changes: object) -> Arm:
-    return Arm(variants.Assuming, {"changes": changes})
+    return Arm(race_variants.Assuming, {"changes": changes})
 
 
 ABLATIONS = {
@@ -26,20 +26,20 @@ ABLATIONS = {
     "no pooling across campaigns": _assuming(agent_spread=0.001, interaction_spread=2.0),
     "the record is never doubted": _assuming(doubt=0.0),
     "spreads are not learnt": _assuming(learn_spreads=False),
-    "Thompson sampling allocates": Arm(variants.ThompsonAllocation, {"most": 2}),
-    "one campaign at a time": Arm(variants.OneCampaignAtATime),
+    "Thompson sampling allocates": Arm(race_variants.ThompsonAllocation, {"most": 2}),
+    "one campaign at a time": Arm(race_variants.OneCampaignAtATime),
     "all capacity is used": Arm("race", {"thrift": 0.0}),
     "never stops early": RACE.changed(stop_regret=0.0),
-    "also drops slow starters": Arm(variants.Dropping),
+    "also drops slow starters": Arm(race_variants.Dropping),
 }
 
 
-def ablations(bench: Bench) -> Figures:
+def ablations(runner: BenchmarkRunner) -> Tables:
     """The effect on regret and cost of changing each part of `race`."""
     rows = []
     for scenario in ("honest", "memorised", "cold"):
         cases = [(scenario, arm) for arm in (RACE, *ABLATIONS.values())]
-        whole, *others = bench.play(cases, ABLATION_STUDIES)
+        whole, *others = runner.play(cases, ABLATION_STUDIES)
         for name, played in zip(("as shipped", *ABLATIONS), (whole, *others), strict=True):
             rows.append(
                 [
@@ -52,7 +52,7 @@ def ablations(bench: Bench) -> Figures:
                 ]
             )
     header = ["Scenario", "Variant", "Regret added", "Real over claimed", "Cost", "At equal regret"]
-    return {"ablations": Figure(header, rows)}
+    return {"ablations": Table(header, rows)}
 
 
 def _of_size(source: TableSource, agents: int) -> TableSource:
@@ -61,11 +61,11 @@ def _of_size(source: TableSource, agents: int) -> TableSource:
     return replace(source.of_roster(roster * -(-agents // len(roster))), entrants=agents)
 
 
-def sizes(bench: Bench) -> Figures:
+def sizes(runner: BenchmarkRunner) -> Tables:
     """`race` and Thompson sampling with few and many agents, and little and much capacity."""
     rows = []
     for agents, batches in ((4, 3), (32, 3), (8, 1), (8, 5)):
-        sources = [_of_size(source, agents) for source in bench.sources]
+        sources = [_of_size(source, agents) for source in runner.sources]
         for scenario in ("honest", "cold"):
             arms = [
                 replace(frozen_arm(name, scenario), batches=batches)
@@ -73,7 +73,7 @@ def sizes(bench: Bench) -> Figures:
             ]
             reference = reference_arm(sources[0].draw(scenario, 0).plan)
             cases = [(scenario, arm) for arm in (reference, *arms)]
-            full, race, thompson = bench.play(cases, SIZE_STUDIES, sources)
+            full, race, thompson = runner.play(cases, SIZE_STUDIES, sources)
             rows.append(
                 [
                     str(agents),
@@ -89,17 +89,17 @@ def sizes(bench: Bench) -> Figures:
             )
     header = ["Agents", "Capacity", "Scenario", "Regret", "Over the reference", "Claimed"]
     return {
-        "sizes": Figure([*header, "Cost ratio", "Valid", "thompson's cost at equal regret"], rows)
+        "sizes": Table([*header, "Cost ratio", "Valid", "thompson's cost at equal regret"], rows)
     }
 
 
-def exact(bench: Bench) -> Figures:
+def exact(runner: BenchmarkRunner) -> Tables:
     """How far drawing from the bank differs from running the agents afresh."""
-    afresh = [replace(source, exact=True) for source in bench.sources]
+    afresh = [replace(source, exact=True) for source in runner.sources]
     rows = []
     for policy, studies in EXACT_STUDIES.items():
         case = [("honest", frozen_arm(policy, "honest"))]
-        (banked,), (real,) = bench.play(case, studies), bench.play(case, studies, afresh)
+        (banked,), (real,) = runner.play(case, studies), runner.play(case, studies, afresh)
         rows.append(
             [
                 policy,
@@ -111,5 +111,5 @@ def exact(bench: Bench) -> Figures:
         )
     header = ["Policy", "Studies", "Regret, banked", "Exact, over it"]
     return {
-        "exact": Figure([*header, "Ordered, exact over banked", "Measured, shared by study"], rows)
+        "exact": Table([*header, "Ordered, exact over banked", "Measured, shared by study"], rows)
     }

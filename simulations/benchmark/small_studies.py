@@ -7,9 +7,9 @@ import numpy as np
 
 from scheduler.campaigns.campaign import Campaign
 from scheduler.studyfile.shapes import shape_of
-from simulations.benchmark.bench import Bench
-from simulations.benchmark.figures import Figure, Figures
+from simulations.benchmark.runner import BenchmarkRunner
 from simulations.benchmark.savings import CLAIMS, claims
+from simulations.benchmark.tables import Table, Tables
 from simulations.sources.bank import BankedRuns, graded
 from simulations.sources.tables import Bank, TableSource
 from simulations.sweeps import statistics as st
@@ -21,29 +21,29 @@ SCENARIOS = "honest", "cold"
 FEWEST_HITS = 2
 
 
-def small(bench: Bench) -> Figures:
+def small(runner: BenchmarkRunner) -> Tables:
     """The claims on one campaign and on two, with the world's gates and with small ones."""
-    short = [_first_round_only(source) for source in bench.sources]
+    short = [_first_round_only(source) for source in runner.sources]
     short = [
         replace(a, record_bank=b.bank) for a, b in zip(short, [*short[1:], short[0]], strict=True)
     ]
-    every, rows = len(bench.world.specs), []
-    for sources, counts in ((bench.sources, (1, 2)), (short, (1, 2, every))):
+    every, rows = len(runner.world.specs), []
+    for sources, counts in ((runner.sources, (1, 2)), (short, (1, 2, every))):
         needs = [shape.hits_needed for source in sources for shape in source.plan.campaigns]
         for count in counts:
-            for scenario, played in zip(SCENARIOS, _play(bench, sources, count), strict=True):
+            for scenario, played in zip(SCENARIOS, _play(runner, sources, count), strict=True):
                 case = [f"{min(needs):.0f} to {max(needs):.0f}", str(count), scenario]
                 rows.append([*case, st.mean(played["regret"]).text(4), *claims(played)])
-    return {"small": Figure(["Hits needed", "Campaigns", "Scenario", "Regret", *CLAIMS], rows)}
+    return {"small": Table(["Hits needed", "Campaigns", "Scenario", "Regret", *CLAIMS], rows)}
 
 
-def _play(bench: Bench, sources: Sequence[TableSource], count: int) -> list[Played]:
+def _play(runner: BenchmarkRunner, sources: Sequence[TableSource], count: int) -> list[Played]:
     """Play each scenario on `count` campaigns, rotating which campaigns are used."""
     cases, every = [(scenario, Arm("race")) for scenario in SCENARIOS], len(sources[0].campaigns)
     if count >= every:
-        return bench.play(cases, STUDIES * every, sources)
+        return runner.play(cases, STUDIES * every, sources)
     choices = ([(first + step) % every for step in range(count)] for first in range(every))
-    parts = [bench.play(cases, STUDIES, [a.of_campaigns(c) for a in sources]) for c in choices]
+    parts = [runner.play(cases, STUDIES, [a.of_campaigns(c) for a in sources]) for c in choices]
     return [Played.joined(played) for played in zip(*parts, strict=True)]
 
 

@@ -23,9 +23,9 @@ from scheduler.engine.policies.paper import Paper
 from scheduler.engine.policies.paper_forecast import forecast
 from scheduler.engine.policy import RoundView
 from scheduler.engine.scheduling import Scheduler
-from simulations.benchmark.bench import Bench
-from simulations.benchmark.figures import Figure, Figures, times
+from simulations.benchmark.runner import BenchmarkRunner
 from simulations.benchmark.savings import RIVALS
+from simulations.benchmark.tables import Table, Tables, times
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm
 
@@ -150,11 +150,11 @@ def _against_plain_loops(repeats: int) -> list[str]:
     return ["`paper` against plain loops", spread, ""]
 
 
-def speed(bench: Bench) -> Figures:
+def speed(runner: BenchmarkRunner) -> Tables:
     """The cost of a decision: by policy, by size, and against plain loops."""
-    repeats = 1 if bench.quick else REPEATS
+    repeats = 1 if runner.quick else REPEATS
     with threadpool_limits(1):
-        policies = [name for name in ("paper", "race", *RIVALS) if name not in bench.without]
+        policies = [name for name in ("paper", "race", *RIVALS) if name not in runner.without]
         costs = {name: _cost(name, Size(), repeats) for name in policies}
         rows = [_against_plain_loops(repeats)] if PLAIN_LOOPS.is_file() else []
         for policy in ("paper", "race"):
@@ -177,18 +177,18 @@ def speed(bench: Bench) -> Figures:
         for name, (seconds, _) in costs.items()
     ]
     return {
-        "decisions": Figure(["Policy", "A decision", "Over paper's"], by_policy),
-        "scaling": Figure(["Case", "Time", "Peak memory"], rows),
+        "decisions": Table(["Policy", "A decision", "Over paper's"], by_policy),
+        "scaling": Table(["Case", "Time", "Peak memory"], rows),
     }
 
 
-def throughput(bench: Bench) -> Figures:
+def throughput(runner: BenchmarkRunner) -> Tables:
     """A thousand banked studies on all cores, with nothing saved from before."""
-    sweeper, rows = replace(bench.sweeper, folder=None, cluster=None), []
-    studies = bench.size(1000)
+    sweeper, rows = replace(runner.sweeper, folder=None, cluster=None), []
+    studies = runner.size(1000)
     for arm in (Arm("race"), Arm("paper").changed(stop_regret=0.0)):
         start = time.perf_counter()
-        sweeper.play(bench.sources[0], [("honest", arm)], studies)
+        sweeper.play(runner.sources[0], [("honest", arm)], studies)
         seconds = time.perf_counter() - start
         family = [psutil.Process(), *psutil.Process().children()]
         memory = sum(process.memory_info().rss for process in family) / 1e9
@@ -197,5 +197,5 @@ def throughput(bench: Bench) -> Figures:
             [f"{arm.name}, {stops}", f"{studies:,}", f"{seconds:.0f} s", f"{memory:.2f} GB"]
         )
     return {
-        "throughput": Figure(["Policy", "Studies", "Wall time", "Memory of all processes"], rows)
+        "throughput": Table(["Policy", "Studies", "Wall time", "Memory of all processes"], rows)
     }

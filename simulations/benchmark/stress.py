@@ -2,10 +2,10 @@
 
 from dataclasses import fields, replace
 
-from simulations.benchmark.bench import Bench
-from simulations.benchmark.figures import Figure, Figures
+from simulations.benchmark.race_variants import FullThenPooled
+from simulations.benchmark.runner import BenchmarkRunner
 from simulations.benchmark.savings import CLAIMS, claims
-from simulations.benchmark.variants import FullThenPooled
+from simulations.benchmark.tables import Table, Tables
 from simulations.sources.noisy import NoisySource
 from simulations.sources.source import PROTOCOL_SCENARIOS
 from simulations.sweeps import statistics as st
@@ -15,27 +15,27 @@ NOISY_STUDIES = 100  # On each split.
 IDENTICAL_STUDIES = 100
 
 
-def noisy(bench: Bench) -> Figures:
+def noisy(runner: BenchmarkRunner) -> Tables:
     """The claims under noise and drift, with each kind of sharing."""
     sources = [
-        NoisySource(*(getattr(source, f.name) for f in fields(source))) for source in bench.sources
+        NoisySource(*(getattr(source, f.name) for f in fields(source))) for source in runner.sources
     ]
     rows = []
     for sharing in ("round", "study"):
         cases = [(s, Arm("race").changed(share_measurements=sharing)) for s in PROTOCOL_SCENARIOS]
         for scenario, played in zip(
-            PROTOCOL_SCENARIOS, bench.play(cases, NOISY_STUDIES, sources), strict=True
+            PROTOCOL_SCENARIOS, runner.play(cases, NOISY_STUDIES, sources), strict=True
         ):
             rows.append([sharing, scenario, st.mean(played["regret"]).text(4), *claims(played)])
-    return {"noisy": Figure(["Sharing", "Scenario", "Regret", *CLAIMS], rows)}
+    return {"noisy": Table(["Sharing", "Scenario", "Regret", *CLAIMS], rows)}
 
 
-def identical(bench: Bench) -> Figures:
+def identical(runner: BenchmarkRunner) -> Tables:
     """The bias of the estimates of eight copies of the agent whose rate is nearest a half."""
     sources = [
-        source.of_roster([int(abs(source.truth - 0.5).argmin())] * 8) for source in bench.sources
+        source.of_roster([int(abs(source.truth - 0.5).argmin())] * 8) for source in runner.sources
     ]
-    full = replace(bench.reference, policy=FullThenPooled)
+    full = replace(runner.reference, policy=FullThenPooled)
     arms = {
         "every trial is finished": full,
         "half are dropped at half-time": replace(full, options={"drop": True}),
@@ -44,7 +44,7 @@ def identical(bench: Bench) -> Figures:
         ),
         "race as shipped": Arm("race"),
     }
-    results = bench.play([("cold", arm) for arm in arms.values()], IDENTICAL_STUDIES, sources)
+    results = runner.play([("cold", arm) for arm in arms.values()], IDENTICAL_STUDIES, sources)
     rows = [
         [
             name,
@@ -53,4 +53,4 @@ def identical(bench: Bench) -> Figures:
         ]
         for name, played in zip(arms, results, strict=True)
     ]
-    return {"identical": Figure(["Study", "Estimate less truth", "Less the first row's"], rows)}
+    return {"identical": Table(["Study", "Estimate less truth", "Less the first row's"], rows)}

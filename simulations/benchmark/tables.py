@@ -7,7 +7,7 @@ from typing import NamedTuple
 from simulations.sweeps.statistics import Estimate
 
 
-class Figure(NamedTuple):
+class Table(NamedTuple):
     """A table of text."""
 
     header: Sequence[str]
@@ -18,7 +18,7 @@ class Figure(NamedTuple):
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-Figures = dict[str, Figure]
+Tables = dict[str, Table]
 
 
 def times(estimate: Estimate | None) -> str:
@@ -31,14 +31,14 @@ def percent(estimate: Estimate) -> str:
     return Estimate(*(100 * part for part in estimate)).text(1, "%")
 
 
-def filled(document: str, figures: Mapping[str, Figure]) -> str:
+def filled(document: str, tables: Mapping[str, Table]) -> str:
     """Put each table between its `<!-- NAME -->` and the next `<!-- end -->` in the document."""
 
     def fill(match: re.Match[str]) -> str:
         name = match[1]
         return (
-            f"<!-- {name} -->\n{figures[name].markdown()}\n<!-- end -->"
-            if name in figures
+            f"<!-- {name} -->\n{tables[name].markdown()}\n<!-- end -->"
+            if name in tables
             else match[0]
         )
 

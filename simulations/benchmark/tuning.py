@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from labquota_base.arrays import Ints
-from simulations.benchmark.bench import Bench
+from simulations.benchmark.runner import BenchmarkRunner
 from simulations.sources.source import PROTOCOL_SCENARIOS
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm
@@ -54,25 +54,25 @@ CANDIDATES: dict[str, list[dict[str, Any]]] = {
 }
 
 
-def tune(bench: Bench, policies: Sequence[str]) -> dict[str, Any]:
+def tune(runner: BenchmarkRunner, policies: Sequence[str]) -> dict[str, Any]:
     """Each policy's best settings with a record and without one, and their results."""
-    cases = [(scenario, bench.reference) for scenario in PROTOCOL_SCENARIOS]
-    references = dict(zip(PROTOCOL_SCENARIOS, bench.play(cases, STUDIES), strict=True))
+    cases = [(scenario, runner.reference) for scenario in PROTOCOL_SCENARIOS]
+    references = dict(zip(PROTOCOL_SCENARIOS, runner.play(cases, STUDIES), strict=True))
     return {
         policy: {
-            group: _best(bench, policy, {s: references[s] for s in GROUPS[group]})
+            group: _best(runner, policy, {s: references[s] for s in GROUPS[group]})
             for group in GROUPS
         }
         for policy in policies
     }
 
 
-def _best(bench: Bench, policy: str, references: Mapping[str, Played]) -> dict[str, Any]:
+def _best(runner: BenchmarkRunner, policy: str, references: Mapping[str, Played]) -> dict[str, Any]:
     ranked = []
     for options in CANDIDATES[policy]:
         # One run to the strictest stop shows what every laxer one would have given.
         arm = Arm(policy, options, {"stop_regret": STOPS[0]})
-        runs = bench.play([(scenario, arm) for scenario in references], STUDIES)
+        runs = runner.play([(scenario, arm) for scenario in references], STUDIES)
         for stop in STOPS:
             ends = [stopped_at(played, stop) for played in runs]
             excesses = [

@@ -6,7 +6,7 @@ from labquota_base.errors import InputError
 from priors.record.records import Record
 from scheduler.state import events as ev
 from simulations.benchmark import plain_ucb_e
-from simulations.benchmark.figures import Figure, filled
+from simulations.benchmark.tables import Table, filled
 from simulations.sources.matrix import MatrixSource
 from simulations.sweeps.arms import Arm, reference_arm
 from simulations.sweeps.comparison import STUDIES_FOR_A_SAVING, compare
@@ -100,7 +100,7 @@ def test_the_published_matrices_replay(cli, shared, name, runs):
 
 def test_figures_go_into_their_own_places_in_the_document():
     document = "a\n<!-- one -->\nold\n<!-- end -->\nb\n<!-- two -->\nkept\n<!-- end -->\n"
-    assert filled(document, {"one": Figure(["x"], [["1"]])}) == document.replace(
+    assert filled(document, {"one": Table(["x"], [["1"]])}) == document.replace(
         "old", "| x |\n| --- |\n| 1 |"
     )
 
