@@ -9,7 +9,7 @@ from labquota_base.errors import InputError
 from labquota_base.files import write_file
 from scheduler.results.result import StudyResult, result_of
 from scheduler.store.database import Database
-from scheduler.store.ledger import Ledger
+from scheduler.store.ledger import Ledger, study_names
 
 
 def read_result(db: str | PathLike[str], name: str | None = None) -> StudyResult:
@@ -19,9 +19,16 @@ def read_result(db: str | PathLike[str], name: str | None = None) -> StudyResult
         db: A SQLAlchemy URL or the path of a SQLite file.
         name: The study's name in it.
     """
+    return read_result_and_names(db, name)[0]
+
+
+def read_result_and_names(
+    db: str | PathLike[str], name: str | None
+) -> tuple[StudyResult, list[str]]:
+    """One study's result, and the names of all the studies in its database."""
     with Database(db) as database:
-        ledger = Ledger.read(database, name)
-    return result_of(ledger.events, times=ledger.times)
+        ledger, names = Ledger.read(database, name), study_names(database)
+    return result_of(ledger.events, times=ledger.times), names
 
 
 def report_facts(result: StudyResult, mcmc: bool = False) -> dict[str, Any]:

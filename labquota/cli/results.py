@@ -19,11 +19,11 @@ from labquota.cli.parsing import command
 def report(db: str, study: str | None, out: Path, mcmc: bool) -> None:
     """Write a study's posterior report."""
     from labquota._api.files import report_path
-    from labquota._api.report import read_result, report_facts, write_report
+    from labquota._api.report import read_result_and_names, report_facts, write_report
 
     path = report_path(out)
-    result = read_result(db, study)
-    if study is None and _holds_several(db):
+    result, names = read_result_and_names(db, study)
+    if study is None and len(names) > 1:
         notice(f"This is the latest study, {result.plan.name!r}; --study NAME picks another.")
     if mcmc:
         notice("Sampling the cross-check with PyMC.")
@@ -34,14 +34,6 @@ def report(db: str, study: str | None, out: Path, mcmc: bool) -> None:
     respond(
         facts | {"report": str(path)}, result.verdict.sentence, cautions, f"The report is {path}"
     )
-
-
-def _holds_several(db: str) -> bool:
-    from scheduler.store.database import Database
-    from scheduler.store.ledger import study_names
-
-    with Database(db) as database:
-        return len(study_names(database)) > 1
 
 
 @command(example="export --db sqlite:///study.db --out export")
