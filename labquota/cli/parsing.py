@@ -1,14 +1,14 @@
 """Adds to Click what every command needs: --json, an example, and more ways to write flags."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
-_FLAG = re.compile(r"(?!-\d*\.?\d+$)-[^ =]+(=.*)?", re.DOTALL)  # Not -5, nor "- some text".
+_NEGATIVE_NUMBER = re.compile(r"-\d*\.?\d+")
 _SEPARATOR = "\0"  # No word of a command line can contain it.
 
 
@@ -65,7 +65,7 @@ class Command(click.Command):
         }
         flags, arguments = [], []
         while words and (word := words.pop(0)) != "--":
-            if not _FLAG.fullmatch(word):
+            if not _is_flag(word, options):
                 arguments.append(word)
                 if isinstance(self, click.Group):
                     break  # The remaining words belong to the subcommand.
@@ -76,7 +76,7 @@ class Command(click.Command):
                 raise click.NoSuchOption(name, possibilities=matches or list(options), ctx=ctx)
             flag, option = matches[0], options[matches[0]]
             if not (equals or option.is_flag):
-                count = next((n for n, w in enumerate(words) if _FLAG.fullmatch(w)), len(words))
+                count = next((n for n, w in enumerate(words) if _is_flag(w, options)), len(words))
                 if not count:
                     ctx.fail(f"Option {flag!r} requires an argument.")
                 count = count if isinstance(option, ListOption) else 1
@@ -100,6 +100,13 @@ command = partial(click.command, cls=Command)
 def wants_json() -> bool:
     """Whether --json was given, to the running command or to its group."""
     return "labquota.json" in click.get_current_context().meta
+
+
+def _is_flag(word: str, known: Iterable[str]) -> bool:
+    """Whether a word is a flag. Values such as `-5`, `-` and `- see the log` are not."""
+    if " " in word:
+        return word.startswith("--") and any(f.startswith(word.partition("=")[0]) for f in known)
+    return word.startswith("-") and word != "-" and not _NEGATIVE_NUMBER.fullmatch(word)
 
 
 def _note_json(ctx: click.Context, _: click.Parameter, given: bool) -> None:
