@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+import labquota
 from labquota.cli import options
 from labquota.cli.live.remote import Connection, connected, login_name
 from labquota.cli.options import PATH
@@ -28,9 +29,7 @@ from labquota_base.errors import InputError
 @click.option("--include", type=PATH, multiple=True, help="A further file or folder. Repeatable.")
 def backup(file: Path, out: str, db: str | None, study: str | None, include: list[Path]) -> int:
     """Write a study's database, key and files to one file, even while it runs."""
-    from labquota._api.backups import taking
-
-    taken = taking.backup(file, out, db, name=study, include=include)
+    taken = labquota.backup(file, out, db, name=study, include=include)
     for path in taken.left_out:
         warn(f"{path} is named by an absolute path, and is not in the backup.")
     texts = {"path": str(taken.path), "taken_at": taken.taken_at.isoformat()}
@@ -51,9 +50,7 @@ def backup(file: Path, out: str, db: str | None, study: str | None, include: lis
 @options.db
 def restore(file: Path, out: Path, db: str | None) -> None:
     """Put a backup back into a folder and an empty database."""
-    from labquota._api.backups import restoring
-
-    done = restoring.restore(file, out, db)
+    done = labquota.restore(file, out, db)
     for path in done.left_out:
         warn(f"The study also needs {path}, which is not in the backup.")
     moment = f"{done.taken_at:%Y-%m-%d %H:%M:%S} UTC"

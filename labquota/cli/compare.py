@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import labquota
 from labquota.cli.options import PATH
 from labquota.cli.output import notice, print_json, respond, table, warn
 from labquota.cli.parsing import ListOption, command, wants_json
-from labquota_base.errors import InputError, suggest
+from labquota_base.errors import InputError, explaining_os_errors, suggest
 from labquota_base.files import write_file
 
 if TYPE_CHECKING:
@@ -84,19 +85,18 @@ def simulate(
 
     Repeat --policy, --scenario, --capacity, --budget or --waves to compare several values.
     """
-    from labquota._api.simulate import simulate as compare
     from scheduler.reports.page import render_simulation
     from simulations.sources.source import PROTOCOL_SCENARIOS
-    from simulations.sweeps.export import write_comparison
 
     if out:
-        _make_folder(out)
+        with explaining_os_errors("make this folder", "Choose another --out.", out):
+            out.mkdir(parents=True, exist_ok=True)
     # Recorded runs have no rounds in which to bloom late.
     every = [s for s in PROTOCOL_SCENARIOS if not (sweep["results"] and s == "late-bloomer")]
     scenarios = [name for given in scenario for name in (every if given == "all" else [given])]
     if repeats is None:
         repeats = 30 if sweep["exact"] else 100 if sweep["results"] else 500
-    comparison = compare(
+    comparison = labquota.simulate(
         study,
         policy,
         scenarios=scenarios or ["own"],
@@ -110,16 +110,9 @@ def simulate(
     if out:
         report = out / "simulation.html"
         write_file(report, render_simulation(comparison.to_json(), comparison.unit))
-        notice(f"Wrote {', '.join(map(str, [report, *write_comparison(comparison, out)]))}")
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"cannot make this folder ({error.strerror})", "Choose another --out.", folder
-        ) from error
+        notice(
+            f"Wrote {', '.join(map(str, [report, *labquota.write_comparison(comparison, out)]))}"
+        )
 
 
 def _describe_comparison(comparison: Comparison) -> Iterator[str]:

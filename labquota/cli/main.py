@@ -40,7 +40,7 @@ class _Program(Group):
         for title, commands in SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl(
-                    [(f"{c.name:{width}}", c.get_short_help_str(100)) for c in commands]
+                    [(f"{c.name:{width}}", c.get_short_help_str()) for c in commands]
                 )
 
 

@@ -4,13 +4,9 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from textwrap import fill
-from typing import TYPE_CHECKING
 
+import labquota
 from labquota.cli.parsing import wants_json
-
-if TYPE_CHECKING:
-    from scheduler.engine.verdict import Verdict
-    from scheduler.results.result import StudyResult
 
 
 def respond(document: object, *text: str | Iterable[str]) -> None:
@@ -32,7 +28,7 @@ def notice(message: str) -> None:
     """Print a line on standard error, above any progress bar."""
     from tqdm import tqdm
 
-    tqdm.write(message, file=sys.stderr)
+    tqdm.write(message, file=sys.stderr, nolock=True)
 
 
 def warn(*messages: str) -> None:
@@ -63,7 +59,7 @@ def paragraph(text: str) -> str:
     return f"\n{fill(text, 96, break_on_hyphens=False, break_long_words=False)}"
 
 
-def describe_verdict(verdict: "Verdict") -> Iterator[str]:
+def describe_verdict(verdict: "labquota.Verdict") -> Iterator[str]:
     """The agents from best to worst, then the recommendation."""
     yield ""
     yield table(
@@ -83,7 +79,7 @@ def describe_verdict(verdict: "Verdict") -> Iterator[str]:
     yield paragraph(verdict.sentence)
 
 
-def describe_result(result: "StudyResult") -> Iterator[str]:
+def describe_result(result: "labquota.StudyResult") -> Iterator[str]:
     """Each round's quotas, the verdict and the cost."""
     from scheduler.results.result import ENDINGS
 

@@ -39,6 +39,8 @@ class Command(click.Command):
     ) -> None:
         super().__init__(*args, **settings)
         self.epilog = f"\b\nexample: labquota {example}" if example else None
+        summary = (self.help or "").partition("\n\n")[0]
+        self.short_help = " ".join(summary.split())  # Click would cut a long one short.
         self.exclusive = {"at most": at_most_one, "exactly": exactly_one}
         click.option(
             "--json", is_flag=True, expose_value=False, callback=_note_json, help="Print only JSON."

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+import labquota
 from labquota.cli import options
 from labquota.cli.options import PATH
 from labquota.cli.output import notice, respond
@@ -19,7 +20,7 @@ from labquota.cli.parsing import command
 def report(db: str, study: str | None, out: Path, mcmc: bool) -> None:
     """Write a study's posterior report."""
     from labquota._api.files import report_path
-    from labquota._api.report import read_result_and_names, report_facts, write_report
+    from labquota._api.report import read_result_and_names
 
     path = report_path(out)
     result, names = read_result_and_names(db, study)
@@ -27,8 +28,8 @@ def report(db: str, study: str | None, out: Path, mcmc: bool) -> None:
         notice(f"This is the latest study, {result.plan.name!r}; --study NAME picks another.")
     if mcmc:
         notice("Sampling the cross-check with PyMC.")
-    facts = report_facts(result, mcmc)
-    write_report(facts, path)
+    facts = labquota.report_facts(result, mcmc)
+    labquota.write_report(facts, path)
     checks = facts["trust"].values()
     cautions = (f"Caution: {each['sentence']}" for each in checks if each["status"] == "caution")
     respond(
@@ -42,9 +43,7 @@ def report(db: str, study: str | None, out: Path, mcmc: bool) -> None:
 @click.option("--out", type=PATH, default="export", metavar="DIR", help="The folder to write to.")
 def export(db: str, study: str | None, out: Path) -> None:
     """Write a study's tables, JSON and posterior draws."""
-    from labquota._api.report import export_study
-
-    paths = export_study(db, out, study)
+    paths = labquota.export_study(db, out, study)
     respond(
         {"folder": str(out), "files": [str(path) for path in paths]},
         f"Wrote {', '.join(path.name for path in paths)} in {out}",
@@ -60,9 +59,7 @@ def export(db: str, study: str | None, out: Path) -> None:
 )
 def audit(db: str, study: str | None, regrade: Path | None) -> int:
     """Check a study's ledger and recompute every allocation."""
-    from labquota._api.audit import audit as audit_study
-
-    found, regraded = audit_study(db, study), None
+    found, regraded = labquota.audit(db, study), None
     if regrade and not found.problems and not found.unchecked:
         from labquota._api.regrade import regrade as regrade_study
 

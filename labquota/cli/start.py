@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+import labquota
 from labquota.cli import options
 from labquota.cli.options import PATH
 from labquota.cli.output import describe_result, notice, respond
@@ -16,9 +17,6 @@ from labquota.cli.parsing import command
 def demo(out: Path, policy: str | None) -> None:
     """Run a whole study on bundled measured data and write its report."""
     from labquota._api.demo import write_demo
-    from labquota._api.report import write_report
-    from labquota._api.run import run_study
-    from labquota._api.studies import load_study
     from labquota.cli.running.progress import study_progress, track
     from scheduler.engine.registry import policy_class
 
@@ -27,11 +25,13 @@ def demo(out: Path, policy: str | None) -> None:
     notice("1/3 Making a record: each agent runs on other splits of three measured tables.")
     path = write_demo(out, track)
     notice("2/3 Running the study.")
-    study = load_study(path, policy=policy)
+    study = labquota.load_study(path, policy=policy)
     with study_progress(study.plan()) as progress:
-        result = run_study(study, leave_unfinished=True, on_event=progress, on_notice=notice)
+        result = labquota.run_study(
+            study, leave_unfinished=True, on_event=progress, on_notice=notice
+        )
     notice("3/3 Writing the report.")
-    report = write_report(result, out / "report.html")
+    report = labquota.write_report(result, out / "report.html")
     document = result.to_json() | {"report": str(report)}
     respond(document, "", describe_result(result), f"\nThe report is {report}")
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+import labquota
 from labquota.cli import options
 from labquota.cli.output import describe_result, describe_verdict, notice, paragraph, respond, warn
 from labquota.cli.parsing import command
@@ -24,17 +25,18 @@ def run(
     file: Path, policy: str | None, db: str | None, study: str | None, seed: int | None
 ) -> None:
     """Run a study to its end."""
-    from labquota._api.run import default_database, run_study
-    from labquota._api.studies import load_study
+    from labquota._api.run import default_database
     from labquota.cli.running.progress import study_progress
     from scheduler.store.address import Address
 
-    loaded = load_study(file, policy=policy, seed=seed)
+    loaded = labquota.load_study(file, policy=policy, seed=seed)
     warn(*loaded.warnings)
     database = default_database(loaded) if db is None else db
     with study_progress(loaded.plan()) as progress:
         try:
-            result = run_study(loaded, database, name=study, on_event=progress, on_notice=notice)
+            result = labquota.run_study(
+                loaded, database, name=study, on_event=progress, on_notice=notice
+            )
         except KeyboardInterrupt:
             notice("The same command resumes the study.")
             raise
@@ -54,9 +56,7 @@ def run(
 @options.policy
 def allocate(file: Path, history: Path | None, policy: str | None) -> None:
     """Give the next round's quotas, for a lab that runs rounds itself."""
-    from labquota._api import studies
-
-    advice = studies.allocate(file, history, policy=policy)
+    advice = labquota.allocate(file, history, policy=policy)
     warn(*advice.warnings)
     respond(advice.to_json(), _describe_advice(advice))
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import click
 
+import labquota
 from labquota.cli import options
 from labquota.cli.options import PATH, number, variable_option
 from labquota.cli.output import describe_result, print_json
@@ -93,11 +94,9 @@ def serve(log_format: str, log_level: str, **settings: Any) -> int:
 
 def _serve(hide: Callable[[str], object], stop: StopSignals, **flags: Any) -> "Service":
     """Serve until it is time to stop. `hide` keeps a secret out of the log."""
-    from labquota._api.serve import serve
-    from labquota._api.studies import load_study
     from scheduler.service.access.known_secrets import secrets_of
 
-    study = load_study(flags["file"], policy=flags["policy"], seed=flags["seed"])
+    study = labquota.load_study(flags["file"], policy=flags["policy"], seed=flags["seed"])
     for secret in secrets_of(study, flags["db"]):
         hide(secret)
     for warning in study.warnings:
@@ -108,7 +107,7 @@ def _serve(hide: Callable[[str], object], stop: StopSignals, **flags: Any) -> "S
     links = flags["links"] or flags["file"].with_name("links.json")
     passed = {name: flags[name] for name in ("host", "port", "url", "new_key", "shutdown_seconds")}
     stop.interrupts = False
-    with serve(study, flags["db"], links=links, name=flags["study"], **passed) as service:
+    with labquota.serve(study, flags["db"], links=links, name=flags["study"], **passed) as service:
         hide(service.keyring.key)
         service.keeps_agents = flags["keep_agents"]
         url = service.keyring.url

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import labquota
 from labquota.cli import options
 from labquota.cli.output import notice, respond, table, warn
 from labquota.cli.parsing import command
@@ -85,7 +86,7 @@ def _resolution(text: str) -> tuple[str, str]:
 def prepare(file: Path, dry_run: bool, resolve: list[tuple[str, str]]) -> None:
     """Have a live lab measure the seed and held-out designs."""
     from lab_adapters.lab import JobState
-    from labquota._api.prepare import check_budget, costs_in_words, costs_of, prepare_study
+    from labquota._api.prepare import check_budget, costs_in_words, costs_of
     from scheduler.studyfile.study import load_study
 
     if dry_run:
@@ -93,7 +94,7 @@ def prepare(file: Path, dry_run: bool, resolve: list[tuple[str, str]]) -> None:
         check_budget(study)
     else:
         ends = {key: JobState(end.replace("-", "_")) for key, end in resolve}
-        study = prepare_study(file, resolve=ends, on_notice=notice)
+        study = labquota.prepare_study(file, resolve=ends, on_notice=notice)
     warn(*study.warnings)
     facts = costs_of(study)
     rows = ((c["name"], f"{c['measured']:,}", f"{c['to_measure']:,}") for c in facts["campaigns"])

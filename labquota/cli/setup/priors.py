@@ -41,9 +41,17 @@ _pairs = partial(click.option, type=_pair, multiple=True, metavar="OLD=NEW")
     "files", nargs=-1, required=True, type=PATH, help="Tables, JSON files, logs or jobs folders."
 )
 @click.option(
-    "--prior-strength", type=number(1e9, positive=True), default=2.0, help="Kappa, in trials."
+    "--prior-strength",
+    type=number(1e9, positive=True),
+    default=2.0,
+    help="How many trials the record counts for (kappa).",
 )
-@click.option("--pooling", type=_WEIGHT, default=2.0, help="Lambda, in trials.")
+@click.option(
+    "--pooling",
+    type=_WEIGHT,
+    default=2.0,
+    help="How many trials an agent's overall rate counts for on each campaign (lambda).",
+)
 @click.option(
     "--success",
     metavar="RULE",
