@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from os import PathLike
 
 from labquota._api.run import opening_of
-from labquota._api.studies import load_study
+from labquota._api.studies import load_stored
 from labquota_base.errors import InputError
 from scheduler.runner.grades import Grader
 from scheduler.runner.live import LiveStudy
 from scheduler.state import events as ev
-from scheduler.state.defaults import as_started, on_stored_defaults
+from scheduler.state.defaults import as_started, on_stored_defaults, rules_of
 from scheduler.state.identity import campaign_changes
 from scheduler.state.scoring import learned_in
 from scheduler.state.study_state import Casebook
@@ -43,7 +43,7 @@ def regrade(
     with Database(db) as database:
         ledger = Ledger.read(database, name)
         started = ledger.started
-        study = load_study(study_file, seed=started.plan.seed)
+        study = load_stored(study_file, rules_of(started), seed=started.plan.seed)
         if found := campaign_changes(started, on_stored_defaults(started, opening_of(study))):
             problem = f"this is not what {ledger.name!r} ran on: {'; '.join(found)}"
             raise InputError(problem, "Give its own study file and tables.", study.path)

@@ -3,25 +3,28 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from os import PathLike
 from pathlib import Path
 
 from lab_adapters.lab import Lab
 from labquota._api.alerts import listeners_of
-from labquota._api.studies import builtin_agents, load_study
+from labquota._api.studies import builtin_agents, load_stored, load_study, under_rules
 from labquota_base.errors import InputError, LabquotaError
 from scheduler.campaigns.agent import Agent
+from scheduler.campaigns.rules import Rules
 from scheduler.results.result import StudyResult, result_of
 from scheduler.runner.lab_jobs import Listeners, check_ready
 from scheduler.runner.local import LocalPerformer
 from scheduler.runner.lockstep import drive
-from scheduler.state.defaults import as_started
+from scheduler.state.defaults import as_started, rules_of
 from scheduler.state.events import Event, LiveEvent, StudyStarted
 from scheduler.state.identity import start_of, version_of
 from scheduler.store.database import Database
 from scheduler.store.journal import DatabaseJournal
-from scheduler.store.ledger import Ledger
+from scheduler.store.ledger import Ledger, study_names
 from scheduler.store.resuming import ledger_for
 from scheduler.studyfile.study import Study
 
@@ -60,6 +63,43 @@ def default_database(study: Study) -> Path:
     return study.path.with_suffix(".db")
 
 
+def load_to_run(
+    path: str | PathLike[str],
+    db: str | PathLike[str] | None,
+    policy: str | None = None,
+    seed: int | None = None,
+) -> Study:
+    """As `load_study`, but a file that a new study may not have can still resume a stored one."""
+    try:
+        return load_study(path, policy=policy, seed=seed)
+    except InputError:
+        file = Path(path)
+        with suppress(InputError), Database(db or file.parent / f"{file.stem}.db") as database:
+            for name in reversed(study_names(database)):
+                started = Ledger.read(database, name).started
+                if started.source.get("file") == file.name:
+                    return load_stored(path, rules_of(started), policy, seed)
+        raise
+
+
+def find_ledger(
+    study: Study, database: Database, leave_unfinished: bool = False, live: bool = False
+) -> tuple[Study, Ledger, str]:
+    """The study under its ledger's rules, that ledger or a new one, and what to tell the user."""
+    under = cache(lambda rules: under_rules(study, rules))
+
+    def opening(rules: Rules | None) -> StudyStarted:
+        try:
+            return opening_of(under(rules))
+        except InputError:
+            if rules is None:
+                raise
+            return opening_of(study)  # The file cannot be the one that ran under those rules.
+
+    ledger, notice = ledger_for(database, opening, study.name, leave_unfinished, live)
+    return under(rules_of(ledger.started)), ledger, notice
+
+
 def run_study(
     study: Study | str | PathLike[str],
     db: str | PathLike[str] | None = None,
@@ -82,13 +122,13 @@ def run_study(
         on_notice: Hears that the study was resumed, had finished or got another name, and of
             jobs that take a while.
     """
-    study = study if isinstance(study, Study) else load_study(study)
+    study = study if isinstance(study, Study) else load_to_run(study, db)
     study = named(study.with_policy(policy), name)
     _refuse_outside_agents(study)
-    started = opening_of(study)
+    opening_of(study)  # A study that cannot start must leave no database behind.
     hear = on_event or (lambda _: None)
     with Database(default_database(study) if db is None else db, writable=True) as database:
-        ledger, notice = ledger_for(database, started, leave_unfinished)
+        study, ledger, notice = find_ledger(study, database, leave_unfinished)
         if notice:
             on_notice(notice)
         if not ledger.finished:

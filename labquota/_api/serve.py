@@ -6,8 +6,14 @@ from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
-from labquota._api.run import BuiltinRoster, default_database, named, opening_of
-from labquota._api.studies import load_study
+from labquota._api.run import (
+    BuiltinRoster,
+    default_database,
+    find_ledger,
+    load_to_run,
+    named,
+    opening_of,
+)
 from labquota_base.errors import InputError
 from scheduler.service.event_log import EventLog
 from scheduler.service.http.server import LOOPBACK, http_server, listen, url_of
@@ -16,7 +22,6 @@ from scheduler.state.defaults import as_started
 from scheduler.state.events import AgentAdded, StudyStarted
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger, SecondWriterError
-from scheduler.store.resuming import Found, ledger_for
 from scheduler.studyfile.study import Study
 
 logger = logging.getLogger(__name__)
@@ -49,7 +54,7 @@ def serve(
         shutdown_seconds: How long the block's end waits for a lab that is being handed a job.
         on_notice: Hears that the study was resumed, had finished or got another name.
     """
-    study = named(study if isinstance(study, Study) else load_study(study), name)
+    study = named(study if isinstance(study, Study) else load_to_run(study, db), name)
     started, links_file = opening_of(study), None if links is None else Path(links)
     if url is not None and not url.startswith(("http://", "https://")):
         raise InputError(f"{url!r} is not an HTTP address", "Start it with https:// or http://.")
@@ -58,7 +63,7 @@ def serve(
         listen(host, port) as listener,
         Database(default_database(study) if db is None else db, writable=True) as database,
     ):
-        ledger, notice = _ledger(database, started)
+        study, ledger, notice = _ledger(study, database)
         for message in filter(None, [notice, *_newcomers(study, started, ledger)]):
             on_notice(message)
         study = as_started(study, ledger.started)
@@ -73,11 +78,11 @@ def serve(
                 health.drain()  # Requests are still answered while the service winds up.
 
 
-def _ledger(database: Database, started: StudyStarted) -> Found:
+def _ledger(study: Study, database: Database) -> tuple[Study, Ledger, str]:
     try:
-        return ledger_for(database, started, live=True)
+        return find_ledger(study, database, live=True)
     except SecondWriterError:  # Another process has just stored the same study.
-        return ledger_for(database, started, live=True)
+        return find_ledger(study, database, live=True)
 
 
 def _newcomers(study: Study, started: StudyStarted, ledger: Ledger) -> Iterator[str]:

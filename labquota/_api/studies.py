@@ -1,6 +1,7 @@
 """Loading a study, and allocating for a lab that runs its own rounds."""
 
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from labquota_base.errors import InputError
 from scheduler.campaigns.agent import Agent
+from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.surrogates import stand_in
 from scheduler.history.advice import Advice, advise
 from scheduler.studyfile import study as file
@@ -30,6 +32,22 @@ def load_study(
     study = file.load_study(path, policy=policy, seed=seed)
     builtin_agents(study)
     return _with_gates(study)
+
+
+def load_stored(
+    path: str | PathLike[str], rules: Rules, policy: str | None = None, seed: int | None = None
+) -> Study:
+    """As `load_study`, for a study whose ledger was started under these rules."""
+    return _with_gates(file.load_study(path, policy=policy, seed=seed, rules=rules, stored=True))
+
+
+def under_rules(study: Study, rules: Rules | None) -> Study:
+    """The study under a stored study's rules, or with None as a new study would have it."""
+    if rules == study.rules or (rules is None and not study.stored):
+        return study
+    path, seed = study.path, study.seed
+    again = load_study(path, seed=seed) if rules is None else load_stored(path, rules, seed=seed)
+    return replace(study, campaigns=again.campaigns, warnings=again.warnings, stored=again.stored)
 
 
 def load_for_simulation(study: Study | str | PathLike[str]) -> tuple[Study, list[str]]:
@@ -100,11 +118,16 @@ def _with_gates(study: Study) -> Study:
 
 
 def _with_or_without_readings(path: Path, policy: str | None) -> Study:
-    """A lab that measures for itself may list designs that have no readings yet."""
+    """A lab that measures for itself may list designs that have no readings yet.
+
+    A history does not say which rules it began under, so they are the first unless the file names
+    others. They give nothing away here, since no agent is shown a design.
+    """
+    load = partial(file.load_study, path, policy=policy, rules=Rules.TABLE_ORDER)
     try:
-        return file.load_study(path, policy=policy)
+        return load()
     except InputError as error:
         try:
-            return file.load_study(path, policy=policy, measures_itself=True)
+            return load(measures_itself=True)
         except InputError:
             raise error from None

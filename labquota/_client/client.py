@@ -15,6 +15,7 @@ from labquota_base.errors import InputError, LabquotaError
 LINK_VARIABLE = "ASB_LAB_URL"
 TOKEN_VARIABLE = "ASB_LAB_TOKEN"
 OVER = ("done", "dropped")
+PAGE_SIZE = 5_000  # Designs of the catalog in one reply.
 
 _BUSY = ("waiting", "measuring")
 _ENDED = ("completed", "failed")
@@ -78,7 +79,13 @@ class Client:
         if round is None:
             status = self.status()
             round = status["next_stage"] or status["stages_total"]
-        return list(self._get(f"/v1/catalog?stage={round}")["designs"])
+        designs: list[dict[str, str]] = []
+        while True:
+            page = self._get(f"/v1/catalog?stage={round}&offset={len(designs)}&limit={PAGE_SIZE}")
+            designs += page["designs"]
+            # A server that gives no total does not page, and has sent everything.
+            if not page["designs"] or len(designs) >= page.get("total", 0):
+                return designs
 
     def seed(self) -> list[Document]:
         """The designs that were measured before the trial, with their readings."""

@@ -23,6 +23,7 @@ from scheduler.campaigns.judging.learning import Learning, learning_gate
 from scheduler.campaigns.judging.objective import Merit
 from scheduler.campaigns.judging.peaks import peaks_gate
 from scheduler.campaigns.judging.standouts import standouts_gate
+from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.spec import CampaignSpec
 
 DEFAULT_CAPACITY_IN_BATCHES = 3
@@ -158,8 +159,7 @@ class Campaign:
         if isinstance(rule, HitsSpec):
             return hits_gate(rule, self.designs, merit, orderable, measurements)
         if isinstance(rule, StandoutsSpec):
-            groups = self.designs.groups
-            return standouts_gate(rule, groups, merit(self.values), orderable, measurements)
+            return standouts_gate(rule, self.designs, merit(self.values), orderable, measurements)
         return peaks_gate(rule, self.designs, merit.sign, orderable, measurements)
 
     @cached_property
@@ -197,6 +197,14 @@ class Campaign:
         rule = self.spec.learning
         if rule and (rule.zero_at or rule.one_at) and np.isnan(self.values[:, 0]).any():
             notes.append("`zero_at` and `one_at` rank only the designs that have a value.")
+        notes += self._leaks()
+        gate = self.spec.discovery
+        sites = self.designs.sites if isinstance(gate, HitsSpec) and gate.families else None
+        if sites and not sites.wild_type_known and self.designs.rules >= Rules.SHUFFLED:
+            notes.append(
+                "Without `wild_type`, families are counted by the sites that differ, and not by "
+                "substitutions."
+            )
         if len(self.unprepared):
             return tuple(notes)
         if self.learning and self.learning.relevant < self.learning.k:
@@ -204,12 +212,23 @@ class Campaign:
                 f"Only {self.learning.relevant:,} held-out designs are relevant, fewer than "
                 f"k = {self.learning.k}, so learning scores will be noisy."
             )
-        if self.learning and _is_sorted(self.spec.sign * self.values[self.holdout, 0]):
-            notes.append(
-                "The table is sorted from best to worst, and tied predictions keep table order, so "
-                "a constant predictor passes the learning gate. Shuffle the rows."
-            )
         return tuple(notes)
+
+    def _leaks(self) -> list[str]:
+        """Warn if the order or the ids that agents see follow the objective."""
+        objective = self.values[:, 0]
+        if self.designs.rules < Rules.SHUFFLED and _is_sorted(objective):
+            return [
+                "The table is sorted by its objective, and under `rules = 1` agents see it in that "
+                "order. Start a new study with `rules = 2`."
+            ]
+        by_id = sorted(self.ids, key=lambda name: (len(name), name))
+        if self.spec.id and _is_sorted(objective[[self.rows[name] for name in by_id]]):
+            return [
+                f"The ids in {self.spec.id!r} follow the order of the objective, so they give "
+                "agents the answer. Remove `id`, or give ids that say nothing."
+            ]
+        return []
 
     @cached_property
     def fingerprint(self) -> str:
@@ -230,6 +249,8 @@ class Campaign:
                 spec.discovery.families_per_hit,
             ]
         learning = spec.learning and spec.learning.model_dump(mode="json", exclude={"need"})
+        if learning and (learning["among"], learning["cap"]) == ("all", None):
+            del learning["among"], learning["cap"]  # Stored hashes were made without these keys.
         rules = [self.rounds, self.batch, spec.direction, self.readouts, discovery, learning]
         data = [table, self.seed_rows.tolist(), self.holdout.tolist()]
         return hashlib.sha256(json.dumps([rules, data], sort_keys=True).encode()).hexdigest()
@@ -277,10 +298,10 @@ class Campaign:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def _is_sorted(merit: Floats) -> bool:
-    """Whether the values fall throughout, and are too many to do so by chance."""
-    steps = np.diff(merit)
-    return len(merit) >= 10 and bool((steps <= 0).all() and steps.any())
+def _is_sorted(values: Floats) -> bool:
+    """Whether the known values only fall or only rise, and are too many to do so by chance."""
+    steps = np.diff(values[~np.isnan(values)])
+    return len(steps) >= 9 and bool((steps < 0).any() != (steps > 0).any())
 
 
 def _read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:

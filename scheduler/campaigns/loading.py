@@ -12,18 +12,17 @@ from labquota_base.errors import InputError
 from labquota_base.tables import Table, read_table
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.designs.cleanup import without_summaries, without_units
-from scheduler.campaigns.designs.selections import controls_of, existing_file, plan_of
+from scheduler.campaigns.designs.selections import Selector, existing_file
 from scheduler.campaigns.designs.splits import split_seed_for
 from scheduler.campaigns.designs.table import Designs, read_designs
 from scheduler.campaigns.judging.feasibility import check_gradable
-from scheduler.campaigns.spec import CampaignSpec
-
-BUNDLED = "bundled:"
+from scheduler.campaigns.rules import LATEST_RULES, Rules
+from scheduler.campaigns.spec import BUNDLED, CampaignSpec
 
 # The keys that decide which designs a table yields, besides its readouts.
 _DESIGN_KEYS = {
     *("decimal", "delimiter", "encoding", "sheet", "where", "sample", "sample_seed"),
-    *("id", "factors", "categorical", "exact_text", "sequence", "group_by"),
+    *("id", "factors", "categorical", "exact_text", "sequence", "wild_type", "group_by"),
 }
 
 
@@ -32,6 +31,7 @@ def load_campaign(
     folder: Path,
     seed: int,
     *,
+    rules: Rules = LATEST_RULES,
     recorded: bool | None = None,
     study_file: Path | None = None,
     prepare: Callable[[Campaign], Campaign] | None = None,
@@ -42,6 +42,7 @@ def load_campaign(
         spec: Its settings.
         folder: What its paths are relative to.
         seed: The study's seed. It decides the split, unless `split_seed` is set.
+        rules: The version of the rules to read and judge it by.
         recorded: Whether the table holds every reading. By default it must, unless the
             campaign's own `lab` table has a kind other than "replay".
         study_file: The file to name when a setting is at fault.
@@ -50,10 +51,11 @@ def load_campaign(
     if recorded is None:
         recorded = isinstance(spec.lab, str) or spec.lab.get("kind", "replay") == "replay"
     try:
-        table, designs = _table_and_designs(spec, _locate(spec, folder), recorded)
-        plan = plan_of(spec, folder, table, designs)
+        table, designs = _table_and_designs(spec, _locate(spec, folder), recorded, rules)
+        selector = Selector(spec, folder, table, designs)
+        plan = selector.split_plan()
         split_seed = split_seed_for(seed, spec.name) if spec.split_seed is None else spec.split_seed
-        controls = controls_of(spec, folder, table, designs, split_seed)
+        controls = selector.controls(split_seed)
         campaign = Campaign(spec, designs, plan, plan.draw(split_seed), controls)
         campaign = prepare(campaign) if prepare else campaign
         check_gradable(campaign)
@@ -87,22 +89,20 @@ class _Request:
 
     path: Path
     recorded: bool
+    rules: Rules
     version: tuple[object, ...]
     spec: CampaignSpec = field(compare=False)
 
-    @classmethod
-    def of(cls, spec: CampaignSpec, path: Path, recorded: bool) -> "_Request":
-        stat = path.stat()
-        settings = spec.model_dump_json(include=_DESIGN_KEYS)
-        version = (path.resolve(), stat.st_mtime_ns, stat.st_size, settings, spec.all_readouts)
-        return cls(path, recorded, version, spec)
 
-
-def _table_and_designs(spec: CampaignSpec, path: Path, recorded: bool) -> tuple[Table, Designs]:
+def _table_and_designs(
+    spec: CampaignSpec, path: Path, recorded: bool, rules: Rules
+) -> tuple[Table, Designs]:
     if card := card_at(path):
         table = CampaignFolder.open(card).table()
-        return table, read_designs(table, spec, recorded)
-    return _read(_Request.of(spec, path, recorded))
+        return table, read_designs(table, spec, recorded, rules)
+    stat, settings = path.stat(), spec.model_dump_json(include=_DESIGN_KEYS)
+    version = (path.resolve(), stat.st_mtime_ns, stat.st_size, settings, spec.all_readouts)
+    return _read(_Request(path, recorded, rules, version, spec))
 
 
 @lru_cache(maxsize=8)
@@ -119,7 +119,7 @@ def _read(request: _Request) -> tuple[Table, Designs]:
     measured = spec.all_readouts if request.recorded else ()
     table.require_all((*filter(None, [spec.id]), *spec.factors, *measured))
     table = without_summaries(without_units(table, spec), spec)
-    return table, read_designs(table, spec, request.recorded)
+    return table, read_designs(table, spec, request.recorded, request.rules)
 
 
 def _locate(spec: CampaignSpec, folder: Path) -> Path:

@@ -6,10 +6,11 @@ file. A job is stored before it is sent, and its end is stored once. Neither is 
 
 import json
 import uuid
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from lab_adapters.report_json import report_from, report_to_json
 from lab_adapters.twin import Surrogate
 from scheduler.campaigns.campaign import Campaign, Preparation
 from scheduler.campaigns.designs.splits import Split
+from scheduler.campaigns.rules import Rules
 
 FOLDER = "prepared"
 
@@ -34,6 +36,7 @@ class PreparedJob:
     replicates: int
     readouts: list[str]
     designs: dict[str, Mapping[str, str | float]]
+    rules: int = Rules.TABLE_ORDER
     end: JobReport | None = None
 
     def for_lab(self, campaign: str) -> Job:
@@ -74,6 +77,7 @@ class PreparedJobs:
         intent = {
             "key": f"prepare-{uuid.uuid4().hex[:12]}-j{number}",
             "lab": lab,
+            "rules": campaign.designs.rules,
             "replicates": campaign.replicates,
             "readouts": campaign.readouts,
             "designs": {campaign.ids[row]: _described(campaign, row) for row in rows},
@@ -103,16 +107,16 @@ def _with_readings(campaign: Campaign, jobs: Sequence[PreparedJob], retries: int
     # What was prepared for another split must not change a study that is already running.
     needed = {campaign.ids[row] for row in campaign.needed_at_start.tolist()}
     for job in jobs:
-        ours = {d for d in needed & job.designs.keys() if _is_same_design(campaign, job, d)}
+        ours = {then: now for then, now in _ids_now(campaign, job).items() if now in needed}
         if not ours or (job.end and job.end.state is JobState.NOT_RUN):
             continue
         under_way |= job.end is None
         wells += len(ours) * job.replicates + (job.end.extra_wells if job.end else 0)
         for design, reading in zip(job.designs, job.end.readings if job.end else (), strict=False):
             if design in ours and reading.values:
-                readings[design] = reading
+                readings[ours[design]] = reading
             elif design in ours:
-                failures[design] += 1
+                failures[ours[design]] += 1
     filled = _filled(
         campaign, Preparation(wells, tuple(readings.items()), (), len(jobs), under_way)
     )
@@ -164,10 +168,25 @@ def _described(campaign: Campaign, row: int) -> dict[str, str | float]:
     }
 
 
-def _is_same_design(campaign: Campaign, job: PreparedJob, design: str) -> bool:
-    """An id may come to mean another design, as row numbers do when a table is sorted."""
-    if not set(campaign.readouts) <= set(job.readouts):
-        return False
-    then, now = job.designs[design], _described(campaign, campaign.rows[design])
-    shared = then.keys() & now.keys()
-    return bool(shared) and all(then[name] == now[name] for name in shared)
+def _ids_now(campaign: Campaign, job: PreparedJob) -> dict[str, str]:
+    """The present id of each design of a job, going by the factors that it had then and has now.
+
+    An id may come to mean another design, as row numbers do when a table is sorted. An id that is
+    made from the factors changes when a factor is added.
+    """
+    shared = [name for name in next(iter(job.designs.values())) if name in campaign.spec.factors]
+    if not shared or not set(campaign.readouts) <= set(job.readouts):
+        return {}
+    levels_of = itemgetter(*shared)
+    alike = defaultdict(list)
+    for row, design in enumerate(campaign.ids):
+        alike[levels_of(_described(campaign, row))].append(design)
+    ids_can_change = campaign.spec.id is None and campaign.designs.rules >= Rules.SHUFFLED
+    found = {}
+    for design, levels in job.designs.items():
+        same = alike[levels_of(levels)]
+        if design in same:
+            found[design] = design
+        elif ids_can_change and len(same) == 1:
+            found[design] = same[0]
+    return found

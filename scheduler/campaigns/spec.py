@@ -9,6 +9,8 @@ from scheduler.campaigns.designs.filters import Filter
 from scheduler.campaigns.judging.gate_specs import DiscoverySpec, HitsSpec, LearningSpec, PeaksSpec
 from scheduler.campaigns.settings import Count, Name, Positive, Settings, Whole
 
+BUNDLED = "bundled:"
+
 
 def _kind_of_selection(selection: object) -> str | None:
     kinds = {int: "<count>", float: "<fraction>", str: "<file>", dict: "<filter>"}
@@ -79,6 +81,11 @@ class CampaignSpec(Settings):
     exact_text: tuple[Name, ...] = ()
     """Columns in which letter case and spaces tell levels apart, as in `Co` and `CO`."""
     sequence: Name | None = None
+    wild_type: Annotated[str, Field(pattern=r"^[A-Za-z*.-]+$")] | None = Field(
+        None,
+        description="The sequence that full sequences are variants of. With it, families are "
+        "counted by substitutions, and without it by the sites that differ.",
+    )
     """The column that holds sequences or lists of substitutions."""
     objective: Name
     """The readout to optimise."""

@@ -9,13 +9,14 @@ MOST_CELLS = 200_000  # The factors of a larger pool would slow every reading of
 
 
 def science_of(campaign: Campaign) -> dict[str, Any]:
-    """Its objective, its limits, and the factors of the designs that can be ordered."""
+    """Its objective, its limits, and the lines and factors of the designs that can be ordered."""
     spec, factors, rows = campaign.spec, campaign.designs.factors, campaign.pool.tolist()
     limits = spec.discovery.limits if isinstance(spec.discovery, HitsSpec) else {}
     pool = None
     if len(rows) * len(factors) <= MOST_CELLS:
         pool = {
             "ids": [campaign.ids[row] for row in rows],
+            "lines": campaign.designs.lines[rows].tolist(),
             "factors": {name: [levels[row] for row in rows] for name, levels in factors.items()},
         }
     return {

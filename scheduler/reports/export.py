@@ -24,7 +24,7 @@ _COLUMNS = {
     "orders.csv": "agent campaign wave round design answered void",
     "measurements.csv": "campaign wave round job well design control status predicted readout "
     "value note",
-    "designs.csv": "campaign design factor level",
+    "designs.csv": "campaign design factor level line",
     "actions.csv": "sequence at action who why details",
 }
 
@@ -112,8 +112,9 @@ def _designs(result: StudyResult, replay: Replay) -> Iterator[Document]:
         for row, design in enumerate(pool["ids"]):
             if (campaign, design) in sent:
                 place = {"campaign": campaign, "design": design}
+                line = pool["lines"][row] if "lines" in pool else None
                 for factor, levels in pool["factors"].items():
-                    yield place | {"factor": factor, "level": levels[row]}
+                    yield place | {"factor": factor, "level": levels[row], "line": line}
 
 
 def _actions(result: StudyResult) -> Iterator[Document]:

@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 from scheduler.campaigns.summary import science_of
 from scheduler.engine.registry import make_policy
-from scheduler.state.defaults import choices_of
+from scheduler.state.defaults import choices_of, rules_of
 from scheduler.state.events import StudyStarted
 from scheduler.studyfile.study import AgentSpec, Study
 
@@ -61,6 +61,7 @@ def start_of(study: Study, agent_versions: Mapping[str, str]) -> StudyStarted:
         "file": study.path.name,
         "text": _without_webhooks(study),
         "version": version("labquota"),
+        "rules": study.rules,
         "agents": dict(agent_versions),
         "campaigns": campaigns,
         "warnings": study.warnings,
@@ -155,6 +156,9 @@ def _in_agents(stored: StudyStarted, given: StudyStarted) -> Iterator[str]:
 def _in_campaigns(stored: StudyStarted, given: StudyStarted) -> Iterator[str]:
     if stored.plan.campaign_names != given.plan.campaign_names:
         yield f"the campaigns were {', '.join(stored.plan.campaign_names)}"
+        return
+    if (then := rules_of(stored)) != (now := rules_of(given)):
+        yield f"rules was {then} and is now {now}"
         return
     for before, after in zip(stored.plan.campaigns, given.plan.campaigns, strict=True):
         name = after.name

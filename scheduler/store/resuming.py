@@ -1,12 +1,14 @@
 """Finds the ledger that a study should go on in. Nothing is ever overwritten."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
 from labquota_base.errors import InputError
+from scheduler.campaigns.rules import Rules
 from scheduler.engine.registry import make_policy
-from scheduler.state.defaults import on_stored_defaults, other_libraries
+from scheduler.state.defaults import on_stored_defaults, other_libraries, rules_of
 from scheduler.state.events import AgentAdded, StudyStarted
 from scheduler.state.identity import changes, moved_labs, without_newcomers
 from scheduler.store.database import Database
@@ -21,32 +23,40 @@ class Found(NamedTuple):
 
 
 def ledger_for(
-    database: Database, started: StudyStarted, leave_unfinished: bool = False, live: bool = False
+    database: Database,
+    opening: Callable[[Rules | None], StudyStarted],
+    asked: str,
+    leave_unfinished: bool = False,
+    live: bool = False,
 ) -> Found:
     """The stored ledger of this very study, or else a new one.
 
     A study that differs from a finished namesake is stored as NAME-2, NAME-3 and so on. The file
     of a `live` study may list more agents, which the operator has added or can add. An upgrade
-    makes no difference: a study keeps the defaults and the policy's version that it started with.
+    makes no difference: a study keeps the defaults, rules and policy's version it started with.
+
+    Args:
+        opening: Gives the study's first event under a stored study's rules, or as a new study.
+        asked: The study's name.
 
     Raises:
         InputError: The latest namesake differs and is unfinished, unless `leave_unfinished`. Or
             the version of the policy that the stored study needs is not installed.
     """
-    asked, taken = started.plan.name, set(study_names(database))
+    taken = set(study_names(database))
     name, latest = asked, None
     numbers = count(2)
     while name in taken:
         ledger = Ledger.read(database, name)
         # A user may have named some other study NAME-2.
         if name == asked or ledger.started.source.get("name") == asked:
-            if not changes(ledger.started, _comparable(ledger, started, live)):
+            started = opening(rules_of(ledger.started))
+            if not (what := "; ".join(changes(ledger.started, _comparable(ledger, started, live)))):
                 return Found(ledger, _going_on(ledger, started))
             latest = ledger
         name = f"{asked}-{next(numbers)}"
     notice = ""
     if latest is not None:
-        what = "; ".join(changes(latest.started, _comparable(latest, started, live)))
         if not (latest.finished or leave_unfinished):
             raise InputError(
                 f"the study {latest.name!r} is unfinished, and this one differs: {what}",
@@ -60,6 +70,7 @@ def ledger_for(
             f"This study differs from the stored {latest.name!r} ({what}), "
             f"so it is stored as {name!r}."
         )
+    started = opening(None)
     renamed = replace(started, plan=replace(started.plan, name=name))
     return Found(Ledger.create(database, renamed), notice)
 

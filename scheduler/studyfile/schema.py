@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from priors.record.settings import PriorSettings
+from scheduler.campaigns.rules import LATEST_RULES
 from scheduler.campaigns.settings import Count, Name, Positive, Settings, Whole
 from scheduler.campaigns.spec import CampaignSpec
 from scheduler.engine.plan import SchedulerSettings
@@ -87,6 +88,11 @@ class StudySpec(Settings):
     name: Name | None = None
     """The study's name in the database and the report. By default, the file's name."""
     seed: Whole = 0
+    rules: Annotated[Count, Field(le=LATEST_RULES.value)] | None = Field(
+        None,
+        description="The version of the rules by which tables are read and trials are judged. By "
+        "default a new study takes the latest, and a stored or prepared one keeps its own.",
+    )
     """The random seed of the splits, the built-in agents and the policy."""
     scheduler: SchedulerSettings = SchedulerSettings()
     """How quotas are allocated, and when the study stops."""

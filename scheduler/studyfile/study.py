@@ -17,12 +17,14 @@ from priors.record.records import Record
 from priors.record.rules import parse_rule
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.loading import load_campaign, with_folder_settings
-from scheduler.campaigns.prepared import prepared_by
+from scheduler.campaigns.prepared import PreparedJobs, prepared_by
+from scheduler.campaigns.rules import LATEST_RULES, Rules
 from scheduler.campaigns.spec import CampaignSpec
 from scheduler.engine.plan import Plan, SchedulerSettings, Sharing
 from scheduler.engine.registry import make_policy, policy_class
 from scheduler.studyfile.document import Document, Keys, read_document
 from scheduler.studyfile.durations import seconds_of
+from scheduler.studyfile.limits import check_sizes
 from scheduler.studyfile.schema import REPLAY, AgentSpec, LabSpec, ServiceSettings, StudySpec
 from scheduler.studyfile.shapes import shape_of
 from scheduler.studyfile.validation_errors import validated
@@ -39,6 +41,7 @@ class Study:
         warnings: What is allowed but may not be meant.
         notes: What was inferred in reading the record.
         document: The file's text, for placing a mistake that is found later.
+        stored: Whether it was loaded for a ledger that exists, and so may not start a new one.
     """
 
     path: Path
@@ -53,6 +56,12 @@ class Study:
     notes: tuple[str, ...]
     document: Document = field(repr=False)
     service: ServiceSettings = field(default_factory=ServiceSettings, repr=False)
+    stored: bool = field(default=False, repr=False)
+
+    @property
+    def rules(self) -> Rules:
+        """The version of the rules by which its tables were read and its trials are judged."""
+        return self.campaigns[0].designs.rules
 
     @cached_property
     def outcome_model(self) -> OutcomeModel:
@@ -137,6 +146,8 @@ def load_study(
     policy: str | None = None,
     seed: int | None = None,
     measures_itself: bool = False,
+    rules: Rules | None = None,
+    stored: bool = False,
 ) -> Study:
     """Read and check a study file.
 
@@ -145,6 +156,9 @@ def load_study(
         policy: Replaces the file's policy. The file's `options` go with the file's policy.
         seed: Replaces the file's seed, and so changes the splits too.
         measures_itself: The caller runs the rounds, so the tables need not hold the readings.
+        rules: The version of the rules, unless the file names one. By default it is the one under
+            which a lab has measured seed or held-out designs, or else the latest.
+        stored: The study has a ledger already, so the limits on its sizes do not apply.
 
     Raises:
         InputError: The file has a mistake, or a file that it names has one.
@@ -153,6 +167,8 @@ def load_study(
     document = read_document(path)
     take_folder_settings(document)
     spec = validated(StudySpec, document)
+    if not stored:
+        check_sizes(document)
     _check_names(spec, document)
     _check_scheduler(spec.scheduler, document)
     _check_service(spec, document)
@@ -161,8 +177,11 @@ def load_study(
     seed = spec.seed if seed is None else seed
     labs = {each.name: _lab(spec, number, document) for number, each in enumerate(spec.campaigns)}
     recorded = {name: lab.kind == REPLAY and not measures_itself for name, lab in labs.items()}
+    live = [name for name in labs if not recorded[name]]
+    prepared = (job.rules for name in live for job in PreparedJobs(path.parent, name))
+    rules = Rules(spec.rules or rules or min(prepared, default=LATEST_RULES))
     campaigns = tuple(
-        _campaign(spec, number, seed, None if recorded[name] else lab, document)
+        _campaign(spec, number, seed, rules, None if recorded[name] else lab, document)
         for number, (name, lab) in enumerate(labs.items())
     )
     warnings = list(_warnings(campaigns, spec.scheduler))
@@ -187,6 +206,7 @@ def load_study(
         notes=tuple(notes),
         document=document,
         service=spec.service,
+        stored=stored,
     )
     study.labs()  # Each adapter checks its own settings.
     return study.with_policy(policy)
@@ -260,7 +280,12 @@ def _lab(spec: StudySpec, number: int, document: Document) -> LabSpec:
 
 
 def _campaign(
-    study: StudySpec, number: int, seed: int, live_lab: LabSpec | None, document: Document
+    study: StudySpec,
+    number: int,
+    seed: int,
+    rules: Rules,
+    live_lab: LabSpec | None,
+    document: Document,
 ) -> Campaign:
     spec, path = study.campaigns[number], document.path
 
@@ -275,7 +300,13 @@ def _campaign(
             seconds_of(spec.round_deadline)
     try:
         return load_campaign(
-            spec, path.parent, seed, recorded=live_lab is None, study_file=path, prepare=prepare
+            spec,
+            path.parent,
+            seed,
+            rules=rules,
+            recorded=live_lab is None,
+            study_file=path,
+            prepare=prepare,
         )
     except InputError as error:
         if error.file != path:

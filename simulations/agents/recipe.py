@@ -50,7 +50,7 @@ class _RecipeAttempt:
         self._rows = np.empty(0, dtype=np.int64)
         self._merits = np.empty(0)
         # Scaled so that two typical designs are 1 apart. A few hundred rows tell that well.
-        sample = brief.features[rng.integers(len(brief.features), size=300)]
+        sample = brief.features[rng.integers(len(brief.features), size=300)].astype(float)
         self._centre = sample.mean(axis=0)
         self._scale = float(np.sqrt(2 * sample.var(axis=0).sum())) or 1.0
         studied = np.arange(len(brief.seed_rows))

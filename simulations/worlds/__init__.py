@@ -11,10 +11,12 @@ from pathlib import Path
 from labquota_base.errors import InputError, suggest
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.loading import load_campaign
+from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.spec import CampaignSpec
 from simulations.agents import ROSTER, TUNING_ROSTER
 
 _FOLDER = Path(__file__).parent
+_RULES = Rules.TABLE_ORDER  # The frozen gates were calibrated under these.
 _ROSTERS = {"tuning": TUNING_ROSTER, "benchmark": ROSTER}
 WORLDS = tuple(_ROSTERS)
 
@@ -49,7 +51,9 @@ class World:
                 f"Choose from {', '.join(map(str, self.splits))}.",
             )
         return tuple(
-            load_campaign(spec, _FOLDER, split).with_needs(**self.needs[split][spec.name])
+            load_campaign(spec, _FOLDER, split, rules=_RULES).with_needs(
+                **self.needs[split][spec.name]
+            )
             for spec in self.specs
         )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from priors.record.records import Record
 from scheduler.campaigns.loading import load_campaign
+from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.spec import CampaignSpec
 from scheduler.engine import registry
 from scheduler.runner.lockstep import drive
@@ -91,8 +92,11 @@ def identities():
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "t.csv").write_text("\n".join(["x,kind,code,cost,y", *rows, ""]))
         for name, gate in GATES.items():
-            campaign = load_campaign(CampaignSpec.model_validate(keys | gate), Path(folder), 1)
-            facts[f"a campaign with {name}"] = [f"hashes to {campaign.identity[:16]}"]
+            for rules in Rules:
+                spec = CampaignSpec.model_validate(keys | gate)
+                campaign = load_campaign(spec, Path(folder), 1, rules=rules)
+                version = f", rules {rules}" if rules > 1 else ""
+                facts[f"a campaign with {name}{version}"] = [f"hashes to {campaign.identity[:16]}"]
     return facts
 
 

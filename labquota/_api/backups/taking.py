@@ -13,15 +13,15 @@ from tempfile import TemporaryDirectory
 
 from labquota._api.backups import archive
 from labquota._api.backups.contents import Contents, contents_of
-from labquota._api.run import named, opening_of
-from labquota._api.studies import load_study
+from labquota._api.run import find_ledger, named
+from labquota._api.studies import load_stored
 from labquota_base.errors import InputError, LabquotaError, explaining_os_errors
 from labquota_base.files import atomic_writer, write_file
 from scheduler.service.access.keys import key_path, stored_key
+from scheduler.state.defaults import rules_of
 from scheduler.store.copying import copy_database, verified_ledgers
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger
-from scheduler.store.resuming import ledger_for
 
 Where = str | PathLike[str]
 
@@ -140,8 +140,8 @@ def _would_not_resume(folder: Path, manifest: archive.Manifest, name: str | None
             own = [each for each in ledgers if each.started.source["file"] == file.name]
             ledger = Ledger.read(database, name) if name else (own or ledgers)[-1]
             plan = ledger.started.plan  # --policy and --seed may have replaced the file's.
-            study = load_study(file, policy=plan.settings.policy, seed=plan.seed)
-            found = ledger_for(database, opening_of(named(study, ledger.name)), live=True)
+            study = load_stored(file, rules_of(ledger.started), plan.settings.policy, plan.seed)
+            _, found, notice = find_ledger(named(study, ledger.name), database, live=True)
     except LabquotaError as error:
         return [str(error).replace(str(folder), "the backup")]
-    return [] if found.ledger.run_id == ledger.run_id else [found.notice]
+    return [] if found.run_id == ledger.run_id else [notice]

@@ -25,11 +25,11 @@ def run(
     file: Path, policy: str | None, db: str | None, study: str | None, seed: int | None
 ) -> None:
     """Run a study to its end."""
-    from labquota._api.run import default_database
+    from labquota._api.run import default_database, load_to_run
     from labquota.cli.running.progress import study_progress
     from scheduler.store.address import Address
 
-    loaded = labquota.load_study(file, policy=policy, seed=seed)
+    loaded = load_to_run(file, db, policy, seed)
     warn(*loaded.warnings)
     database = default_database(loaded) if db is None else db
     with study_progress(loaded.plan()) as progress:

@@ -94,9 +94,10 @@ def serve(log_format: str, log_level: str, **settings: Any) -> int:
 
 def _serve(hide: Callable[[str], object], stop: StopSignals, **flags: Any) -> "Service":
     """Serve until it is time to stop. `hide` keeps a secret out of the log."""
+    from labquota._api.run import load_to_run
     from scheduler.service.access.known_secrets import secrets_of
 
-    study = labquota.load_study(flags["file"], policy=flags["policy"], seed=flags["seed"])
+    study = load_to_run(flags["file"], flags["db"], flags["policy"], flags["seed"])
     for secret in secrets_of(study, flags["db"]):
         hide(secret)
     for warning in study.warnings:

@@ -52,13 +52,13 @@ Filter = Annotated[dict[Name, Condition], Field(min_length=1)]
 
 
 def matching(table: Table, conditions: Filter, rows: Ints, key: str) -> Ints:
-    """The positions in `rows` of those that meet every condition of the setting `key`."""
+    """Those of `rows` that meet every condition of the setting `key`."""
     matches = np.ones(len(table), dtype=np.bool_)
     for column, condition in conditions.items():
         matches &= _meeting(table, column, condition, key)
     if not matches[rows].any():
         raise InputError("The filter matches no design", "Loosen it.", place=key)
-    return np.flatnonzero(matches[rows])
+    return rows[matches[rows]]
 
 
 def _meeting(table: Table, column: str, condition: Condition, key: str) -> Bools:

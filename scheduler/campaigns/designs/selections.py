@@ -1,5 +1,7 @@
 """The designs that a campaign's settings pick out by count, filter or file."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +9,9 @@ import numpy as np
 from labquota_base.arrays import Ints
 from labquota_base.errors import InputError, suggest
 from labquota_base.tables import Table, read_table
-from scheduler.campaigns.designs.filters import matching
+from scheduler.campaigns.designs.filters import Filter, matching
 from scheduler.campaigns.designs.splits import Part, SplitPlan
-from scheduler.campaigns.designs.table import Designs
+from scheduler.campaigns.designs.table import Designs, row_names
 from scheduler.campaigns.spec import CampaignSpec, Selection
 
 
@@ -22,64 +24,83 @@ def existing_file(folder: Path, name: str, key: str, hint: str | None = None) ->
     return path
 
 
-def plan_of(spec: CampaignSpec, folder: Path, table: Table, designs: Designs) -> SplitPlan:
-    """The seed designs and the holdout, with their filters and files resolved to rows."""
+@dataclass(frozen=True, eq=False)
+class Selector:
+    """Resolves a campaign's filters, files and lists of ids to designs.
 
-    def resolve(key: str, selection: Selection | None) -> Part:
-        if isinstance(selection, str):
-            return _listed(existing_file(folder, selection, key), spec, designs)
-        if isinstance(selection, dict):
-            return matching(table, selection, designs.table_rows, key)
-        return selection or 0
+    A design with several rows is selected if any of them is.
+    """
 
-    seeds, holdout = resolve("seed_designs", spec.seed_designs), resolve("holdout", spec.holdout)
-    named = isinstance(seeds, np.ndarray) and isinstance(holdout, np.ndarray)
-    if named and len(both := np.intersect1d(seeds, holdout)):
-        raise InputError(
-            f"{len(both):,} seed designs are also held out, such as {designs.ids[both[0]]!r}",
-            "Agents see the values of seed designs, so take these out of one or the other.",
-            place="seed_designs and holdout",
-        )
-    return SplitPlan(len(designs.ids), seeds, holdout)
+    spec: CampaignSpec
+    folder: Path
+    table: Table
+    designs: Designs
 
-
-def controls_of(
-    spec: CampaignSpec, folder: Path, table: Table, designs: Designs, split_seed: int
-) -> tuple[str, ...]:
-    """The control designs. Choosing them moves no design from its part of the split."""
-    chosen = spec.controls
-    if chosen is None or isinstance(chosen, tuple):
-        for design in chosen or ():
-            if design not in designs.rows:
-                remedy = suggest(design, designs.ids)
-                raise InputError(f"There is no design {design!r}", remedy, place="controls")
-        return chosen or ()
-    if isinstance(chosen, str):
-        rows = _listed(existing_file(folder, chosen, "controls"), spec, designs)
-    elif isinstance(chosen, dict):
-        rows = matching(table, chosen, designs.table_rows, "controls")
-    elif chosen > len(designs.ids):
-        problem = f"Cannot draw {chosen:,} controls from {len(designs.ids):,} designs"
-        raise InputError(problem, "Ask for fewer.", place="controls")
-    else:
-        rows = np.sort(np.random.default_rng(split_seed).permutation(len(designs.ids))[:chosen])
-    return tuple(designs.ids[row] for row in rows.tolist())
-
-
-def _listed(path: Path, spec: CampaignSpec, designs: Designs) -> Ints:
-    """The rows whose ids a file lists, in a column named as the campaign's id column is."""
-    name = spec.id or "id"
-    listing = read_table(path, expect=(name,))
-    column = listing.require(name)
-    ids = listing.text(column)
-    if not ids:
-        raise InputError("The file lists no designs", f"Add ids under {column!r}.", path)
-    for line, design in enumerate(ids):
-        if design not in designs.rows:
+    def split_plan(self) -> SplitPlan:
+        """The seed designs and the holdout."""
+        seeds = self._part("seed_designs", self.spec.seed_designs)
+        holdout = self._part("holdout", self.spec.holdout)
+        named = isinstance(seeds, np.ndarray) and isinstance(holdout, np.ndarray)
+        if named and len(both := np.intersect1d(seeds, holdout)):
+            first = both[np.argmin(self.designs.lines[both])]
             raise InputError(
-                f"Campaign {spec.name!r} has no design {design!r}",
-                f"List only ids of {spec.designs} that the campaign uses.",
-                path,
-                listing.place(line, column),
+                f"{len(both):,} seed designs are also held out, such as "
+                f"{self.designs.ids[first]!r} on line {self.designs.lines[first]}",
+                "Agents see the values of seed designs, so take these out of one or the other.",
+                place="seed_designs and holdout",
             )
-    return np.unique([designs.rows[design] for design in ids]).astype(np.int64)
+        return SplitPlan(self.designs.in_table_order, seeds, holdout)
+
+    def controls(self, split_seed: int) -> tuple[str, ...]:
+        """The control designs. Choosing them moves no design from its part of the split."""
+        chosen, ids, order = self.spec.controls or 0, self.designs.ids, self.designs.in_table_order
+        if isinstance(chosen, tuple):
+            for name in chosen:
+                if name not in self._named:
+                    remedy = suggest(name, self._named)
+                    raise InputError(f"There is no design {name!r}", remedy, place="controls")
+            return tuple(ids[self._named[name]] for name in chosen)
+        if not isinstance(chosen, int):
+            rows = self._rows("controls", chosen)
+        elif chosen > len(ids):
+            problem = f"Cannot draw {chosen:,} controls from {len(ids):,} designs"
+            raise InputError(problem, "Ask for fewer.", place="controls")
+        else:
+            rows = np.random.default_rng(split_seed).permutation(order)[:chosen]
+        return tuple(ids[row] for row in order[np.isin(order, rows)].tolist())
+
+    @cached_property
+    def _used(self) -> Ints:
+        return np.flatnonzero(self.designs.of_table_row >= 0)
+
+    @cached_property
+    def _named(self) -> dict[str, int]:
+        """The design that each name means. Without an `id` column, a row's number is one too."""
+        names = row_names(self.table, self.spec, self._used)
+        by_row = zip(names, self.designs.of_table_row[self._used].tolist(), strict=True)
+        return {**dict(by_row), **self.designs.rows}
+
+    def _part(self, key: str, selection: Selection | None) -> Part:
+        return self._rows(key, selection) if isinstance(selection, str | dict) else selection or 0
+
+    def _rows(self, key: str, selection: str | Filter) -> Ints:
+        if isinstance(selection, str):
+            return self._listed(existing_file(self.folder, selection, key))
+        rows = matching(self.table, selection, self._used, key)
+        return np.unique(self.designs.of_table_row[rows])
+
+    def _listed(self, path: Path) -> Ints:
+        """The designs that a file lists, in a column named as the campaign's id column is."""
+        listing = read_table(path, expect=(self.spec.id or "id",))
+        column = listing.require(self.spec.id or "id")
+        if not (names := listing.text(column)):
+            raise InputError("The file lists no designs", f"Add ids under {column!r}.", path)
+        for row, name in enumerate(names):
+            if name not in self._named:
+                raise InputError(
+                    f"Campaign {self.spec.name!r} has no design {name!r}",
+                    f"List only ids of {self.spec.designs} that the campaign uses.",
+                    path,
+                    listing.place(row, column),
+                )
+        return np.unique([self._named[name] for name in names]).astype(np.int64)

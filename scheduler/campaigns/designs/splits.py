@@ -15,7 +15,7 @@ Part = Ints | int | float
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Rows in table order. Each design is in exactly one part."""
+    """Rows in ascending order. Each design is in exactly one part."""
 
     seed_rows: Ints
     pool: Ints
@@ -30,9 +30,13 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class SplitPlan:
-    """How to split a table, with its filters and files already resolved to rows."""
+    """How to split a table, with its filters and files already resolved to rows.
 
-    designs: int
+    Attributes:
+        designs: Every design, in the order that a split is drawn from.
+    """
+
+    designs: Ints
     seed_designs: Part
     holdout: Part
 
@@ -51,8 +55,8 @@ class SplitPlan:
             rows[key], free = np.sort(free[:count]), free[count:]
         if not len(free):
             raise InputError(
-                f"The seed designs and the holdout leave none of the {self.designs:,} designs "
-                "to order",
+                f"The seed designs and the holdout leave none of the {len(self.designs):,} "
+                "designs to order",
                 "Make `seed_designs` or `holdout` smaller.",
                 place="seed_designs and holdout",
             )

@@ -120,6 +120,10 @@ class LearningSpec(Settings):
     zero_at: Count | None = None
     """The rank in the group at which relevance is 0. By default a sixth of it, rounded up."""
     one_at: Count | None = None
+    among: Literal["all", "holdout"] = Field(
+        "all", description="Which designs of a group `zero_at` and `one_at` rank."
+    )
+    cap: Positive | None = Field(None, description="The highest relevance that a design can have.")
     """The rank in the group at which relevance is 1. By default, the best design."""
     need: ShareNeed
     """The score that passes, at most 1."""
@@ -128,6 +132,8 @@ class LearningSpec(Settings):
     def _one_scale(self) -> Self:
         if self.tau is not None and (self.zero_at or self.one_at):
             raise ValueError("give tau, or the ranks zero_at and one_at, not both")
+        if self.tau is not None and self.among != "all":
+            raise ValueError("among says which designs to rank, and with tau none are ranked")
         if self.zero_at is not None and self.zero_at <= (self.one_at or 1):
             raise ValueError("zero_at must be a larger rank than one_at, which defaults to 1")
         return self

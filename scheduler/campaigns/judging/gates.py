@@ -27,13 +27,13 @@ def need_as_number(need: float | Literal["auto"]) -> float:
     return math.nan if need == "auto" else need
 
 
-def best_of(rows: Ints, merit: Floats, top: int) -> Ints:
-    """The `top` best of these rows. Ties go to the earlier row."""
-    return rows[np.argsort(-merit[rows], kind="stable")[:top]]
+def best_of(rows: Ints, merit: Floats, top: int, tie_ranks: Ints) -> Ints:
+    """The `top` best of these rows. A tie goes to the lower of `tie_ranks`."""
+    return rows[np.lexsort((tie_ranks[rows], -merit[rows]))[:top]]
 
 
 def rows_by_label(labels: Ints) -> list[Ints]:
-    """The rows that carry each label, in table order."""
+    """The rows that carry each label, in order."""
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 

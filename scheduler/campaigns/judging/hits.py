@@ -1,16 +1,17 @@
 """The `hits` rule: readings beyond a threshold, optionally in many families."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
 from labquota_base.arrays import Bools, Floats, Ints
-from scheduler.campaigns.designs.sequences import Sites, count_families
+from scheduler.campaigns.designs.sequences import Sites
 from scheduler.campaigns.designs.table import Designs
 from scheduler.campaigns.judging.gate_specs import HitsSpec
 from scheduler.campaigns.judging.gates import Discovery, need_as_number
 from scheduler.campaigns.judging.objective import Merit
+from scheduler.campaigns.rules import Rules
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,7 @@ class Families:
 
     def hits_worth(self, rows: Ints) -> float:
         """The families among these rows, on the scale of hits."""
-        return count_families(self.sites[rows], self.distance) / self.per_hit
+        return self.sites.take(rows).families(self.distance) / self.per_hit
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +58,10 @@ def hits_gate(
     unmeasured = orderable & np.isnan(values[:, 0])
     most = float(min(measurements, int(np.count_nonzero(qualifying | unmeasured))))
     families = None
-    if rule.families and rule.families_per_hit and designs.sites is not None:
-        families = Families(designs.sites, rule.families.distance, rule.families_per_hit)
-        if designs.sites.shape[1] <= families.distance:  # All variants are then one family.
+    if rule.families and rule.families_per_hit and (sites := designs.sites):
+        if designs.rules < Rules.SHUFFLED:
+            sites = replace(sites, wild_type_known=False)
+        families = Families(sites, rule.families.distance, rule.families_per_hit)
+        if sites.largest_distance <= families.distance:  # All variants are then one family.
             most = min(most, 1 / families.per_hit)
     return Hits(need_as_number(rule.need), qualifying, most, rule, merit, orderable, families)

@@ -41,7 +41,7 @@ class Learning:
         return int(np.count_nonzero(self.relevance))
 
     def raw(self, predictions: Floats) -> float:
-        """NDCG@k. A higher prediction means a better design, and ties keep table order."""
+        """NDCG@k. A higher prediction means a better design, and ties keep their order."""
         ranked = np.argsort(-self._checked(predictions), kind="stable")[: self.k]
         return float(self.relevance[ranked] @ self._discounts) / self._ideal if self._ideal else 0.0
 
@@ -78,10 +78,12 @@ def learning_gate(rule: LearningSpec, designs: Designs, merit: Merit, holdout: I
     """The gate on these held-out rows."""
     worth = merit(designs.values)
     if rule.tau is None:
-        worth = _scaled_in_groups(worth, designs.groups, rule)
+        rivals = holdout if rule.among == "holdout" else np.arange(len(worth))
+        worth[rivals] = _scaled_in_groups(worth[rivals], designs.groups[rivals], rule)
     else:
         worth = worth - merit.sign * rule.tau
     relevance = np.where(merit.within_limits(designs.values) & (worth > 0), worth, 0.0)
+    relevance = np.minimum(relevance, rule.cap or math.inf)
     return Learning(need_as_number(rule.need), rule.k, relevance[holdout])
 
 

@@ -46,7 +46,9 @@ def peaks_gate(
         if merit[region].max() >= sign * rule.summit
     ]
     regions.sort(key=lambda region: -merit[region].max())
-    standouts = [best_of(region[orderable[region]], merit, rule.top) for region in regions]
+    standouts = [
+        best_of(region[orderable[region]], merit, rule.top, designs.tie_ranks) for region in regions
+    ]
     standouts = [rows for rows in standouts if len(rows)]
     peak_of = np.full(len(merit), -1, dtype=np.int64)
     for peak, rows in enumerate(standouts):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labquota_base.arrays import Bools, Floats, Ints
+from scheduler.campaigns.designs.table import Designs
 from scheduler.campaigns.judging.gate_specs import StandoutsSpec
 from scheduler.campaigns.judging.gates import Discovery, best_of, need_as_number, rows_by_label
 
@@ -22,13 +23,13 @@ class Standouts(Discovery):
 
 
 def standouts_gate(
-    rule: StandoutsSpec, groups: Ints, merit: Floats, orderable: Bools, measurements: int
+    rule: StandoutsSpec, designs: Designs, merit: Floats, orderable: Bools, measurements: int
 ) -> Standouts:
     """The gate for a trial that makes at most this many measurements."""
-    qualifying = np.zeros_like(orderable)
+    groups, qualifying = designs.groups, np.zeros_like(orderable)
     for members in rows_by_label(groups):
         rivals = members[orderable[members]] if rule.among == "pool" else members
-        qualifying[best_of(rivals, merit, rule.top)] = True
+        qualifying[best_of(rivals, merit, rule.top, designs.tie_ranks)] = True
     qualifying &= orderable
     most = min(measurements, _capped(np.flatnonzero(qualifying), groups, rule.cap))
     return Standouts(need_as_number(rule.need), qualifying, float(most), groups, rule.cap)

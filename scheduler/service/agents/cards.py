@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from lab_adapters.lab import Reading
+from labquota_base.arrays import Ints
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.judging.gate_specs import HitsSpec
 from scheduler.grading.deliverables import FORMAT_VERSION, JS_PREDICTOR, KINDS, MAX_BYTES
@@ -50,10 +51,17 @@ class Card:
             self.input_field = spec.sequence if spec.sequence in spec.factors else spec.factors[0]
         self.pool = frozenset(self._brief.ids[row] for row in self._brief.pool.tolist())
 
+    def catalog(self, offset: int = 0, limit: int | None = None) -> str:
+        """A page of the designs that may be ordered, as JSON. Only the whole catalog is kept."""
+        rows = self._brief.pool[offset:][:limit]
+        return self._whole_catalog if len(rows) == len(self.pool) else self._as_json(rows)
+
     @cached_property
-    def catalog(self) -> str:
-        """The designs that may be ordered, as JSON. It is large and never changes."""
-        return json.dumps([self._row(row) for row in self._brief.pool.tolist()])
+    def _whole_catalog(self) -> str:
+        return self._as_json(self._brief.pool)
+
+    def _as_json(self, rows: Ints) -> str:
+        return json.dumps([self._row(row) for row in rows.tolist()])
 
     @cached_property
     def holdout(self) -> list[dict[str, str]]:

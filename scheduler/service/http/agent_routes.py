@@ -92,13 +92,23 @@ def agent_routes(service: Service, long_polls: LongPolls) -> APIRouter:
         return ok(**lab_api.card(_trial(request)))
 
     @router.get("/catalog")
-    def catalog(request: Request, stage: int = 1) -> Response:
-        """The designs that may be ordered. Every stage has the same."""
+    def catalog(
+        request: Request,
+        stage: int = 1,
+        offset: Annotated[int, Query(ge=0)] = 0,
+        limit: Annotated[int | None, Query(ge=0)] = None,
+    ) -> Response:
+        """The designs that may be ordered, and their `total`. Every stage has the same.
+
+        `offset` skips that many designs, and `limit` is the most to give. By default all are given.
+        """
         name = _trial(request).campaign
         rounds = service.live.campaigns[name].rounds
         if not 1 <= stage <= rounds:
             raise RefusedError(404, f"There is no such stage. They run from 1 to {rounds}.")
-        text = f'{{"ok":true,"stage":{stage},"designs":{service.live.cards[name].catalog}}}'
+        card = service.live.cards[name]
+        designs = card.catalog(offset, limit)
+        text = f'{{"ok":true,"stage":{stage},"total":{len(card.pool)},"designs":{designs}}}'
         return Response(text, media_type="application/json")
 
     @router.get("/seed")

@@ -1,6 +1,7 @@
 import pytest
 
 from scheduler.campaigns.loading import load_campaign
+from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.spec import CampaignSpec
 
 SETTINGS = {
@@ -22,9 +23,12 @@ def spec():
 
 @pytest.fixture
 def load(tmp_path, spec):
-    """Writes columns to a table and loads it. `x` defaults to 0, 1, 2, ..."""
+    """Writes columns to a table and loads it. `x` defaults to 0, 1, 2, ...
 
-    def load(columns, seed=0, **keys):
+    By default the designs keep the table's order, so that a test can name them by their rows.
+    """
+
+    def load(columns, seed=0, rules=Rules.TABLE_ORDER, **keys):
         columns = {"x": range(len(next(iter(columns.values()))))} | columns
         rows = [columns, *zip(*columns.values(), strict=True)]
         # A new name each time, since a rewrite can fall within one tick of the file's clock.
@@ -32,6 +36,6 @@ def load(tmp_path, spec):
         folder.mkdir()
         text = "".join(",".join(map(str, row)) + "\n" for row in rows)
         (folder / "toy.csv").write_text(text, encoding="utf-8")
-        return load_campaign(spec(**keys), folder, seed)
+        return load_campaign(spec(**keys), folder, seed, rules=rules)
 
     return load

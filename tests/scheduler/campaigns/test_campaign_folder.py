@@ -41,8 +41,8 @@ def study(tmp_path):
 
 def test_the_folder_gives_the_designs_the_values_and_the_settings(study):
     (campaign,) = load_study(study).campaigns
-    assert campaign.ids == tuple(IDS[:-1])
-    assert campaign.values.tolist() == [[float(design), 1.5] for design in IDS[:-1]]
+    assert sorted(campaign.ids) == list(IDS[:-1])
+    assert campaign.values.tolist() == [[float(design), 1.5] for design in campaign.ids]
     assert (campaign.rounds, campaign.batch, campaign.spec.direction) == (2, 3, "min")
     assert (campaign.spec.factors, campaign.readouts) == (("dose", "salt"), ("loss", "mass"))
     assert "catalogs differ" in campaign.notes[0]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scheduler.campaigns.designs.sequences import count_families, read_sites
+from scheduler.campaigns.designs.sequences import read_sites
 from scheduler.campaigns.judging.gates import normalised, passes
 
 
@@ -97,7 +97,7 @@ def test_families_agree_with_merging_by_hand(variants, distance):
     for one, other in itertools.combinations(range(len(variants)), 2):
         if sum(a != b for a, b in zip(variants[one], variants[other], strict=True)) <= distance:
             family = [family[one] if label == family[other] else label for label in family]
-    assert count_families(read_sites(variants, str), distance) == len(set(family))
+    assert read_sites(variants, str).families(distance) == len(set(family))
 
 
 GROUPED = {"plate": "aaaabbbb", "y": [9, 8, 7, 1, 4, 3, 3, 2]}

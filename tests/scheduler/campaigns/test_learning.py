@@ -83,3 +83,9 @@ def test_groups_that_are_flat_or_tiny_have_no_relevant_design(load):
 def test_malformed_predictions_are_refused(predictions):
     with pytest.raises(PredictionError):
         Learning(0.5, 2, np.ones(3)).raw(predictions)
+
+
+def test_relevance_can_be_ranked_among_the_held_out_designs_and_capped(load):
+    rule = {"k": 3, "zero_at": 4, "one_at": 2, "among": "holdout", "cap": 1, "need": 0.5}
+    campaign = load({"y": [1, 2, 3, 4, 9, 50, 60]}, holdout={"x": {"below": 5}}, learning=rule)
+    assert campaign.learning.relevance.tolist() == [0, 0, 0.5, 1, 1]

@@ -170,8 +170,8 @@ def test_reading_settings_reach_the_table_reader(spec, tmp_path):
     (tmp_path / "toy.csv").write_text("Run of May\nx;y\né;9,250\nà;1,500\n", encoding="cp1252")
     settings = spec(decimal=",", delimiter=";", encoding="cp1252")
     campaign = load_campaign(settings, tmp_path, 0)
-    assert campaign.values.tolist() == [[9.25], [1.5]]
-    assert campaign.brief().factors["x"] == ("é", "à")
+    read = zip(campaign.brief().factors["x"], campaign.values[:, 0], strict=True)
+    assert dict(read) == {"é": 9.25, "à": 1.5}
 
 
 def test_a_live_lab_needs_no_recorded_values(load):
@@ -195,7 +195,7 @@ def test_recorded_designs_without_a_value_are_left_out(load):
         ({"y": [9, 1]}, {}, "pool of 2 designs runs out"),
         (HUNDRED, {"capacity": 2}, "no trial can have a full budget"),
         (HUNDRED, SPLIT | {"learning": {"k": 30, "need": 0.5}}, "fewer than k = 30"),
-        ({"y": range(100, 0, -1)}, SPLIT, "a constant predictor passes"),
+        ({"y": range(100, 0, -1)}, SPLIT, "agents see it in that order"),
         ({"x": [1, 2, "3O", 4], "y": [9] * 4}, {}, "because of '3O' at line 4"),
     ],
 )
@@ -205,4 +205,4 @@ def test_notes(load, columns, keys, note):
 
 def test_the_delimiter_may_be_spelt_as_the_reader_advises(tmp_path, spec):
     (tmp_path / "toy.csv").write_text("x\ty\n" + "".join(f"{n}\t{n}\n" for n in range(9)))
-    assert load_campaign(spec(delimiter="tab"), tmp_path, 0).values[:, 0].tolist() == [*range(9)]
+    assert sorted(load_campaign(spec(delimiter="tab"), tmp_path, 0).values[:, 0]) == [*range(9)]

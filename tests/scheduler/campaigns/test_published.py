@@ -1,4 +1,5 @@
 import tomllib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from labquota_base.errors import InputError
 from scheduler.campaigns.judging.gates import passes
 from scheduler.campaigns.loading import load_campaign, resplit
+from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.spec import CampaignSpec
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
@@ -67,12 +69,13 @@ def test_an_example_without_its_data_says_what_to_do(name, tmp_path):
 )
 def test_the_unavailable_campaigns_grade_made_up_tables(name, columns, split, tmp_path):
     rng = np.random.default_rng(0)
-    sites = np.arange(0, 20, 4) + rng.integers(1, 5, (sum(split), 5))
-    readings = rng.integers(0, 4, (sum(split), columns.count(",")))
-    lines = [
-        ",".join([" ".join(f"A{site}{'CDEF'[(row >> site) % 4]}" for site in at), *map(str, read)])
-        for row, (at, read) in enumerate(zip(sites.tolist(), readings.tolist(), strict=True))
+    codes = rng.choice(16**5, sum(split), replace=False)[:, None] // 16 ** np.arange(5) % 16
+    variants = [
+        " ".join(f"A{4 * n + code // 4 + 1}{'CDEF'[code % 4]}" for n, code in enumerate(row))
+        for row in codes.tolist()
     ]
+    readings = rng.integers(0, 4, (sum(split), columns.count(",")))
+    lines = [",".join([v, *map(str, read)]) for v, read in zip(variants, readings, strict=True)]
     (tmp_path / f"{name}.csv").write_text("\n".join([columns, *lines]))
     campaign = load_campaign(example(name), tmp_path, 7)
     assert sizes(campaign) == split
@@ -99,8 +102,10 @@ def test_the_default_learning_gate_is_the_published_suzuki_gate():
 
 @pytest.mark.shared
 def test_the_bundled_suzuki_table_grades_as_the_published_one(shared):
-    bundled = load_campaign(example("suzuki"), EXAMPLES, 7)
-    published = load_campaign(example("suzuki", designs="suzuki.csv"), shared / "data/tables", 7)
+    # The two tables spell their levels differently, so only their own order lines them up.
+    load = partial(load_campaign, seed=7, rules=Rules.TABLE_ORDER)
+    bundled = load(example("suzuki"), EXAMPLES)
+    published = load(example("suzuki", designs="suzuki.csv"), shared / "data/tables")
     assert np.array_equal(bundled.discovery.qualifying, published.discovery.qualifying)
     assert bundled.learning.relevance == pytest.approx(published.learning.relevance, abs=1e-6)
 
@@ -110,6 +115,7 @@ def test_oer(shared):
     campaign = load_campaign(example("oer"), shared / "data/tables", 7)
     assert sizes(campaign) == (24, 3419, 5038)  # The paper counts one more held-out oxide.
     assert (campaign.discovery.qualifying.sum(), campaign.discovery.most) == (4 * 72, 4 * 28)
+    assert (campaign.learning.relevant, campaign.learning.relevance.max()) == (796, 1)
     # The paper says about 15. Its rule implies 16.2: 192 draws from 3,419 with 288 standouts.
     assert random_trials(campaign).mean() == pytest.approx(192 * 288 / 3419, abs=0.4)
 

@@ -128,5 +128,5 @@ def test_a_setting_is_blamed_on_the_study_file(spec, tmp_path):
 
 
 def test_too_many_features_are_refused_before_they_fill_memory(load):
-    with pytest.raises(InputError, match="'x' alone has 10,001 levels"):
-        load({"y": [9] * 10_001}, categorical=["x"])
+    with pytest.raises(InputError, match="'x' alone has 20,001 levels"):
+        load({"y": [9] * 20_001}, categorical=["x"])
