@@ -11,6 +11,10 @@ from scheduler.state.machine import StudyMachine
 from scheduler.state.study_state import Casebook, Trial, TrialKey
 from scheduler.state.tasks import CollectOrders, Measure
 
+# A step costs time in proportion to the campaigns. So when many campaigns finish their rounds one
+# at a time, they share steps, or a report's time would grow with the square of their number.
+MOST_STEPS_PER_ROUND = 6
+
 Document = dict[str, Any]
 Chances = dict[int, dict[str, float]]  # Each agent's P(best), by the length of the ledger.
 
@@ -24,7 +28,7 @@ class Replay:
         chances: What an earlier pass over the same ledger worked out. This one adds to it.
 
     Attributes:
-        steps: P(best) at the start, and whenever new results led to a decision.
+        steps: P(best) at the start, and whenever enough new results led to a decision.
         histories: Each trial after each round in which it was funded. Void ones are left out.
         shared: By campaign, the ordered designs that needed no well of their own.
         unused: By campaign, the quota that agents let go.
@@ -45,6 +49,7 @@ class Replay:
         self._chances = {} if chances is None else chances
         self._fresh_orders: Counter[str] = Counter()
         self._released: list[Document] = []
+        self._rounds_per_step = len(result.plan.campaigns) / MOST_STEPS_PER_ROUND
 
         self._add_step()
         times = result.times or [_NO_TIME] * len(result.events)
@@ -61,7 +66,8 @@ class Replay:
         return [trial for key, trial in self.book.trials.items() if not self.book.is_void(key)]
 
     def _take(self, event: ev.Event, at: datetime) -> None:
-        if isinstance(event, ev.RoundOpened | ev.CampaignRested) and self._released:
+        deciding = isinstance(event, ev.RoundOpened | ev.CampaignRested)
+        if deciding and len(self._released) >= self._rounds_per_step:
             self._add_step()
         closing = isinstance(event, ev.OrdersClosed | ev.RoundReleased)
         task = self.book.task(getattr(event, "campaign", "")) if closing else None

@@ -3,10 +3,12 @@ import re
 import shutil
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
 import pytest
 
 from labquota._api.run import run_study
+from scheduler.engine.beliefs.pooled import PooledBelief
 from scheduler.reports.agent_styles import marks_of
 from scheduler.reports.facts import study_facts
 from scheduler.reports.formats import chance, duration
@@ -94,6 +96,24 @@ def test_each_step_is_the_verdict_of_that_moment(finished, facts):
     released = [n for n, event in enumerate(events) if isinstance(event, ev.RoundReleased)]
     then = result_of(events[: released[1] + 1]).verdict
     assert facts["p_best_by_step"][1]["p_best"] == {a.name: a.p_best for a in then.agents}
+
+
+def test_the_work_of_a_report_grows_in_proportion_to_the_campaigns():
+    def cells_sampled(campaigns):
+        shapes = [shape(f"c{number}", capacity=12) for number in range(campaigns)]
+        plan = make_plan(3, shapes, policy="race", options={"thrift": 0}, waves=1)
+        # One campaign at a time, as when they all queue for one robot.
+        result = result_of(support.run_study(plan, pick=lambda ready: ready[:1])[1])
+        with patch.object(
+            PooledBelief, "_look", autospec=True, side_effect=PooledBelief._look
+        ) as look:
+            steps = study_facts(result)["p_best_by_step"]
+        listed = [(each["campaign"], each["round"]) for step in steps for each in step["rounds"]]
+        assert sorted(listed) == sorted((each.name, n) for each in shapes for n in (1, 2))
+        assert steps[-1]["p_best"] == {a.name: a.p_best for a in result.verdict.agents}
+        return look.call_count * campaigns
+
+    assert 0 < cells_sampled(60) <= 12 * cells_sampled(6)
 
 
 def test_the_best_designs_follow_each_direction_and_name_their_factors(finished, facts):
