@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from lab_adapters.conformance import wait_for
+
 
 def free_port():
     with socket.socket() as probe:
@@ -41,6 +43,30 @@ class Postgres:
 
     def stop(self, mode="fast"):
         self._call("pg_ctl", "-m", mode, "-w", "stop")
+
+    @contextmanager
+    def pooled(self, database, mode):
+        """The URL of a new database behind a PgBouncer that pools in this mode."""
+        if not (program := shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")):
+            pytest.skip("needs PgBouncer")
+        self.new_database(database)
+        port, settings = free_port(), Path(self._folder, f"{database}.ini")
+        settings.write_text(
+            f"[databases]\n{database} = host=127.0.0.1 port={self._port} user=app\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = any\npool_mode = {mode}\n"
+        )
+
+        def is_listening():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        with subprocess.Popen([program, "-q", settings], user=self._user) as pooler:
+            try:
+                wait_for(is_listening, "PgBouncer to listen")
+                yield f"postgresql://app@127.0.0.1:{port}/{database}"
+            finally:
+                pooler.kill()
 
     def _call(self, program, *words):
         subprocess.run(

@@ -67,8 +67,8 @@ class Database:
             ) from None
 
     def connection(self) -> sa.Connection:
-        """A connection outside any transaction, for a lock that lasts as long as it does."""
-        return self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        """A connection for a long transaction. At this level it keeps no snapshot from VACUUM."""
+        return self._engine.connect().execution_options(isolation_level="READ COMMITTED")
 
     def close(self) -> None:
         self._engine.dispose()

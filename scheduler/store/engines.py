@@ -19,7 +19,11 @@ def make_engine(address: Address, writable: bool) -> sa.Engine:
         return _sqlite(address.file, writable)
     url = address.url.set(query={"connect_timeout": str(CONNECT_SECONDS), **address.url.query})
     try:
-        engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
+        # Behind a pooler, clients share sessions, and their prepared statements would collide.
+        options = {"prepare_threshold": None} if url.get_driver_name() == "psycopg" else {}
+        engine = sa.create_engine(
+            url, pool_pre_ping=True, hide_parameters=True, connect_args=options
+        )
     except (ImportError, sa.exc.NoSuchModuleError):
         remedy = 'Run pip install "labquota[postgres]", and start the URL with postgresql://.'
         raise InputError("its driver is not installed", remedy, str(address)) from None

@@ -26,8 +26,11 @@ class Leadership:
             if isinstance(self._held, sa.Connection):
                 self._held.execute(sa.select(1))  # A restart of the server drops the lock.
                 return True
+            # The transaction stays open, since only then does a pooler keep us on one session.
             self._held = self._database.connection()
-            if self._held.scalar(sa.select(sa.func.pg_try_advisory_lock(_LOCK_CLASS, self._study))):
+            self._held.execute(sa.text("SET LOCAL idle_in_transaction_session_timeout = 0"))
+            lock = sa.func.pg_try_advisory_xact_lock(_LOCK_CLASS, self._study)
+            if self._held.scalar(sa.select(lock)):
                 return True
             self._held.close()
             self._held = None
@@ -38,8 +41,6 @@ class Leadership:
     def release(self) -> None:
         held, self._held = self._held, None
         with suppress(sa.exc.SQLAlchemyError):
-            if isinstance(held, sa.Connection):
-                held.invalidate()  # Back in the pool, it would keep the lock.
             if held is not None:
                 held.close()
 
