@@ -135,7 +135,8 @@ class RemoteLab:
         except JobRefusedError as refusal:
             return Sighting(JobState.NOT_RUN, f"the lab refused it: {refusal}")
         except BusyError as busy:
-            page.add(f"{attempt}/declined", reason=self._shown(busy), time=time.time())
+            held = isinstance(busy, HeldError)
+            page.add(f"{attempt}/declined", reason=self._shown(busy), time=time.time(), held=held)
             if cancelled:
                 return self._advance(page, order)
             return _waiting(busy)
@@ -147,7 +148,7 @@ class RemoteLab:
         if last := page.get(f"attempt/{number - 1}/declined"):
             pause = min(0.1 * 2 ** min(number, 10), _LONGEST_PAUSE_SECONDS)
             if 0 <= time.time() - last["time"] < pause:
-                raise BusyError(last["reason"])
+                raise (HeldError if last.get("held") else BusyError)(last["reason"])
         try:
             return {"ticket": self._link.prepare(order), "time": time.time()}
         except JobRefusedError as refusal:

@@ -5,13 +5,14 @@ also forgets them all when it restarts.
 """
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
 from sila import client as sila
 
 from lab_adapters.lab import JobState, LabUnreachableError
-from lab_adapters.remote.link import BusyError, JobRefusedError, Link, Order, Sighting
+from lab_adapters.remote.link import BusyError, HeldError, JobRefusedError, Link, Order, Sighting
 from lab_adapters.remote.orders import arguments_of
 from lab_adapters.sila.connection import Connection, Session, worded
 from lab_adapters.sila.settings import SilaSettings
@@ -27,6 +28,7 @@ class ObservableLink(Link):
     def __init__(self, connection: Connection, settings: SilaSettings) -> None:
         self._connection = connection
         self._settings = settings
+        self._last_token_failed = False
 
     def describe(self) -> str:
         async def describe(session: Session) -> str:
@@ -60,8 +62,7 @@ class ObservableLink(Link):
             except (sila.ValidationError, sila.InvalidMetadata) as error:
                 raise JobRefusedError(worded(error)) from None
             except sila.SiLAError as error:
-                if self._is_busy(error):
-                    raise BusyError(worded(error)) from None
+                self._raise_if_nothing_ran(error, session)
                 if isinstance(error, sila.DefinedExecutionError):  # In place of an execution.
                     raise JobRefusedError(worded(error)) from None
                 raise
@@ -92,11 +93,11 @@ class ObservableLink(Link):
                 cause = "it has restarted, or the execution's lifetime is over"
                 return Sighting(JobState.UNKNOWN, f"the server does not know {name}: {cause}")
             except sila.SiLAError as error:
-                if self._is_busy(error):
-                    raise BusyError(worded(error)) from None
+                self._raise_if_nothing_ran(error, session)
                 if isinstance(error, sila.DefinedExecutionError | sila.UndefinedExecutionError):
                     return Sighting(JobState.FAILED, f"{name}: {worded(error)}")
                 raise
+            self._last_token_failed = False
             return Sighting(JobState.COMPLETED, name, self._result(responses))
 
         return self._connection.ask(look)
@@ -113,9 +114,18 @@ class ObservableLink(Link):
 
         return self._connection.ask(stop)
 
-    def _is_busy(self, error: Exception) -> bool:
-        is_listed = getattr(error, "identifier", None) in self._settings.busy_errors
-        return is_listed or isinstance(error, sila.CommandExecutionNotAccepted)
+    def _raise_if_nothing_ran(self, error: Exception, session: Session) -> None:
+        """Raises BusyError if an error proves that the command never began."""
+        identifier = getattr(error, "identifier", None)
+        # A server may accept a command first, and check its token just before it would run it.
+        if identifier == "InvalidAccessToken":
+            session.renew_at = -math.inf
+            failed_before, self._last_token_failed = self._last_token_failed, True
+            raise (HeldError if failed_before else BusyError)(worded(error)) from None
+        self._last_token_failed = False
+        is_listed = identifier in self._settings.busy_errors
+        if is_listed or isinstance(error, sila.CommandExecutionNotAccepted):
+            raise BusyError(worded(error)) from None
 
     def _arguments(self, command: Any, order: Order) -> dict[str, Any]:
         values = arguments_of(order, self._settings.parameters, self._settings.constants)

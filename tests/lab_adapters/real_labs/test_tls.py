@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from lab_adapters.conformance import check_completed_once, new_job, wait_for
 from tests.lab_adapters.real_labs.rigs import RUN_PLATE, Rig, check_works, running_lab
 from tests.lab_adapters.real_labs.servers import python_of
 
@@ -57,6 +58,26 @@ def test_tls_and_a_login(tmp_path, certificates, monkeypatch):
         assert rig.executions("") == 0
         check_works(rig, **login)
         check_works(rig, **login, **RUN_PLATE)
+
+
+def test_a_stale_token_costs_nothing(tmp_path, certificates, monkeypatch):
+    monkeypatch.setenv("LAB_USER", "admin")
+    monkeypatch.setenv("LAB_TOKEN", "made-up-token")
+    with secure_rig("sila2-command", tmp_path, certificates, "--login") as rig:
+        lab = rig.open(user_env="LAB_USER", password_env="LAB_USER")
+        first, second, third = (new_job(rig) for _ in range(3))
+        lab.submit(first)
+        check_completed_once(rig, lab, first)
+        rig.servers[0].kill()
+        rig.servers[0].start()
+        assert not lab.submit(second).held
+        check_completed_once(rig, lab, second)
+
+        refused = rig.open(token_env="LAB_TOKEN")
+        refused.submit(third)
+        wait_for(lambda: refused.poll(third.key).held, "a second token to fail")
+        assert rig.executions(third.key) == 0
+        check_completed_once(rig, lab, third)
 
 
 def test_tls_with_a_client_certificate(tmp_path, certificates, monkeypatch):
