@@ -3,6 +3,7 @@
 lab = { kind = "madsci", url = "http://127.0.0.1:2000" }
 """
 
+import math
 import threading
 from typing import Any
 
@@ -11,6 +12,9 @@ from madsci.common.types.action_types import ActionCancelled
 from madsci.common.types.node_types import RestNodeConfig
 from madsci.node_module.helpers import action
 from madsci.node_module.rest_node_module import RestNode
+
+# MADSci sends infinity as null, which would make an out-of-range well look like a failed one.
+WORDS = {math.inf: "above_range", -math.inf: "below_range"}
 
 
 class BenchNode(RestNode):
@@ -26,9 +30,11 @@ class BenchNode(RestNode):
         """Measure every well of an order."""
         self._stop.clear()
         try:
-            return {"readings": self._bench.measure(order, self._stop)}
+            wells = self._bench.measure(order, self._stop)
         except CancelledError:
             return ActionCancelled()  # An exception would leave the node needing a reset.
+        readings = [{name: WORDS.get(x, x) for name, x in well.items()} for well in wells]
+        return {"readings": readings}
 
     def cancel(self) -> bool:
         """Stop the running action."""

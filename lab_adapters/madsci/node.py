@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lab_adapters.lab import JobState, LabUnreachableError
-from lab_adapters.madsci.server import Server, StatusError, errors_in
+from lab_adapters.madsci.server import Server, StatusError, condition_of, errors_in, needs_reset
 from lab_adapters.madsci.settings import MadsciSettings
 from lab_adapters.remote.link import BusyError, HeldError, JobRefusedError, Link, Order, Sighting
 from lab_adapters.remote.orders import arguments_of
@@ -35,18 +35,18 @@ class NodeLink(Link):
             info, status = self._server.get("/info"), self._server.get("/status")
             self._check_action(info["actions"])
             name = f"the node {info['node_name']!r} at {self._server.url}"
-            if status["errored"] or status["stopped"]:
-                raise LabUnreachableError(f"{name} needs a reset: {_condition(status)}")
-            return name if status["ready"] else f"{name}; jobs wait: {_condition(status)}"
+            if needs_reset(status):
+                raise LabUnreachableError(f"{name} needs a reset: {condition_of(status)}")
+            return name if status["ready"] else f"{name}; jobs wait: {condition_of(status)}"
 
     def prepare(self, order: Order) -> str:
         arguments = arguments_of(order, self._settings.parameters, self._settings.constants)
         with self._server.expecting("node"):
             status = self._server.get("/status")
-            if status["errored"] or status["stopped"]:
-                raise HeldError(f"the node needs a reset: {_condition(status)}")
+            if needs_reset(status):
+                raise HeldError(f"the node needs a reset: {condition_of(status)}")
             if not status["ready"]:
-                raise BusyError(_condition(status))
+                raise BusyError(condition_of(status))
             self._check_action(self._server.get("/info")["actions"])
             try:
                 created = self._server.post(f"/action/{self._settings.action}", {"args": arguments})
@@ -109,8 +109,3 @@ class NodeLink(Link):
             if definition["required"] and argument not in given:
                 remedy = "Add it to parameters or constants."
                 raise LabUnreachableError(f"{name!r} needs the argument {argument!r}. {remedy}")
-
-
-def _condition(status: Mapping[str, Any]) -> str:
-    errors = errors_in(status) if status["errored"] else ""
-    return f"{status['description']} ({errors})" if errors else str(status["description"])

@@ -105,6 +105,17 @@ def errors_in(result: Mapping[str, Any]) -> str:
     return "; ".join(dict.fromkeys(str(each["message"]) for each in result.get("errors") or ()))
 
 
+def needs_reset(status: Mapping[str, Any]) -> bool:
+    """Whether a node's status says that it runs nothing until a person resets it."""
+    return bool(status.get("errored") or status.get("stopped"))
+
+
+def condition_of(status: Mapping[str, Any]) -> str:
+    """A node's status in words, with its errors."""
+    errors = errors_in(status) if status["errored"] else ""
+    return f"{status['description']} ({errors})" if errors else str(status["description"])
+
+
 @cache
 def _public_trust(is_needed: bool) -> ssl.SSLContext:
     # Loading the public certificates is slow, and plain HTTP has no use for them.

@@ -5,18 +5,26 @@ among its inputs, by which it is found if the reply is lost.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from lab_adapters.lab import JobState, LabUnreachableError
-from lab_adapters.madsci.server import NeverSentError, Server, StatusError, errors_in
+from lab_adapters.madsci.server import (
+    NeverSentError,
+    Server,
+    StatusError,
+    condition_of,
+    errors_in,
+    needs_reset,
+)
 from lab_adapters.madsci.settings import MadsciSettings
 from lab_adapters.madsci.workflows import Workflow, cut_short, datapoint_of
-from lab_adapters.remote.link import BusyError, JobRefusedError, Link, Order, Sighting
+from lab_adapters.remote.link import BusyError, HeldError, JobRefusedError, Link, Order, Sighting
 from lab_adapters.remote.orders import arguments_of
 from labquota_base.errors import suggest
 
 KEY_INPUT = "labquota_key"
+_STOPPING_FLAGS = ("paused", "errored", "initializing", "shutdown", "locked")
 _ARCHIVE_DEPTHS = (20, 1000)  # The newest first, and the lost one is nearly always among them.
 
 
@@ -40,18 +48,20 @@ class WorkcellLink(Link):
         with self._manager.expecting("workcell"):
             state = self._manager.get("/state")
             name = f"the workcell {state['workcell_info']['name']!r} at {self._manager.url}"
-            if state["status"]["errored"]:
-                raise LabUnreachableError(f"{name} has an error: {errors_in(state['status'])}")
             for step in self._definition["steps"]:
                 _check_step(step, state["nodes"])
+            if obstacle := _obstacle(state, self._definition["steps"]):
+                raise LabUnreachableError(f"{name} can run nothing: {obstacle}")
             return f"{name}, with {len(state['workflow_queue'])} in its queue"
 
     def prepare(self, order: Order) -> str:
         self._inputs(order)  # A mistake in the mapping must show before the claim is made.
         with self._manager.expecting("workcell"):
-            nodes = self._manager.get("/nodes")
+            state = self._manager.get("/state")
             for step in self._definition["steps"]:
-                _check_step(step, nodes)
+                _check_step(step, state["nodes"])
+            if obstacle := _obstacle(state, self._definition["steps"]):
+                raise HeldError(obstacle)
         return str(self._manager.post("/workflow_definition", self._definition))
 
     def start(self, order: Order, ticket: str) -> str | None:
@@ -91,6 +101,11 @@ class WorkcellLink(Link):
             status = workflow["status"]
             if not status["terminal"]:
                 state = JobState.RUNNING if status["has_started"] else JobState.QUEUED
+                # Not HeldError, which would have the job sent again: the workcell still has it.
+                if not status["running"] and (
+                    obstacle := _obstacle(self._manager.get("/state"), [_current_step(workflow)])
+                ):
+                    return Sighting(state, f"waiting as workflow {handle}: {obstacle}", held=True)
                 waits = "; ".join(workflow["scheduler_metadata"]["reasons"])
                 about = waits if status["queued"] and waits else status["description"]
                 return Sighting(state, f"workflow {handle}: {about}")
@@ -156,6 +171,18 @@ class WorkcellLink(Link):
 
 def _current_step(workflow: Workflow) -> Any:
     return workflow["steps"][workflow["status"]["current_step_index"]]
+
+
+def _obstacle(state: Mapping[str, Any], steps: Iterable[Mapping[str, Any]]) -> str:
+    """What a person must clear before the workcell starts these steps. Empty if nothing."""
+    if not (status := state["status"])["ok"]:
+        flags = " and ".join(flag for flag in _STOPPING_FLAGS if status.get(flag))
+        errors = errors_in(status) if status["errored"] else ""
+        return f"the workcell's status is {flags or 'not ok'}" + (f" ({errors})" if errors else "")
+    for name in (step.get("node") for step in steps):
+        if needs_reset(node := state["nodes"].get(name, {}).get("status") or {}):
+            return f"the node {name!r} needs a reset: {condition_of(node)}"
+    return ""
 
 
 def _check_step(step: Mapping[str, Any], nodes: Mapping[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -46,7 +47,9 @@ class RunningLab:
 @contextmanager
 def running_lab(name, folder, *options):
     bench = folder / "bench"
-    arguments = (EXAMPLES / "dyes.csv", "--folder", bench, *options)
+    table = folder / "dyes.csv"
+    table.write_text((EXAMPLES / "dyes.csv").read_text() + "dark,0,0,0,inf\nclear,0,0,0,-inf\n")
+    arguments = (table, "--folder", bench, *options)
     with ExitStack() as stack:
         if name in MADSCI:
             server = ExampleServer("madsci", "madsci_node.py", folder, *arguments)
@@ -58,7 +61,8 @@ def running_lab(name, folder, *options):
             lab.data_port = free_port()
             ports = ("--data-port", lab.data_port, "--location-port", free_port())
             node = ("--node", f"http://127.0.0.1:{server.port}")
-            manager = ExampleServer("madsci", "madsci_workcell.py", folder, *node, *ports)
+            script = Path(__file__).with_name("settable_workcell.py")
+            manager = ExampleServer("madsci", script, folder, *node, *ports)
             lab.servers.insert(0, stack.enter_context(manager))
         yield lab
 

@@ -113,6 +113,52 @@ def test_a_workflow_cancelled_in_the_queue_is_refunded(rig):
     assert rig.executions(job.key) == 0
 
 
+@on("node", "workcell")
+def test_a_well_out_of_range_keeps_its_side(rig):
+    lab = rig.open(ranges={"absorbance": [0, 4]})
+    job = replace(new_job(rig), designs=("dark", "clear"))
+    lab.submit(job)
+    assert [(each.status, each.values) for each in settle(rig, lab, job.key).readings] == [
+        (WellStatus.ABOVE_RANGE, {"absorbance": 4}),
+        (WellStatus.BELOW_RANGE, {"absorbance": 0}),
+    ]
+
+
+@on("workcell")
+def test_an_errored_node_holds_a_workcells_jobs_until_it_is_reset(rig):
+    lab, queued, later = rig.open(), new_job(rig), new_job(rig)
+    broken = replace(new_job(rig), readouts=("id",))  # An id is not a number.
+    rig.hold(broken.key)
+    lab.submit(broken)
+    wait_for(lambda: rig.executions(broken.key), "the job to begin")
+    wait_for(lambda: rig.node_as_the_workcell_sees_it()["busy"], "the workcell to notice")
+    assert not lab.submit(queued).held
+    rig.finish(broken.key)
+    try:
+        wait_for(lambda: rig.node_as_the_workcell_sees_it()["errored"], "the workcell to notice")
+        assert "the node 'bench' needs a reset" in lab.health().message
+        for report in (lab.poll(queued.key), lab.submit(later)):
+            assert (report.state, report.held) == (JobState.QUEUED, True)
+    finally:
+        rig.http("POST", "/admin/reset", server=1)
+    check_completed_once(rig, lab, queued)
+    check_completed_once(rig, lab, later)
+
+
+@on("workcell")
+def test_a_workcell_that_is_not_ok_holds_its_jobs_and_names_the_flag(rig):
+    lab, job = rig.open(), new_job(rig)
+    try:
+        for flag in ("paused", "errored", "initializing", "locked"):
+            rig.http("POST", "/set-status", json={flag: True})
+            health, report = lab.health(), lab.submit(job)
+            assert (health.ready, report.held) == (False, True)
+            assert flag in health.message and flag in report.message
+    finally:
+        rig.http("POST", "/set-status", json={})
+    check_completed_once(rig, lab, job)
+
+
 @on("workcell")
 def test_a_restart_of_the_node_under_a_workcell(rig):
     job = rig.begin(rig.open())
