@@ -12,7 +12,7 @@ from pathlib import Path
 from labquota_base.errors import InputError
 from priors.record import similar_names
 from priors.record.duplicates import drop_repeats
-from priors.record.importers import Batch, import_source
+from priors.record.importers import Batch, import_source, inspect_logs
 from priors.record.records import Record
 from priors.record.rules import Rule, parse_rule
 from priors.record.settings import Aliases, PriorSettings, Source
@@ -27,12 +27,14 @@ class Loaded:
         notes: What was read, and what was left out and why.
         warnings: What is probably a mistake.
         by_rule: The same records, under the success rule that judged them.
+        revision: The latest revision of the importers that may have changed these records.
     """
 
     records: tuple[Record, ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     by_rule: tuple[tuple[Rule, tuple[Record, ...]], ...] = ()
+    revision: int = 0
 
 
 @contextmanager
@@ -75,6 +77,7 @@ def load_records(
             remedy = "Check the success rule, or leave this source out."
             raise InputError(f"it holds no trial with an outcome{reasons}", remedy, source.path)
         batches += found
+    inspect_logs.reconcile(batches)
     warnings = _rename(batches, aliases)
     drop_repeats(batches)
     warnings += [f"{batch.path}: {warning}" for batch in batches for warning in batch.warnings]
@@ -89,6 +92,7 @@ def load_records(
         tuple(f"{batch.path}: {note}" for batch in batches for note in _account(batch)),
         tuple(warnings),
         tuple((rule, tuple(judged)) for rule, judged in by_rule.items() if judged),
+        max((batch.revision for batch in batches), default=0),
     )
 
 

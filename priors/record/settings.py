@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
 
 from lab_adapters.settings import Settings
 from labquota_base.errors import InputError
@@ -19,6 +19,7 @@ def _check_rule(text: str) -> str:
 
 
 RuleText = Annotated[str, AfterValidator(_check_rule)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Source(Settings):
@@ -32,6 +33,10 @@ class Source(Settings):
     """Its own success rule, in place of the one in `[priors]`."""
     columns: dict[str, str] = Field(default_factory=dict)
     """The file's own names for columns, as in `{ agent = "Team" }`."""
+    agent: Name | None = None
+    """The agent of all its trials, if the file has no column for it."""
+    campaign: Name | None = None
+    """The campaign of all its trials, if the file has no column for it."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark of numbers. By default it is detected."""
     delimiter: str | None = None

@@ -1,5 +1,6 @@
 """Keeps a study on the defaults that it started with, whatever a later version's are."""
 
+import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
@@ -31,6 +32,7 @@ def choices_of(study: Study) -> dict[str, Any]:
             "campaigns": {each.name: _written(study, each) for each in study.campaigns},
         },
         "libraries": _libraries(),
+        **({"record_revision": study.record_revision} if study.record_revision else {}),
     }
 
 
@@ -53,7 +55,7 @@ def on_stored_defaults(stored: StudyStarted, given: StudyStarted) -> StudyStarte
     plan = replace(given.plan, settings=given.plan.settings.model_copy(update=kept))
     if "outcome_model" not in chosen:
         plan = replace(plan, outcome_model=stored.plan.outcome_model)
-    if [*map(_EVIDENCE, plan.records)] == [*map(_EVIDENCE, stored.plan.records)]:
+    if _same_evidence(stored, given) or read_differently(stored, given):
         plan = replace(plan, records=stored.plan.records)
     shapes, campaigns = [], dict(given.source["campaigns"])
     for shape in plan.campaigns:
@@ -88,6 +90,24 @@ def other_libraries(started: StudyStarted) -> str:
         if then.get(name, now[name]) != now[name]
     ]
     return f"It started under {', '.join(changed)}." if changed else ""
+
+
+def read_differently(stored: StudyStarted, given: StudyStarted) -> str:
+    """A sentence that says so, if the importers have changed how they read the same sources."""
+    then, now = (each.source.get("record_revision", 0) for each in (stored, given))
+    if then >= now or _same_evidence(stored, given):
+        return ""
+    old, new = (tomllib.loads(each.source["text"]).get("priors") for each in (stored, given))
+    if old != new:
+        return ""
+    return (
+        "It keeps the recorded results in its ledger, although its files now give others: this "
+        "version reads such files differently. To use those, start afresh with --study NEW-NAME."
+    )
+
+
+def _same_evidence(stored: StudyStarted, given: StudyStarted) -> bool:
+    return [*map(_EVIDENCE, stored.plan.records)] == [*map(_EVIDENCE, given.plan.records)]
 
 
 def _libraries() -> dict[str, str]:

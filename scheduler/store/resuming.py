@@ -8,7 +8,7 @@ from typing import NamedTuple
 from labquota_base.errors import InputError
 from scheduler.campaigns.rules import Rules
 from scheduler.engine.registry import make_policy
-from scheduler.state.defaults import on_stored_defaults, other_libraries, rules_of
+from scheduler.state.defaults import on_stored_defaults, other_libraries, read_differently, rules_of
 from scheduler.state.events import AgentAdded, StudyStarted
 from scheduler.state.identity import changes, moved_labs, without_newcomers
 from scheduler.store.database import Database
@@ -89,7 +89,7 @@ def _going_on(ledger: Ledger, given: StudyStarted) -> str:
     policy = ""
     if (settings.policy, version) != (given.plan.settings.policy, given.policy_version):
         policy = f"It keeps version {version} of the policy {settings.policy!r}."
-    moved = moved_labs(ledger.started, given)
+    moved = _sentences(moved_labs(ledger.started, given), read_differently(ledger.started, given))
     if ledger.finished:
         finished = f"The study {ledger.name!r} has already finished. This is its stored result."
         return _sentences(finished, policy, moved)

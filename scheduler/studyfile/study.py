@@ -12,7 +12,7 @@ from lab_adapters.registry import LabContext, make_lab
 from labquota_base.errors import InputError, suggest
 from labquota_base.tables.cells import clean
 from priors.outcome.model import OutcomeModel, default_outcome_model, read_outcome_model
-from priors.record.loading import load_priors
+from priors.record.loading import Loaded, load_priors
 from priors.record.records import Record
 from priors.record.rules import parse_rule
 from scheduler.campaigns.campaign import Campaign
@@ -42,6 +42,7 @@ class Study:
         notes: What was inferred in reading the record.
         document: The file's text, for placing a mistake that is found later.
         stored: Whether it was loaded for a ledger that exists, and so may not start a new one.
+        record_revision: The latest revision of the importers that may have changed the record.
     """
 
     path: Path
@@ -57,6 +58,7 @@ class Study:
     document: Document = field(repr=False)
     service: ServiceSettings = field(default_factory=ServiceSettings, repr=False)
     stored: bool = field(default=False, repr=False)
+    record_revision: int = field(default=0, repr=False)
 
     @property
     def rules(self) -> Rules:
@@ -185,13 +187,11 @@ def load_study(
         for number, (name, lab) in enumerate(labs.items())
     )
     warnings = list(_warnings(campaigns, spec.scheduler))
-    records: Sequence[Record] = ()
-    notes: Sequence[str] = ()
+    loaded = Loaded()
     if spec.priors is not None:
         with document.blaming("priors"):
             names = [agent.name for agent in spec.agents]
             loaded = load_priors(spec.priors, path.parent, names, list(labs))
-        records, notes = loaded.records, loaded.notes
         warnings += loaded.warnings
     study = Study(
         path=path,
@@ -200,10 +200,11 @@ def load_study(
         settings=spec.scheduler,
         agents=spec.agents,
         campaigns=campaigns,
-        records=tuple(records),
+        records=tuple(loaded.records),
         lab_specs=labs,
         warnings=tuple(warnings),
-        notes=tuple(notes),
+        notes=loaded.notes,
+        record_revision=loaded.revision,
         document=document,
         service=spec.service,
         stored=stored,

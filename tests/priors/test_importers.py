@@ -223,7 +223,7 @@ def test_a_harbor_jobs_folder(tmp_path):
     shutil.copytree(passed, tmp_path / "jobs" / "copy" / passed.name)
     (job / "result.json").write_text('{"n_total_trials": 9}')
     harbor_trial(job, "b", exception="AgentTimeoutError")
-    harbor_trial(job, "c", 0, "NonZeroAgentExitCodeError")
+    harbor_trial(job, "c", 0, "NonZeroAgentExitCodeError", agent_result={"n_input_tokens": 9})
     harbor_trial(job, "d", 0, "ApiRateLimitError")
     harbor_trial(job, "e", 0, "SomethingNew", reward_valid=False)
     harbor_trial(job, "f", exception="VerifierTimeoutError")

@@ -3,9 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from priors.record.records import Record
 from priors.record.rules import Recorded, Rule
+
+# Raise this when an importer begins to read the same file differently, and mark the batches that
+# may be affected. Studies stored before then go on with the record in their ledger.
+REVISION = 1
 
 
 @dataclass
@@ -22,6 +27,9 @@ class Batch:
         left_out: How many trials or rows were left out, by reason.
         notes: What was inferred.
         warnings: What is probably a mistake.
+        default_rule: The rule to use if the user gives none, where the columns would mislead.
+        revision: The latest revision of the importers that may have changed these records.
+        run: The `eval` object of an Inspect log, which says what was run and when.
     """
 
     path: Path
@@ -33,6 +41,9 @@ class Batch:
     left_out: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    default_rule: Rule | None = None
+    revision: int = 0
+    run: dict[str, Any] = field(default_factory=dict)
 
     def omissions(self) -> list[str]:
         """A line for each reason that left something out."""

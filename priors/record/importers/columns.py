@@ -41,7 +41,10 @@ def agent_names(table: Table) -> list[str]:
     columns = [column for names in (AGENT, MODEL) if (column := table.first(names))]
     if not columns:
         found = ", ".join(map(repr, table.columns[:20]))
-        remedy = "Name it 'agent', or point to it with --column agent=NAME or the setting columns."
+        remedy = (
+            "Name it 'agent', or point to it with --column agent=NAME or the setting columns. "
+            "If all rows are of one agent, name that with --agent or the setting agent."
+        )
         raise InputError(f"no column names the agent; there are {found}", remedy, table.path)
     if effort := table.first(EFFORT):
         columns.append(effort)
@@ -62,7 +65,8 @@ def campaign_names(table: Table, batch: Batch) -> list[str]:
             raise InputError("no column is named 'campaign'", remedy, table.path, "header")
     batch.warnings.append(
         f"no column is named 'campaign', so all rows count for {ONLY_CAMPAIGN!r}. If one holds "
-        "them, point to it with --column campaign=NAME or the setting columns."
+        "them, point to it with --column campaign=NAME or the setting columns. Otherwise name "
+        "the campaign with --campaign or the setting campaign."
     )
     return [ONLY_CAMPAIGN] * len(table)
 

@@ -27,13 +27,13 @@ class DocumentTable(Table):
     origins: Sequence[str] = field(default=(), repr=False)
 
     def place(self, row: int, column: str | None = None) -> str:
-        origin = self.origins[self.lines[row]] if self.origins else f"line {self.lines[row]}"
+        origin = self.origins[self.lines[row]]
         return origin if column is None else f"{origin}, key {self.heading(column)!r}"
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, encoding: str | None = None) -> Any:
     """The one document in a file."""
-    return parse_json(decode(read_bytes(path), path)[0], path)
+    return parse_json(decode(read_bytes(path), path, encoding)[0], path)
 
 
 def parse_json(text: str, path: Path, line: int = 1) -> Any:
@@ -63,7 +63,7 @@ def entries(document: Any, *keys: str) -> dict[str, Any]:
 def tabulate(
     path: Path, rows: Iterable[tuple[int, Mapping[str, Any]]], origins: Sequence[str] = ()
 ) -> Table:
-    """A table of flat objects. Each comes with its line, or its position in `origins`."""
+    """A table of flat objects. Each comes with the position of its place in `origins`."""
     cells: dict[str, list[str]] = {}
     lines: list[int] = []
     # Rows nearly always repeat their keys, and a run of them is much quicker to lay out at once.

@@ -9,11 +9,13 @@ from priors.record.importers.batch import Batch
 from priors.record.rules.base import OUTCOME_NAMES
 
 TIMED_OUT = "timed out"
+CRASHED = "crashed"
 CANCELLED = "cancelled"
 UNFINISHED = "unfinished"
 INFRASTRUCTURE = "infrastructure error"
 NO_OUTCOME = "no outcome"
 
+_COUNTED = (None, TIMED_OUT, CRASHED)
 _WORDS = {
     **dict.fromkeys(("timeout", "timedout", "timeouterror", "agenttimeouterror"), TIMED_OUT),
     **dict.fromkeys(("cancelled", "canceled", "cancellederror", "keyboardinterrupt"), CANCELLED),
@@ -37,8 +39,8 @@ def is_infrastructure_error(exception: str) -> bool:
     return bool(_INFRASTRUCTURE_ERROR.search(exception.partition(":")[0]))
 
 
-def drop_uncounted(table: Table, batch: Batch) -> tuple[Table, list[bool]]:
-    """The rows that count, and whether each one timed out."""
+def drop_uncounted(table: Table, batch: Batch) -> tuple[Table, list[str | None]]:
+    """The rows that count, and for each one whether it timed out or crashed."""
     outcome = table.first(OUTCOME_NAMES)
     endings: dict[int, str] = {}
     if outcome == table.find("resolved") and outcome:
@@ -53,10 +55,13 @@ def drop_uncounted(table: Table, batch: Batch) -> tuple[Table, list[bool]]:
         _mark(endings, table.text(column), ending_of)
     if exception:
         _mark(endings, table.text(exception), ending_of)
+    if exception and infrastructure:  # The table itself says that these were the agent's doing.
+        errors = enumerate(table.text(exception))
+        endings = {row: CRASHED for row, cell in errors if _states_an_error(cell)} | endings
     if not endings:
-        return table, [False] * len(table)
-    batch.left_out.update(ending for ending in endings.values() if ending != TIMED_OUT)
-    kept = [row for row in range(len(table)) if endings.get(row, TIMED_OUT) == TIMED_OUT]
+        return table, [None] * len(table)
+    batch.left_out.update(ending for ending in endings.values() if ending not in _COUNTED)
+    kept = [row for row in range(len(table)) if endings.get(row) in _COUNTED]
     table = table.take(kept)
     if outcome and any(map(ending_of, set(table.text(outcome)))):
         cells = list(table.cells)
@@ -64,7 +69,7 @@ def drop_uncounted(table: Table, batch: Batch) -> tuple[Table, list[bool]]:
             "no" if ending_of(cell) else cell for cell in table.text(outcome)
         ]
         table = replace(table, cells=cells)
-    return table, [row in endings for row in kept]
+    return table, [endings.get(row) for row in kept]
 
 
 def _exception_ending(cell: str) -> str | None:
@@ -72,8 +77,12 @@ def _exception_ending(cell: str) -> str | None:
 
 
 def _infrastructure_ending(cell: str) -> str | None:
-    """The column holds either a flag or the error's own text."""
-    return None if is_missing(cell) or parse_flag(cell) is False else INFRASTRUCTURE
+    return INFRASTRUCTURE if _states_an_error(cell) else None
+
+
+def _states_an_error(cell: str) -> bool:
+    """A cell holds either a flag or the error's own text."""
+    return not is_missing(cell) and parse_flag(cell) is not False
 
 
 def _mark(endings: dict[int, str], cells: list[str], classify: Callable[[str], str | None]) -> None:

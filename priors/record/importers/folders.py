@@ -29,12 +29,17 @@ def files_under(folder: Path) -> tuple[list[Path], list[Path]]:
     return trials, logs
 
 
+def start_of(path: Path) -> bytes:
+    """The start of a file. Without its zeros, a key in UTF-16 looks as it does in UTF-8."""
+    return read_bytes(path, 2**16).replace(b"\0", b"")
+
+
 def _is_trial(here: Path, files: list[str]) -> bool:
     """A job has a `result.json` and a `config.json` too, but only a trial's name it."""
     if "job.log" in files:
         return False
     for name in {"result.json", "config.json"}.intersection(files):
-        start = read_bytes(here / name, 2**16)
+        start = start_of(here / name)
         if b'"trial_name"' in start and b'"n_total_trials"' not in start:
             return True
     return False

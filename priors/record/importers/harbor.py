@@ -1,5 +1,6 @@
 """Harbor's jobs: a folder for each trial, with its result and its verifier's metrics."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,8 +8,14 @@ from typing import Any
 from labquota_base.errors import InputError
 from labquota_base.tables import Table
 from priors.record.importers import endings
-from priors.record.importers.batch import Batch
+from priors.record.importers.batch import REVISION, Batch
 from priors.record.importers.documents import dig, entries, read_json, tabulate
+
+# With those that `endings` knows, the exceptions that void a reward in Harbor 0.26.
+_VOIDS_REWARD = re.compile(
+    r"^Timeout$|^InternalServer|^Service|RequestError|^Unprocessable|^Unsupported|^BudgetExceeded"
+    r"|^NotFound|^PermissionDenied|^MemoryLimit|^(SSH|GKE|Vercel|Dspy|MissingExtra|Regrade|Cancel)"
+)
 
 
 def is_trial(document: Any) -> bool:
@@ -26,6 +33,7 @@ def trials_table(folder: Path, results: Sequence[Path], batch: Batch) -> Table:
     graded: dict[str, tuple[str, dict[str, Any]]] = {}
     sources: dict[str, str] = {}
     found = []
+    batch.revision = REVISION
     for path in results:
         if not path.exists():
             batch.left_out[endings.UNFINISHED] += 1
@@ -64,12 +72,12 @@ def _original(trial: str, sources: dict[str, str]) -> str:
 def _row(result: dict[str, Any], folder: Path) -> dict[str, Any]:
     steps = result.get("step_results")
     parts = [result, *(steps if isinstance(steps, list) else [])]
-    exception = str(dig(result, "exception_info", "exception_type") or "")
+    errors = [str(dig(part, "exception_info", "exception_type") or "") for part in parts]
+    exception = next(filter(None, errors), "")
     rewards = entries(result, "verifier_result", "rewards")
-    valid = result.get("reward_valid")
-    if valid is None:
-        valid = bool(rewards) and not endings.is_infrastructure_error(exception)
-    timed_out = endings.ending_of(exception) == endings.TIMED_OUT
+    metrics = (
+        entries(read_json(path)) if (path := folder / "verifier/metrics.json").is_file() else {}
+    )
     settings = entries(result, "config", "agent", "kwargs")
     spent = [dig(part, "agent_result", "cost_usd") for part in parts]
     spent = [cost for cost in spent if isinstance(cost, int | float)]
@@ -81,18 +89,32 @@ def _row(result: dict[str, Any], folder: Path) -> dict[str, Any]:
         "trial": result["trial_name"],
         "status": None if result.get("finished_at") or exception else endings.UNFINISHED,
         "exception": exception,
-        "infra_error": bool(exception or rewards) and not valid and not timed_out,
+        "infra_error": _step_voids(result, errors) or _crashed_unused(exception, parts, metrics),
         "reward": next(iter(rewards.values())) if len(rewards) == 1 else rewards.get("reward"),
         "cost": dig(result, "agent_result", "cost_usd") or (sum(spent) if spent else None),
     }
-    extras = _metrics(folder / "verifier" / "metrics.json") | rewards
+    extras = _metric_columns(metrics) | rewards
     return own | {name: value for name, value in extras.items() if name not in own}
 
 
-def _metrics(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        return {}
-    document = entries(read_json(path))
+def _step_voids(result: dict[str, Any], errors: list[str]) -> bool:
+    """Whether Harbor voids the reward for a reason other than the trial's own exception."""
+    is_judged = "reward_valid" in result and dig(result, "verifier_result", "rewards")
+    if is_judged and not errors[0]:
+        return result["reward_valid"] is False
+    return any(endings.is_infrastructure_error(e) or _VOIDS_REWARD.search(e) for e in errors[1:])
+
+
+def _crashed_unused(exception: str, parts: list[Any], metrics: dict[str, Any]) -> bool:
+    """Whether a trial broke before its agent did any work, as Autonomous Science Bench judges."""
+    used = (
+        dig(part, "agent_result", key) for part in parts for key in ("n_input_tokens", "cost_usd")
+    )
+    worked = any(used) or dig(metrics, "campaign", "stages_completed")
+    return exception not in ("", "AgentTimeoutError") and not worked
+
+
+def _metric_columns(document: dict[str, Any]) -> dict[str, Any]:
     numbers = {
         name: value
         for name, value in (entries(document, "metrics") | document).items()

@@ -1,15 +1,24 @@
 """Inspect AI's logs. The task is the campaign, and each epoch of each sample is a trial."""
 
 import zipfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from labquota_base.errors import InputError
-from labquota_base.tables import Table, limits, parse_flag, read_bytes
+from labquota_base.tables import Table, fold, limits, parse_flag
 from priors.record.importers import endings
-from priors.record.importers.batch import Batch
-from priors.record.importers.documents import dig, entries, parse_json, tabulate
+from priors.record.importers.batch import REVISION, Batch
+from priors.record.importers.documents import dig, entries, parse_json, read_json, tabulate
+from priors.record.importers.folders import start_of
+from priors.record.rules import Threshold
+from priors.record.rules.base import OUTCOME_NAMES
+
+Score = tuple[str, str]  # A scorer, and a key of its value. A plain value has the scorer's name.
 
 _HEADERS = ("header.json", "_journal/start.json")
 _ZSTANDARD = 93  # The zip format's number for this method of compression.
@@ -21,11 +30,8 @@ def is_log(document: Any) -> bool:
     return all(dig(document, "eval", key) is not None for key in ("task", "model"))
 
 
-def is_log_file(path: Path) -> bool:
-    """Whether a file looks like a log in either format, without reading all of it."""
-    if not zipfile.is_zipfile(path):
-        start = read_bytes(path, 1024)
-        return path.suffix == ".eval" or (b'"eval"' in start and b'"version"' in start)
+def is_archive(path: Path) -> bool:
+    """Whether a file is a log in the `.eval` format, whatever its name."""
     try:
         with zipfile.ZipFile(path) as archive:
             return not set(archive.namelist()).isdisjoint(_HEADERS)
@@ -33,49 +39,130 @@ def is_log_file(path: Path) -> bool:
         return False
 
 
+def logs_among(paths: Iterable[Path], encoding: str | None) -> Iterator[tuple[Table, Batch]]:
+    """Reads the files that are logs, and skips other JSON, such as an eval set's listing."""
+    for path in paths:
+        if path.suffix == ".eval" or b'"eval"' in start_of(path):
+            log = read_archive(path) if is_archive(path) else read_json(path, encoding)
+            if is_log(log):
+                yield samples_table(log, path)
+
+
 def read_archive(path: Path) -> dict[str, Any]:
     """The header and sample summaries of an `.eval` file, in the shape of a JSON log."""
     with zipfile.ZipFile(path) as plain:
-        members = {member.filename: member for member in plain.infolist()}
-    header = next(name for name in _HEADERS if name in members)
-    # A run that did not finish has only its journal.
-    journal = [name for name in members if name.startswith("_journal/summaries/")]
-    wanted = [header, *(["summaries.json"] if "summaries.json" in members else journal)]
-    if sum(members[name].file_size for name in wanted) > limits.MAX_FILE_BYTES:
-        problem = f"its summaries are past the limit of {limits.MAX_FILE_BYTES // 2**20} MB"
-        raise InputError(problem, "Export the scores as a table.", path)
-    compressed = any(members[name].compress_type == _ZSTANDARD for name in wanted)
-    reader = _zstandard_zipfile(path) if compressed else zipfile
-    try:
-        with reader.ZipFile(path) as archive:
-            texts = [archive.read(name).decode() for name in wanted]
-    except Exception as error:  # Each decompressor has errors of its own.
-        raise InputError(f"the log is damaged ({error})", "Copy it again.", path) from None
-    log, *summaries = (parse_json(text, path) for text in texts)
-    samples = [sample for part in summaries if isinstance(part, list) for sample in part]
-    return entries(log) | {"samples": samples}
+        compressed = any(member.compress_type == _ZSTANDARD for member in plain.infolist())
+    with (_zstandard_zipfile(path) if compressed else zipfile).ZipFile(path) as archive:
+        names = archive.namelist()
+        log = entries(_member(archive, next(name for name in _HEADERS if name in names), path))
+        # A run that did not finish has only its journal.
+        journal = [name for name in names if name.startswith("_journal/summaries/")]
+        wanted = ["summaries.json"] if "summaries.json" in names else journal
+        _check_size(archive, wanted, path)
+        parts = [_member(archive, name, path) for name in wanted]
+        samples = [entries(sample) for part in parts if isinstance(part, list) for sample in part]
+        for sample in samples if log.get("invalidated") else ():  # The summaries lack this mark.
+            name = f"samples/{sample.get('id')}_epoch_{sample.get('epoch')}.json"
+            sample["invalidation"] = dig(_member(archive, name, path), "invalidation")
+    return log | {"samples": samples}
 
 
-def samples_table(log: dict[str, Any], path: Path, batch: Batch) -> Table:
-    """A row for each sample and epoch. Its `reward` is the first score, and each has a column."""
-    listed = log.get("samples")
-    samples = {
+def samples_table(log: dict[str, Any], path: Path) -> tuple[Table, Batch]:
+    """A row for each sample and epoch. Each score has a column, and `reward` is the main one."""
+    batch = Batch(path, "an Inspect log", revision=REVISION, run=entries(log, "eval"))
+    listed = {
         f"sample {dig(sample, 'id')!r}, epoch {dig(sample, 'epoch')}": sample
-        for sample in (listed if isinstance(listed, list) else [])
+        for sample in _items(log, "samples")
     }
+    samples = {place: each for place, each in listed.items() if not dig(each, "invalidation")}
+    batch.left_out["invalidated"] += len(listed) - len(samples)
     scores = [_scores(sample) for sample in samples.values()]
-    names = list(dict.fromkeys(name for scored in scores for name in scored))
+    found = list(dict.fromkeys(score for scored in scores for score in scored))
+    uses = Counter(key for _, key in found)
+    names = {(scorer, key): key if uses[key] == 1 else f"{scorer}.{key}" for scorer, key in found}
+    main = _main_score(log, found)
     if len(names) > 1:
-        batch.notes.append(f"reward is the score {names[0]!r}; a rule may name any of {names}")
+        known = list(names.values())
+        batch.notes.append(f"reward is the score {names[main]!r}; a rule may name any of {known}")
+        if any(fold(key) in OUTCOME_NAMES for key in uses):
+            batch.default_rule = Threshold("reward", ">=", 1)
     if (status := log.get("status")) != "success":
         batch.notes.append(f"the run's status is {status or 'started'!r}; finished samples count")
-    rows = []
-    for sample, scored in zip(samples.values(), scores, strict=True):
-        own = _row(entries(log, "eval"), sample) | {
-            "reward": scored.get(names[0]) if names else None
-        }
-        rows.append(own | {name: value for name, value in scored.items() if name not in own})
-    return tabulate(path, enumerate(rows), list(samples))
+    columns = {name: score for score, name in names.items()} | {"reward": main, main[1]: main}
+    rows = (
+        {name: scored.get(score) for name, score in columns.items()} | _row(batch.run, sample)
+        for sample, scored in zip(samples.values(), scores, strict=True)
+    )
+    return tabulate(path, enumerate(rows), list(samples)), batch
+
+
+def reconcile(batches: Iterable[Batch]) -> None:
+    """Keeps the newest log of a retried task, and names a task's variants by their arguments."""
+    newest: dict[str, Batch] = {}
+    for batch in sorted((each for each in batches if each.run), key=_created, reverse=True):
+        identity = f"{batch.run.get('task_id') or id(batch)} {batch.run['model']}"
+        if (kept := newest.setdefault(identity, batch)) is not batch:
+            if _created(kept) == _created(batch) and kept.records != batch.records:
+                batch.warnings.append(
+                    f"{kept.path.name} has other results for the same run, and counts in its "
+                    "place. If this log is the right one, name it first."
+                )
+            batch.left_out[f"given twice or retried, see {kept.path.name}"] += len(batch.records)
+            batch.records, batch.ids = [], []
+    variants: dict[str, list[tuple[Batch, dict[str, Any]]]] = {}
+    for batch in newest.values():
+        key = "task_args_passed" if "task_args_passed" in batch.run else "task_args"
+        variants.setdefault(str(batch.run["task"]), []).append((batch, entries(batch.run, key)))
+    for logs in variants.values():
+        for batch, own in logs:
+            differing = [key for key in own if any(own[key] != each.get(key) for _, each in logs)]
+            if suffix := ", ".join(f"{key}={own[key]}" for key in sorted(differing)):
+                batch.records = [
+                    replace(each, campaign=f"{each.campaign} ({suffix})") for each in batch.records
+                ]
+
+
+def _created(batch: Batch) -> float:
+    try:
+        return datetime.fromisoformat(str(batch.run.get("created"))).timestamp()
+    except ValueError:
+        return 0.0
+
+
+def _main_score(log: dict[str, Any], found: list[Score]) -> Score:
+    """The log's headline score, or else its first, in the order of preference that Inspect has."""
+    headlines = (entries(log, "results", "headline"), entries(log, "eval", "headline_metric"))
+    choices = [
+        *((each.get("scorer"), each.get("score")) for each in headlines if each),
+        *((dig(each, "scorer"), dig(each, "name")) for each in _items(log, "results", "scores")),
+        *((dig(each, "name"), None) for each in _items(log, "eval", "scorers")),
+    ]
+    for scorer, key in choices:
+        for score in found:
+            if (scorer or key) and scorer in (None, score[0]) and key in (None, score[1]):
+                return score
+    return found[0] if found else ("", "reward")
+
+
+def _items(document: Any, *keys: str) -> list[Any]:
+    value = dig(document, *keys)
+    return value if isinstance(value, list) else []
+
+
+def _member(archive: zipfile.ZipFile, name: str, path: Path) -> Any:
+    _check_size(archive, [name], path)
+    try:
+        text = archive.read(name).decode()
+    except Exception as error:  # Each decompressor has errors of its own.
+        raise InputError(f"the log is damaged ({error})", "Copy it again.", path) from None
+    return parse_json(text, path)
+
+
+def _check_size(archive: zipfile.ZipFile, names: list[str], path: Path) -> None:
+    sizes = (archive.getinfo(name).file_size for name in names if name in archive.NameToInfo)
+    if sum(sizes) > limits.MAX_FILE_BYTES:
+        problem = f"a part of the log is past the limit of {limits.MAX_FILE_BYTES // 2**20} MB"
+        raise InputError(problem, "Export the scores as a table.", path)
 
 
 def _row(run: dict[str, Any], sample: Any) -> dict[str, Any]:
@@ -102,13 +189,13 @@ def _row(run: dict[str, Any], sample: Any) -> dict[str, Any]:
     }
 
 
-def _scores(sample: Any) -> dict[str, Any]:
+def _scores(sample: Any) -> dict[Score, Any]:
     scores = {}
     for scorer, score in entries(sample, "scores").items():
         value = dig(score, "value")
         for name, part in value.items() if isinstance(value, dict) else [(scorer, value)]:
             flag = parse_flag(str(part))
-            scores[name] = _LETTERS.get(str(part), part if flag is None else float(flag))
+            scores[scorer, name] = _LETTERS.get(str(part), part if flag is None else float(flag))
     return scores
 
 

@@ -1,8 +1,8 @@
 """Recognises a source from its content and sends it to its importer."""
 
 import re
-import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from labquota_base.errors import InputError
@@ -11,8 +11,10 @@ from priors.record.importers import columns, counts, harbor, inspect_logs, json_
 from priors.record.importers.batch import Batch
 from priors.record.importers.documents import parse_json
 from priors.record.importers.folders import files_under
+from priors.record.importers.nesting import Nesting
 from priors.record.importers.trials import read_trials
 from priors.record.rules import Recorded, Rule
+from priors.record.rules.base import OUTCOME_NAMES
 from priors.record.settings import Source
 
 EXPORTED_TRIALS = "trials.csv"
@@ -27,17 +29,19 @@ Found = tuple[Table, Batch]
 
 def import_source(source: Source, rule: Rule | None) -> Iterator[Batch]:
     """The batches of a file or folder: one, or one for each log in a folder of logs."""
-    found = _open_folder(source) if source.path.is_dir() else [_open_file(source.path, source)]
+    path = source.path
+    found = _open_folder(source, rule) if path.is_dir() else [_open_file(path, source, rule)]
     for table, batch in found:
         batch.weight = source.weight
         batch.notes += table.notes
         if len(table):
-            _read(columns.rename(table, source.columns), batch, rule)
+            _read(columns.rename(table, source.columns), batch, source, rule)
         yield batch
 
 
-def _read(table: Table, batch: Batch, rule: Rule | None) -> None:
+def _read(table: Table, batch: Batch, source: Source, rule: Rule | None) -> None:
     table = columns.drop_footers(table, batch)
+    table = _with_names(table, batch, source)
     if counts.is_wide(table):
         batch.kind = "a wide table of counts"
         counts.read_wide(table, batch)
@@ -53,28 +57,48 @@ def _read(table: Table, batch: Batch, rule: Rule | None) -> None:
         batch.warnings.append(f"counts cannot be judged by '{rule}', so they are taken as given.")
 
 
-def _open_folder(source: Source) -> Iterator[Found]:
+def _with_names(table: Table, batch: Batch, source: Source) -> Table:
+    """Adds a column for the agent or campaign that a source names, if the table lacks it."""
+    for kind, name, synonyms in (
+        ("agent", source.agent, (*columns.AGENT, *columns.MODEL)),
+        ("campaign", source.campaign, columns.CAMPAIGN),
+    ):
+        if name is None:
+            continue
+        has_outcomes = table.first((*OUTCOME_NAMES, *columns.SUCCESSES))
+        if table.first(synonyms) or (counts.is_wide(table) and not has_outcomes):
+            batch.warnings.append(
+                f"the file names its own {kind}s, so {name!r} is not used. "
+                "To rename one, give it an alias."
+            )
+        else:
+            cells = [*table.cells, [name] * len(table)]
+            table = replace(table, columns=(*table.columns, kind), cells=cells)
+    return table
+
+
+def _open_folder(source: Source, rule: Rule | None) -> Iterator[Found]:
     folder = source.path
     trials, logs = files_under(folder)
     if trials:
         batch = Batch(folder, "a Harbor jobs folder")
         yield harbor.trials_table(folder, trials, batch), batch
     elif (folder / EXPORTED_TRIALS).is_file():
-        yield _open_file(folder / EXPORTED_TRIALS, source)
-    elif logs := [log for log in logs if inspect_logs.is_log_file(log)]:
-        yield from (_open_file(log, source) for log in logs)
+        yield _open_file(folder / EXPORTED_TRIALS, source, rule)
+    elif found := list(inspect_logs.logs_among(logs, source.encoding)):
+        yield from found
     else:
         problem = f"the folder holds no Harbor trials, Inspect logs or {EXPORTED_TRIALS}"
         raise InputError(problem, "Name the files of results themselves.", folder)
 
 
-def _open_file(path: Path, source: Source) -> Found:
+def _open_file(path: Path, source: Source, rule: Rule | None) -> Found:
     start = read_bytes(path, 1024)
-    if start.startswith(b"PK") and zipfile.is_zipfile(path) and inspect_logs.is_log_file(path):
-        return _from_inspect(inspect_logs.read_archive(path), path)
+    if start.startswith(b"PK") and inspect_logs.is_archive(path):
+        return inspect_logs.samples_table(inspect_logs.read_archive(path), path)
     # Without byte-order marks and zeros, the start of JSON is the same in every encoding.
     if _JSON_START.match(start.translate(None, b"\x00\xef\xbb\xbf\xfe\xff")):
-        return _open_json(path, source)
+        return _open_json(path, source, rule)
     table = read_table(
         path,
         expect=(*columns.EXPECTED, *source.columns.values()),
@@ -86,29 +110,20 @@ def _open_file(path: Path, source: Source) -> Found:
     return table, Batch(path, "a table of trials")
 
 
-def _open_json(path: Path, source: Source) -> Found:
+def _open_json(path: Path, source: Source, rule: Rule | None) -> Found:
     text, notes = decode(read_bytes(path), path, source.encoding)
     text = _NOT_JSON_LINE.sub("", text)
+    batch = Batch(path, "JSON", notes=notes)
+    nesting = Nesting(batch, source.columns, rule)
     if _NEXT_LINE_IS_AN_OBJECT.match(text):
-        return json_rows.lines_table(text, path), Batch(path, "JSON Lines", notes=notes)
+        batch.kind = "JSON Lines"
+        return json_rows.lines_table(text, path, nesting), batch
     document = parse_json(text, path)
     if inspect_logs.is_log(document):
-        return _from_inspect(document, path)
+        return inspect_logs.samples_table(document, path)
     if harbor.is_trial(document):
         batch = Batch(path, "a Harbor trial")
         return harbor.trials_table(path.parent, [path], batch), batch
     if harbor.is_job(document):
         raise InputError("this is a Harbor job's summary", "Name the job's folder instead.", path)
-    return json_rows.list_table(_listed(document), path), Batch(path, "JSON", notes=notes)
-
-
-def _listed(document: list[object] | dict[str, object]) -> list[object]:
-    if isinstance(document, list):
-        return document
-    lists = (document.get(key) for key in ("trials", "results", "records", "data"))
-    return next((rows for rows in lists if isinstance(rows, list)), [document])
-
-
-def _from_inspect(log: dict[str, object], path: Path) -> Found:
-    batch = Batch(path, "an Inspect log")
-    return inspect_logs.samples_table(log, path, batch), batch
+    return json_rows.trials_table(nesting.in_document(document), path), batch

@@ -1,11 +1,12 @@
 """Tables with a row for each trial, or for each rubric item of a trial."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from labquota_base.errors import InputError
 from labquota_base.tables import Table, fold
 from priors.record.importers import columns
-from priors.record.importers.batch import Batch
+from priors.record.importers.batch import REVISION, Batch
 from priors.record.importers.endings import NO_OUTCOME, drop_uncounted
 from priors.record.importers.judging import judge_rows
 from priors.record.records import Record
@@ -16,13 +17,13 @@ Key = tuple[str, str, tuple[str, ...]]  # A row's agent, campaign and identifyin
 
 def read_trials(table: Table, batch: Batch, rule: Rule | None) -> None:
     """Judge each trial and add its record."""
-    table, timed_out = drop_uncounted(table, batch)
+    table, cut_short = drop_uncounted(table, batch)
     if not len(table):
         return
     agents = columns.agent_names(table)
     available = dict.fromkeys(map(fold, table.columns))
     try:
-        batch.rule = rule = rule or _published_rule(table, available)
+        batch.rule = rule = rule or batch.default_rule or _published_rule(table, available)
         kinds = rule.reads(available)
     except InputError as error:
         raise error.at(table.path) from None
@@ -43,7 +44,7 @@ def read_trials(table: Table, batch: Batch, rule: Rule | None) -> None:
         if identity:
             repeats = _repeated_rows(table, keys, batch)
     shared_marks: dict[object, tuple[tuple[str, float], ...]] = {}
-    failures = 0
+    failures: Counter[str] = Counter()
     for row in rows:
         try:
             verdict = next(verdicts)
@@ -51,10 +52,10 @@ def read_trials(table: Table, batch: Batch, rule: Rule | None) -> None:
             raise error.at(table.path, table.place(row)) from None
         if row in repeats:
             continue
-        if timed_out[row]:
-            failures += 1
-            if verdict is None or verdict.resolved:
-                verdict = Verdict(False)
+        if ending := cut_short[row]:  # A verifier may still have graded it, and that grade stands.
+            verdict = verdict or Verdict(False)
+            failures[ending] += not verdict.resolved
+            batch.revision = REVISION
         if verdict is None:
             batch.left_out[NO_OUTCOME] += 1
             continue
@@ -72,8 +73,7 @@ def read_trials(table: Table, batch: Batch, rule: Rule | None) -> None:
         batch.warnings.append(
             f"each row is read as one trial. If {tried!r} counts them, rename it 'trials'."
         )
-    if failures:
-        batch.notes.append(f"counted {failures:,} as failed: timed out")
+    batch.notes += [f"counted {n:,} as failed: {ending}" for ending, n in failures.items() if n]
 
 
 def _published_rule(table: Table, available: Collection[str]) -> Rule:
