@@ -122,3 +122,12 @@ def test_a_mistake_gives_status_2_and_a_message(cli, words, message):
     status, out, err = cli("priors", *words)
     assert (status, out) == (2, "")
     assert message in err
+
+
+def test_flags_name_the_agent_and_campaign_that_a_file_lacks(priors, cli, tmp_path):
+    document = priors(INPUTS / "logs" / "15-no-agent-column.csv", "--agent", "alpha")
+    assert [agent["name"] for agent in document["agents"]] == ["alpha"]
+    assert "3 of 4 trials resolved" in document["notes"][0]
+    (path := tmp_path / "results.csv").write_text("agent,resolved\na,yes\n")
+    assert list(priors(path, "--campaign", "x")["agents"][0]["campaigns"]) == ["x"]
+    assert cli("priors", path, "--campaign", " ")[0] == 2

@@ -33,6 +33,12 @@ def _pair(text: str) -> tuple[str, str]:
     return left, right
 
 
+def _name(text: str) -> str:
+    if not text.strip():
+        raise click.BadParameter("the name is empty")
+    return text
+
+
 _pairs = partial(click.option, type=_pair, multiple=True, metavar="OLD=NEW")
 
 
@@ -61,6 +67,8 @@ _pairs = partial(click.option, type=_pair, multiple=True, metavar="OLD=NEW")
 @click.option(
     "--weight", type=_WEIGHT, multiple=True, help="Each file's weight, in turn. Default: 1."
 )
+@click.option("--agent", type=_name, metavar="NAME", help="The agent of files without one.")
+@click.option("--campaign", type=_name, metavar="NAME", help="The campaign of files without one.")
 @_pairs("--agent-alias", help="Rename a recorded agent. Repeatable.")
 @_pairs("--campaign-alias", help="Rename a recorded campaign. Repeatable.")
 @_pairs("--column", metavar="ROLE=NAME", help="The file's own name for a column, as in agent=Team.")

@@ -111,7 +111,9 @@ class Nesting:
     def _lists(self, entry: Any) -> dict[str, list[Any]]:
         """The lists with outcomes in an object and in its inner objects, by their dotted keys."""
         found: dict[str, list[Any]] = {}
-        for key, value in entry.items() if isinstance(entry, dict) else ():
+        if not isinstance(entry, dict) or {dict, list}.isdisjoint(map(type, entry.values())):
+            return found
+        for key, value in entry.items():
             if isinstance(value, dict) and key in _KEYED_BY:
                 value = [
                     (each if isinstance(each, dict) else {"trials": each}) | {_KEYED_BY[key]: name}
