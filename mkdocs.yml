@@ -1,7 +1,7 @@
 site_name: labquota
 site_dir: out/site
 strict: true
-use_directory_urls: false  # The pages then open from disk, without a server.
+use_directory_urls: false  # The pages then open from disk. Only the search needs `mkdocs serve`.
 exclude_docs: "*.py"
 hooks: [docs/hooks.py]
 extra_css: [style.css]
@@ -14,8 +14,6 @@ validation:
   links: { anchors: warn, unrecognized_links: warn }
 
 markdown_extensions:
-  - attr_list
-  - mkdocs-click
   - toc: { permalink: true }
   - pymdownx.highlight: { noclasses: true }
   - pymdownx.superfences

@@ -1,4 +1,4 @@
-"""MkDocs hooks that replace the comments `keys` and `routes` with references made from the code."""
+"""MkDocs hooks that replace certain comments in the pages with references made from the code."""
 
 import json
 import re
@@ -6,16 +6,31 @@ from pkgutil import resolve_name
 from typing import Literal, get_args, get_origin
 from unittest.mock import MagicMock
 
+import click
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+import labquota
+from labquota.cli.main import cli
 from scheduler.service.http.app import create_app
 from scheduler.service.http.console.api_page import operations_of
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:
     markdown = re.sub(r"<!-- keys: (.+) = (\S+) -->", lambda m: keys(m[1], m[2]), markdown)
+    markdown = re.sub("<!-- commands -->", lambda _: command(cli), markdown)
+    # mkdocstrings reads source, so it cannot find the names that labquota imports on first use.
+    markdown = markdown.replace("<!-- public names -->", json.dumps(labquota.__all__))
     return re.sub("<!-- routes -->", lambda _: routes(), markdown)
+
+
+def command(this: click.Command, parent: click.Context | None = None) -> str:
+    """The `--help` of a command, and then that of each command under it."""
+    context = click.Context(this, parent, this.name, terminal_width=100, **this.context_settings)
+    path = context.command_path
+    section = f"##{'#' * path.count(' ')} {path}\n\n```text\n{context.get_help()}\n```\n\n"
+    children = this.commands.values() if isinstance(this, click.Group) else ()
+    return section + "".join(command(child, context) for child in children)
 
 
 def keys(title: str, class_name: str) -> str:

@@ -8,6 +8,7 @@ import pytest
 from lab_adapters.registry import BUILT_IN as LAB_KINDS
 from labquota.cli.main import cli
 from scheduler.engine.registry import policy_class, policy_names
+from scheduler.studyfile.schema import StudySpec
 from tests.command_line import COMMANDS, flags_of, with_subcommands
 from tests.docs.pages import MANUAL, ROOT, Page
 from tests.docs.shell import labquota_commands, parse
@@ -45,3 +46,10 @@ def test_every_kind_of_lab_is_described():
 def test_every_policy_and_option_is_described(name):
     named = Page(ROOT / "docs/method/policies.md").code_spans
     assert {name, *inspect.signature(policy_class(name)).parameters} <= set(named)
+
+
+def test_the_reference_of_keys_is_generated_from_every_table_of_a_study():
+    adapters = {model.__name__ for model in LAB_SETTINGS.values() if model.model_fields}
+    tables = {"StudySpec", *StudySpec.model_json_schema()["$defs"], *adapters}
+    page = (ROOT / "docs/reference/study-file.md").read_text(encoding="utf-8")
+    assert tables == set(re.findall(r"<!-- keys: .*:(\w+) -->", page))
