@@ -29,8 +29,10 @@ def command(this: click.Command, parent: click.Context | None = None) -> str:
     context = click.Context(this, parent, this.name, terminal_width=100, **this.context_settings)
     path = context.command_path
     section = f"##{'#' * path.count(' ')} {path}\n\n```text\n{context.get_help()}\n```\n\n"
-    children = this.commands.values() if isinstance(this, click.Group) else ()
-    return section + "".join(command(child, context) for child in children)
+    if isinstance(this, click.Group):
+        children = [this.get_command(context, name) for name in this.list_commands(context)]
+        section += "".join(command(child, context) for child in children if child)
+    return section
 
 
 def keys(title: str, class_name: str) -> str:
