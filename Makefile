@@ -28,7 +28,7 @@ docs: install
 picture: install
 	rm -rf out/picture
 	$(BIN)/labquota demo --out out/picture
-	$(CHROMIUM) --headless --disable-background-networking --hide-scrollbars --window-size=1040,1000 \
+	$(CHROMIUM) --headless --disable-background-networking --hide-scrollbars --window-size=1040,985 \
 		--screenshot=docs/report.png out/picture/report.html
 
 test: install
