@@ -73,7 +73,7 @@ class CampaignSpec(Settings):
     """The random seed of `sample`, which does not depend on the study's seed."""
 
     id: Name | None = None
-    """The column of unique ids. By default, designs are numbered from 1."""
+    """The column of unique ids. By default, ids are made from the factors."""
     factors: Annotated[tuple[Name, ...], Field(min_length=1)]
     """The columns that describe a design. Agents see them."""
     categorical: tuple[Name, ...] = ()
@@ -81,12 +81,9 @@ class CampaignSpec(Settings):
     exact_text: tuple[Name, ...] = ()
     """Columns in which letter case and spaces tell levels apart, as in `Co` and `CO`."""
     sequence: Name | None = None
-    wild_type: Annotated[str, Field(pattern=r"^[A-Za-z*.-]+$")] | None = Field(
-        None,
-        description="The sequence that full sequences are variants of. With it, families are "
-        "counted by substitutions, and without it by the sites that differ.",
-    )
     """The column that holds sequences or lists of substitutions."""
+    wild_type: Annotated[str, Field(pattern=r"^[A-Za-z*.-]+$")] | None = None
+    """The sequence that full sequences are variants of, which tells their substitutions."""
     objective: Name
     """The readout to optimise."""
     direction: Literal["max", "min"] = "max"

@@ -88,12 +88,9 @@ class StudySpec(Settings):
     name: Name | None = None
     """The study's name in the database and the report. By default, the file's name."""
     seed: Whole = 0
-    rules: Annotated[Count, Field(le=LATEST_RULES.value)] | None = Field(
-        None,
-        description="The version of the rules by which tables are read and trials are judged. By "
-        "default a new study takes the latest, and a stored or prepared one keeps its own.",
-    )
     """The random seed of the splits, the built-in agents and the policy."""
+    rules: Annotated[Count, Field(le=LATEST_RULES.value)] | None = None
+    """The version of the rules for tables and gates. By default, a new study takes the latest."""
     scheduler: SchedulerSettings = SchedulerSettings()
     """How quotas are allocated, and when the study stops."""
     service: ServiceSettings = ServiceSettings()

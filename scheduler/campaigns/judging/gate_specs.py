@@ -30,7 +30,7 @@ class FamiliesSpec(Settings):
     """The `families` table of a `hits` gate, which requires the hits to be diverse."""
 
     distance: Count
-    """The most sites at which two neighbours in a family differ."""
+    """The most substitutions by which two neighbours in a family differ."""
     need: Count | None = None
     """The number of families that passes."""
     share: Annotated[Positive, Field(le=1)] | None = None
@@ -120,11 +120,11 @@ class LearningSpec(Settings):
     zero_at: Count | None = None
     """The rank in the group at which relevance is 0. By default a sixth of it, rounded up."""
     one_at: Count | None = None
-    among: Literal["all", "holdout"] = Field(
-        "all", description="Which designs of a group `zero_at` and `one_at` rank."
-    )
-    cap: Positive | None = Field(None, description="The highest relevance that a design can have.")
     """The rank in the group at which relevance is 1. By default, the best design."""
+    among: Literal["all", "holdout"] = "all"
+    """Whether `zero_at` and `one_at` rank the whole group, or only its held-out designs."""
+    cap: Positive | None = None
+    """The highest relevance that a design can have."""
     need: ShareNeed
     """The score that passes, at most 1."""
 
