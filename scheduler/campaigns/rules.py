@@ -5,6 +5,8 @@ A study keeps the version that it started under. What was stored without one is 
 
 from enum import IntEnum
 
+from labquota_base.errors import InputError
+
 
 class Rules(IntEnum):
     """Each version includes the changes of those before it."""
@@ -12,8 +14,16 @@ class Rules(IntEnum):
     # Each row is a design. Order, default ids and ties follow the table.
     TABLE_ORDER = 1
     # Rows with the same factors are one design. Order, default ids and ties say nothing of the
-    # table's order. Families are counted by substitutions.
+    # table's order. Families are counted by substitutions. A trial's link says whose it is.
     SHUFFLED = 2
 
 
 LATEST_RULES = max(Rules)
+
+
+def known_rules(version: int) -> Rules:
+    """The rules of a stored version number."""
+    if version > LATEST_RULES:
+        problem = f"this study was stored with rules = {version}, from a newer labquota"
+        raise InputError(problem, "Upgrade labquota.")
+    return Rules(version)

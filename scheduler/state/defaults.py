@@ -7,9 +7,8 @@ from importlib.metadata import version
 from operator import attrgetter
 from typing import Any
 
-from labquota_base.errors import InputError
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.rules import LATEST_RULES, Rules
+from scheduler.campaigns.rules import Rules, known_rules
 from scheduler.engine.plan import CampaignShape, Plan
 from scheduler.state.events import StudyStarted
 from scheduler.studyfile.study import Study
@@ -38,11 +37,7 @@ def choices_of(study: Study) -> dict[str, Any]:
 
 def rules_of(started: StudyStarted) -> Rules:
     """The version of the rules that a study started under."""
-    number = started.source.get("rules", Rules.TABLE_ORDER)
-    if number > LATEST_RULES:
-        problem = f"the study {started.plan.name!r} has rules = {number}, from a newer labquota"
-        raise InputError(problem, "Upgrade labquota.")
-    return Rules(number)
+    return known_rules(started.source.get("rules", Rules.TABLE_ORDER))
 
 
 def on_stored_defaults(stored: StudyStarted, given: StudyStarted) -> StudyStarted:

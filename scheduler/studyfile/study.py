@@ -18,7 +18,7 @@ from priors.record.rules import parse_rule
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.loading import load_campaign, with_folder_settings
 from scheduler.campaigns.prepared import PreparedJobs, prepared_by
-from scheduler.campaigns.rules import LATEST_RULES, Rules
+from scheduler.campaigns.rules import LATEST_RULES, Rules, known_rules
 from scheduler.campaigns.spec import CampaignSpec
 from scheduler.engine.plan import Plan, SchedulerSettings, Sharing
 from scheduler.engine.registry import make_policy, policy_class
@@ -181,7 +181,7 @@ def load_study(
     recorded = {name: lab.kind == REPLAY and not measures_itself for name, lab in labs.items()}
     live = [name for name in labs if not recorded[name]]
     prepared = (job.rules for name in live for job in PreparedJobs(path.parent, name))
-    rules = Rules(spec.rules or rules or min(prepared, default=LATEST_RULES))
+    rules = known_rules(spec.rules or rules or min(prepared, default=LATEST_RULES))
     campaigns = tuple(
         _campaign(spec, number, seed, rules, None if recorded[name] else lab, document)
         for number, (name, lab) in enumerate(labs.items())

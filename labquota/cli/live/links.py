@@ -1,6 +1,7 @@
 """`labquota links`: one holder's secrets, so that nobody has to hand over the links file."""
 
 from typing import Any
+from urllib.parse import quote
 
 import click
 
@@ -34,6 +35,8 @@ def links(service: Connection, role: str, **filters: Any) -> None:
     with service.links() as found:
         token = found[f"{role}_token"] if role in _STAFF else _agents_token(found, filters["agent"])
         if role == "trial":
+            if not found.get("trials_listed", True):
+                found = service.call(f"/api/links?agent={quote(given['agent'])}")
             trials = _matching(found["trials"], given)
             document, lines = {"trials": trials}, [trial["url"] for trial in trials]
         else:

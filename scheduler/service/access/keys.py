@@ -9,21 +9,27 @@ import hashlib
 import hmac
 import json
 import secrets
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product, starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from labquota_base.errors import InputError, explaining_os_errors
 from labquota_base.files import write_atomically
 from labquota_base.secret_variables import secret_in
+from scheduler.campaigns.rules import Rules
 from scheduler.runner.live import LiveStudy
 from scheduler.state import events as ev
+from scheduler.state.defaults import rules_of
 from scheduler.state.study_state import TrialKey
 from scheduler.store.journal import DatabaseJournal
 from scheduler.store.ledger import Ledger
 
 KEY_VARIABLE = "LABQUOTA_KEY"
 STAFF = ("operator", "viewer", "verifier", "metrics")
+MOST_LISTED = 20_000  # The links file of a study with more trials lists none of them.
 _SHORTEST_KEY = 32
 _DIGEST_ENTRY = "service/key"
 
@@ -42,7 +48,10 @@ class Holder(NamedTuple):
 
 
 class Keyring:
-    """Issues secrets and recognises them by their hashes.
+    """Issues secrets and recognises them.
+
+    A trial's secret ends in the trial's number, so it can be made and checked when it is needed.
+    The others, and all those of a study under the first rules, are kept and found by their hashes.
 
     Attributes:
         url: Where agents reach the service.
@@ -54,7 +63,10 @@ class Keyring:
         self._live = live
         self.key = key
         self._edition = (-1, -1)
-        self._secrets: dict[Holder, str] = {}
+        self._plan = live.ledger.started.plan
+        self._numbered = rules_of(live.ledger.started) >= Rules.SHUFFLED
+        self._agents: list[str] = []
+        self._reissues = Counter[Any]()
         self._holders: dict[str, Holder] = {}
         self.update()
         live.listeners.append(self.update)
@@ -66,32 +78,47 @@ class Keyring:
 
     def holder(self, secret: str) -> Holder | None:
         """Whose secret this is, if it is valid."""
-        return self._holders.get(_digest(secret))
+        if (kept := self._holders.get(_digest(secret))) or not self._numbered:
+            return kept
+        try:
+            number = int.from_bytes(base64.b32decode(secret, casefold=True)[16:20])
+            rest, wave = divmod(number, self._plan.settings.waves)
+            agent, campaign = divmod(rest, len(self._plan.campaigns))
+            names = self._plan.agents[agent], self._plan.campaign_names[campaign]
+        except (ValueError, IndexError):
+            return None
+        holder = Holder("trial", *names, wave + 1)
+        valid = holder.agent in self._agents and hmac.compare_digest(secret, self.secret(holder))
+        return holder if valid else None
 
     def secret(self, holder: Holder) -> str:
-        return self._secrets[holder]
+        message = json.dumps([self._live.ledger.run_id, *holder, self._reissues[holder]]).encode()
+        code = hmac.digest(self.key.encode(), message, "sha256")[:20]
+        if holder.role == "trial" and self._numbered:
+            plan = self._plan
+            cell = plan.agent_numbers[holder.agent] * len(plan.campaigns)
+            cell += plan.campaign_numbers[holder.campaign]
+            code = code[:16] + (cell * plan.settings.waves + holder.wave - 1).to_bytes(4)
+        return base64.b32encode(code).decode().lower()
 
     def link(self, trial: TrialKey) -> str:
         """The base URL of a trial's Lab API."""
         return f"{self.url}/t/{self.secret(Holder('trial', *trial))}"
 
-    def links(self) -> dict[str, Any]:
-        """The content of the links file."""
-        issued = self._secrets
+    def links(self, agent: str | None = None) -> dict[str, Any]:
+        """The content of the links file, or the same with only one agent's trials."""
+        count = len(self._agents) * len(self._plan.campaigns) * self._plan.settings.waves
+        listed = agent is not None or not self._numbered or count <= MOST_LISTED
+        agents = [name for name in self._agents if listed and agent in (name, None)]
         return {
             "study": self._live.ledger.name,
             "url": self.url,
-            **{f"{role}_token": issued[Holder(role)] for role in STAFF},
+            **{f"{role}_token": self.secret(Holder(role)) for role in STAFF},
             "agents": [
-                {"name": holder.agent, "token": secret}
-                for holder, secret in issued.items()
-                if holder.role == "agent"
+                {"name": name, "token": self.secret(Holder("agent", name))} for name in self._agents
             ],
-            "trials": [
-                holder.trial._asdict() | {"url": f"{self.url}/t/{secret}"}
-                for holder, secret in issued.items()
-                if holder.role == "trial"
-            ],
+            "trials_listed": listed,
+            "trials": [key._asdict() | {"url": self.link(key)} for key in self._trials(agents)],
         }
 
     def update(self) -> None:
@@ -101,23 +128,17 @@ class Keyring:
             edition = len(plan.agents), book.reissues.total()
             if edition == self._edition:
                 return
-            holders = [Holder(role) for role in STAFF]
-            for agent in plan.agents:
-                if self._live.spec(book, agent).builtin is None:
-                    holders.append(Holder("agent", agent))
-                    holders += [
-                        Holder("trial", agent, campaign, wave)
-                        for campaign in plan.campaign_names
-                        for wave in range(1, plan.settings.waves + 1)
-                    ]
-            self._secrets = {each: self._derive(each, book.reissues[each]) for each in holders}
-            self._holders = {_digest(secret): each for each, secret in self._secrets.items()}
+            self._plan, self._reissues = plan, book.reissues.copy()
+            self._agents = [a for a in plan.agents if self._live.spec(book, a).builtin is None]
+            kept = [*map(Holder, STAFF), *(Holder("agent", name) for name in self._agents)]
+            if not self._numbered:
+                kept += [Holder("trial", *key) for key in self._trials(self._agents)]
+            self._holders = {_digest(self.secret(each)): each for each in kept}
             self._edition = edition
 
-    def _derive(self, holder: Holder, reissues: int) -> str:
-        message = json.dumps([self._live.ledger.run_id, *holder, reissues]).encode()
-        code = hmac.digest(self.key.encode(), message, "sha256")[:20]
-        return base64.b32encode(code).decode().lower()
+    def _trials(self, agents: list[str]) -> Iterator[TrialKey]:
+        waves = range(1, self._plan.settings.waves + 1)
+        return starmap(TrialKey, product(agents, self._plan.campaign_names, waves))
 
 
 def study_key(live: LiveStudy, renew: bool = False) -> str:

@@ -53,9 +53,9 @@ def operator_routes(service: Service) -> APIRouter:
         return ok(actions=overview.interventions())
 
     @router.get("/links", tags=["operator"])
-    def links() -> Response:
-        """The content of the links file."""
-        return ok(**service.keyring.links())
+    def links(agent: str | None = None) -> Response:
+        """The content of the links file. With `agent`, it lists that agent's trials alone."""
+        return ok(**service.keyring.links(agent))
 
     for name, kind in ACTIONS.items():
         router.add_api_route(

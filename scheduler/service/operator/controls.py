@@ -199,9 +199,7 @@ class Controls:
                 return {"url": self._keyring.link(holder.trial)}
             return {"token": self._keyring.secret(holder)}
         if isinstance(event, ev.AgentAdded) and event.builtin is None:
-            trials = [
-                each for each in self._keyring.links()["trials"] if each["agent"] == event.agent
-            ]
+            trials = self._keyring.links(event.agent)["trials"]
             return {"token": self._keyring.secret(Holder("agent", event.agent)), "trials": trials}
         return {}
 
