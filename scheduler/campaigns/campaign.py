@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
@@ -50,9 +50,6 @@ class Preparation:
     under_way: bool = False
 
 
-_NO_PREPARATION = Preparation()
-
-
 @dataclass(frozen=True, eq=False)
 class Campaign:
     """Holds the hidden values, so agents get its `brief()` and never the campaign itself.
@@ -68,7 +65,7 @@ class Campaign:
     split: Split
     controls: tuple[str, ...] = ()
     replicates: int = 1
-    preparation: Preparation = _NO_PREPARATION
+    preparation: Preparation = field(default_factory=Preparation)
 
     @property
     def name(self) -> str:
@@ -295,7 +292,7 @@ class Campaign:
 
     def __getstate__(self) -> dict[str, Any]:
         # Pickling can make arrays writable again, so a worker builds its own brief.
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
 def _is_sorted(values: Floats) -> bool:

@@ -32,8 +32,7 @@ def load_campaign(
     seed: int,
     *,
     rules: Rules = LATEST_RULES,
-    recorded: bool | None = None,
-    study_file: Path | None = None,
+    recorded: bool = True,
     prepare: Callable[[Campaign], Campaign] | None = None,
 ) -> Campaign:
     """Read, split and check a campaign.
@@ -43,27 +42,19 @@ def load_campaign(
         folder: What its paths are relative to.
         seed: The study's seed. It decides the split, unless `split_seed` is set.
         rules: The version of the rules to read and judge it by.
-        recorded: Whether the table holds every reading. By default it must, unless the
-            campaign's own `lab` table has a kind other than "replay".
-        study_file: The file to name when a setting is at fault.
+        recorded: Whether the table holds every reading.
         prepare: Adds what its lab has measured so far, before the gates are checked.
+
+    Raises:
+        InputError: If a setting is at fault, the error has no file, and its place is the key.
     """
-    if recorded is None:
-        recorded = isinstance(spec.lab, str) or spec.lab.get("kind", "replay") == "replay"
-    try:
-        table, designs = _table_and_designs(spec, _locate(spec, folder), recorded, rules)
-        selector = Selector(spec, folder, table, designs)
-        plan = selector.split_plan()
-        split_seed = split_seed_for(seed, spec.name) if spec.split_seed is None else spec.split_seed
-        controls = selector.controls(split_seed)
-        campaign = Campaign(spec, designs, plan, plan.draw(split_seed), controls)
-        campaign = prepare(campaign) if prepare else campaign
-        check_gradable(campaign)
-    except InputError as error:
-        if error.file is not None:
-            raise
-        place = ", ".join(filter(None, [f"campaign {spec.name!r}", error.place]))
-        raise error.at(study_file or spec.designs, place) from None
+    table, designs = _table_and_designs(spec, _locate(spec, folder), recorded, rules)
+    selector = Selector(spec, folder, table, designs)
+    plan = selector.split_plan()
+    split_seed = split_seed_for(seed, spec.name) if spec.split_seed is None else spec.split_seed
+    campaign = Campaign(spec, designs, plan, plan.draw(split_seed), selector.controls(split_seed))
+    campaign = prepare(campaign) if prepare else campaign
+    check_gradable(campaign)
     return campaign
 
 

@@ -7,14 +7,22 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from scheduler.campaigns.designs.filters import Filter
 from scheduler.campaigns.judging.gate_specs import DiscoverySpec, HitsSpec, LearningSpec, PeaksSpec
-from scheduler.campaigns.settings import Count, Name, Positive, Settings, Whole
+from scheduler.campaigns.settings import Bounds, Count, Name, Positive, Settings, Whole
 
 BUNDLED = "bundled:"
 
 
-def _kind_of_selection(selection: object) -> str | None:
-    kinds = {int: "<count>", float: "<fraction>", str: "<file>", dict: "<filter>"}
-    return kinds.get(type(selection))
+_KINDS = {int: "<count>", float: "<fraction>", str: "<file>", dict: "<filter>"}
+_KINDS |= {list: "<ids>", tuple: "<ids>"}
+
+
+def _by_type(message: str) -> Discriminator:
+    """Picks a union's member by the type of the value, so that a mistake gets one message."""
+    return Discriminator(
+        lambda value: _KINDS.get(type(value)),
+        custom_error_type="selection",
+        custom_error_message=message,
+    )
 
 
 Selection = Annotated[
@@ -22,29 +30,14 @@ Selection = Annotated[
     | Annotated[float, Field(gt=0, lt=1), Tag("<fraction>")]
     | Annotated[Name, Tag("<file>")]
     | Annotated[Filter, Tag("<filter>")],
-    Discriminator(
-        _kind_of_selection,
-        custom_error_type="selection",
-        custom_error_message="give a count, a fraction, a filter or the name of a file of ids",
-    ),
+    _by_type("give a count, a fraction, a filter or the name of a file of ids"),
 ]
-
-
-def _kind_of_controls(controls: object) -> str | None:
-    kinds = {int: "<count>", list: "<ids>", tuple: "<ids>", str: "<file>", dict: "<filter>"}
-    return kinds.get(type(controls))
-
-
 Controls = Annotated[
     Annotated[Count, Tag("<count>")]
     | Annotated[tuple[Name, ...], Field(min_length=1), Tag("<ids>")]
     | Annotated[Name, Tag("<file>")]
     | Annotated[Filter, Tag("<filter>")],
-    Discriminator(
-        _kind_of_controls,
-        custom_error_type="selection",
-        custom_error_message="give a count, a list of ids, a filter or the name of a file of ids",
-    ),
+    _by_type("give a count, a list of ids, a filter or the name of a file of ids"),
 ]
 
 
@@ -124,10 +117,14 @@ class CampaignSpec(Settings):
         return 1.0 if self.direction == "max" else -1.0
 
     @property
+    def limits(self) -> dict[str, Bounds]:
+        """The bounds that a design must keep on its other readouts."""
+        return self.discovery.limits if isinstance(self.discovery, HitsSpec) else {}
+
+    @property
     def all_readouts(self) -> tuple[str, ...]:
         """The objective, then `readouts`, then any other readout that has a limit."""
-        limited = self.discovery.limits if isinstance(self.discovery, HitsSpec) else {}
-        return tuple(dict.fromkeys((self.objective, *self.readouts, *limited)))
+        return tuple(dict.fromkeys((self.objective, *self.readouts, *self.limits)))
 
     def clash_of_roles(self, column_of: Callable[[str], str]) -> tuple[str, str] | None:
         """The problem and its remedy, if one column has two roles that exclude each other.

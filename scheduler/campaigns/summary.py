@@ -3,7 +3,6 @@
 from typing import Any
 
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.judging.gate_specs import HitsSpec
 
 MOST_CELLS = 200_000  # The factors of a larger pool would slow every reading of the ledger.
 
@@ -11,7 +10,6 @@ MOST_CELLS = 200_000  # The factors of a larger pool would slow every reading of
 def science_of(campaign: Campaign) -> dict[str, Any]:
     """Its objective, its limits, and the lines and factors of the designs that can be ordered."""
     spec, factors, rows = campaign.spec, campaign.designs.factors, campaign.pool.tolist()
-    limits = spec.discovery.limits if isinstance(spec.discovery, HitsSpec) else {}
     pool = None
     if len(rows) * len(factors) <= MOST_CELLS:
         pool = {
@@ -22,6 +20,6 @@ def science_of(campaign: Campaign) -> dict[str, Any]:
     return {
         "objective": spec.objective,
         "direction": spec.direction,
-        "limits": {name: bounds.model_dump(exclude_none=True) for name, bounds in limits.items()},
+        "limits": {name: each.model_dump(exclude_none=True) for name, each in spec.limits.items()},
         "pool": pool,
     }

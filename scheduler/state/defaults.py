@@ -9,7 +9,6 @@ from typing import Any
 
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.rules import Rules, known_rules
-from scheduler.engine.plan import CampaignShape, Plan
 from scheduler.state.events import StudyStarted
 from scheduler.studyfile.study import Study
 
@@ -58,7 +57,8 @@ def on_stored_defaults(stored: StudyStarted, given: StudyStarted) -> StudyStarte
             chosen = {*old["campaigns"][name], *new["campaigns"][name]}
             campaigns[name] = _about(stored.source["campaigns"][name], campaigns[name], chosen)
             if "capacity" not in chosen:
-                shape = replace(shape, capacity=_shape(stored.plan, name).capacity)
+                then = stored.plan.campaigns[stored.plan.campaign_numbers[name]]
+                shape = replace(shape, capacity=then.capacity)
         shapes.append(shape)
     plan = replace(plan, campaigns=tuple(shapes))
     return replace(given, plan=plan, source=given.source | {"campaigns": campaigns})
@@ -123,7 +123,3 @@ def _about(old: Mapping[str, Any], new: Mapping[str, Any], chosen: set[str]) -> 
         about[part] = {k: v for k, v in old[part].items() if f"{part}.{k}" not in chosen}
         about[part] |= {k: v for k, v in new[part].items() if f"{part}.{k}" in chosen}
     return about
-
-
-def _shape(plan: Plan, campaign: str) -> CampaignShape:
-    return plan.campaigns[plan.campaign_numbers[campaign]]

@@ -10,7 +10,8 @@ from scheduler.campaigns.summary import science_of
 from scheduler.engine.registry import make_policy
 from scheduler.state.defaults import choices_of, rules_of
 from scheduler.state.events import StudyStarted
-from scheduler.studyfile.study import AgentSpec, Study
+from scheduler.studyfile.schema import AgentSpec
+from scheduler.studyfile.study import Study
 
 _CAMPAIGN_PARTS = {
     "data": "the data",

@@ -29,8 +29,6 @@ from scheduler.studyfile.schema import REPLAY, AgentSpec, LabSpec, ServiceSettin
 from scheduler.studyfile.shapes import shape_of
 from scheduler.studyfile.validation_errors import validated
 
-__all__ = ["AgentSpec", "Study", "load_study"]
-
 
 @dataclass(frozen=True, eq=False)
 class Study:
@@ -173,7 +171,8 @@ def load_study(
         check_sizes(document)
     _check_names(spec, document)
     _check_scheduler(spec.scheduler, document)
-    _check_service(spec, document)
+    _check_durations(spec, document)
+    _check_verifiers(spec, document)
     if seed is not None and seed < 0:
         raise InputError(f"the seed is {seed}", "Give a whole number, 0 or more.")
     seed = spec.seed if seed is None else seed
@@ -241,8 +240,6 @@ def _check_scheduler(settings: SchedulerSettings, document: Document) -> None:
         policy_class(settings.policy)
     with document.blaming("scheduler", "options"):
         make_policy(settings.policy, settings.options)
-    with document.blaming("scheduler", "round_deadline"):
-        seconds_of(settings.round_deadline)
     if settings.outcome_model is not None:
         path = document.path.parent / settings.outcome_model
         if not path.is_file():
@@ -250,11 +247,21 @@ def _check_scheduler(settings: SchedulerSettings, document: Document) -> None:
             raise document.mistake(f"there is no file {path}", remedy, "scheduler", "outcome_model")
 
 
-def _check_service(spec: StudySpec, document: Document) -> None:
+def _check_durations(spec: StudySpec, document: Document) -> None:
+    durations: dict[Keys, str | None] = {
+        ("scheduler", "round_deadline"): spec.scheduler.round_deadline
+    }
     for key in ("delivery_deadline", "stalled_after", "poll_every"):
-        if (duration := getattr(spec.service, key)) is not None:
-            with document.blaming("service", key):
+        durations["service", key] = getattr(spec.service, key)
+    for number, campaign in enumerate(spec.campaigns):
+        durations["campaigns", number, "round_deadline"] = campaign.round_deadline
+    for keys, duration in durations.items():
+        if duration is not None:
+            with document.blaming(*keys):
                 seconds_of(duration)
+
+
+def _check_verifiers(spec: StudySpec, document: Document) -> None:
     campaigns = [campaign.name for campaign in spec.campaigns]
     for name, rule in spec.service.verifiers.items():
         with document.blaming("service", "verifiers", name):
@@ -288,32 +295,21 @@ def _campaign(
     live_lab: LabSpec | None,
     document: Document,
 ) -> Campaign:
-    spec, path = study.campaigns[number], document.path
+    spec, folder = study.campaigns[number], document.path.parent
 
     def prepare(campaign: Campaign) -> Campaign:
         if live_lab is None:
             return campaign
         campaign = replace(campaign, replicates=live_lab.replicates)
-        return prepared_by(campaign, path.parent, live_lab.kind, study.scheduler.retries)
+        return prepared_by(campaign, folder, live_lab.kind, study.scheduler.retries)
 
-    if spec.round_deadline is not None:
-        with document.blaming("campaigns", number, "round_deadline"):
-            seconds_of(spec.round_deadline)
     try:
-        return load_campaign(
-            spec,
-            path.parent,
-            seed,
-            rules=rules,
-            recorded=live_lab is None,
-            study_file=path,
-            prepare=prepare,
-        )
+        recorded = live_lab is None
+        return load_campaign(spec, folder, seed, rules=rules, recorded=recorded, prepare=prepare)
     except InputError as error:
-        if error.file != path:
+        if error.file is not None:
             raise
-        key = error.place.removeprefix(f"campaign {spec.name!r}").removeprefix(", ")
-        keys = key.split(".") if key else []
+        keys = filter(None, (error.place or "").split("."))
         raise document.mistake(error.problem, error.remedy, "campaigns", number, *keys) from None
 
 

@@ -15,7 +15,6 @@ _EASIER = {
 
 def check_gradable(campaign: Campaign) -> None:
     """Raise an InputError unless both gates can be graded and met."""
-    _check_measured(campaign)
     _check_discovery(campaign)
     if len(campaign.unprepared):
         return  # Nobody knows yet which held-out designs are relevant.
@@ -28,20 +27,16 @@ def check_gradable(campaign: Campaign) -> None:
         )
 
 
-def _check_measured(campaign: Campaign) -> None:
-    unmeasured = np.isnan(campaign.values[:, 0])
-    if unmeasured.any() and not campaign.discovery.gradable_live:
+def _check_discovery(campaign: Campaign) -> None:
+    gate, rule = campaign.discovery, campaign.spec.discovery.rule
+    if rule != "hits" and (unmeasured := np.count_nonzero(np.isnan(campaign.values[:, 0]))):
         raise InputError(
-            f"The rule {campaign.spec.discovery.rule!r} ranks the whole table, but "
-            f"{np.count_nonzero(unmeasured):,} designs have no {campaign.spec.objective!r}",
+            f"The rule {rule!r} ranks the whole table, but {unmeasured:,} designs have no "
+            f"{campaign.spec.objective!r}",
             'On a live lab use a threshold: rule = "hits".',
             place="discovery",
         )
-
-
-def _check_discovery(campaign: Campaign) -> None:
-    gate = campaign.discovery
-    easier = _EASIER[campaign.spec.discovery.rule]
+    easier = _EASIER[rule]
     if not gate.most:
         raise InputError(
             "No design in the pool qualifies, so the discovery gate cannot be met",

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -54,10 +54,7 @@ class Discovery(ABC):
         need: The raw score that passes. NaN until it is calibrated.
         qualifying: Whether each design is in the pool and counts, by the table's values.
         most: No trial's raw score can exceed this.
-        gradable_live: Whether a trial's own readings are enough to grade it.
     """
-
-    gradable_live: ClassVar[bool] = False
 
     need: float
     qualifying: Bools

@@ -1,7 +1,6 @@
 """The `hits` rule: readings beyond a threshold, optionally in many families."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -30,8 +29,6 @@ class Families:
 @dataclass(frozen=True, eq=False)
 class Hits(Discovery):
     """Judges the readings that the lab gave, so it needs no recorded values."""
-
-    gradable_live: ClassVar[bool] = True
 
     bounds: HitsSpec
     merit: Merit

@@ -36,6 +36,6 @@ def load(tmp_path, spec):
         folder.mkdir()
         text = "".join(",".join(map(str, row)) + "\n" for row in rows)
         (folder / "toy.csv").write_text(text, encoding="utf-8")
-        return load_campaign(spec(**keys), folder, seed, rules=rules)
+        return load_campaign(spec(**keys), folder, seed, rules=rules, recorded="lab" not in keys)
 
     return load

@@ -50,7 +50,6 @@ def test_thresholds(load, bounds, direction, rows):
 def test_thresholds_judge_the_readings_given_and_only_in_the_pool(load):
     campaign = load({"y": [9, 1, 1, 9, 9]}, seed_designs={"x": 4})
     readings = np.array([[np.nan], [np.inf], [6], [-np.inf], [9]])
-    assert campaign.discovery.gradable_live
     assert campaign.discovery.score(np.arange(5), readings).hits == 2
 
 
@@ -114,7 +113,6 @@ def test_standouts_are_the_best_of_their_own_group(load, keys, direction, rows):
     )
     assert qualifying(campaign) == rows
     assert campaign.discovery.most == len(rows)
-    assert not campaign.discovery.gradable_live
 
 
 def test_a_cap_limits_the_score_but_not_the_hits(load):
