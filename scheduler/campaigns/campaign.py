@@ -262,7 +262,7 @@ class Campaign:
         learning: float | Literal["auto"] | None = None,
     ) -> "Campaign":
         """The same split with other needs. The families needed keep their ratio to the hits."""
-        keys = self.spec.model_dump()
+        keys = self.spec.model_dump(exclude_unset=True)
         if discovery is not None:
             keys["discovery"]["need"] = discovery if discovery == "auto" else float(discovery)
             rule = self.spec.discovery
