@@ -13,6 +13,7 @@ from labquota_base.errors import InputError
 from priors.record import similar_names
 from priors.record.duplicates import drop_repeats
 from priors.record.importers import Batch, import_source, inspect_logs
+from priors.record.importers.endings import NO_OUTCOME
 from priors.record.records import Record
 from priors.record.rules import Rule, parse_rule
 from priors.record.settings import Aliases, PriorSettings, Source
@@ -55,6 +56,7 @@ def load_records(
     *,
     success: str | Rule | None = None,
     aliases: Aliases | None = None,
+    for_study: bool = False,
 ) -> Loaded:
     """Read files and folders of results, each recognised from its content.
 
@@ -62,6 +64,8 @@ def load_records(
         sources: Paths, or paths with their own settings.
         success: The rule for sources that have none. By default each is judged as published.
         aliases: Recorded names to replace.
+        for_study: Only warn of a log whose trials are all void. An earlier version may have
+            counted them, and a study that it stored must still load.
 
     Raises:
         InputError: A source is unreadable or ambiguous, or has no trial with an outcome.
@@ -75,7 +79,9 @@ def load_records(
         if not any(batch.records for batch in found):
             reasons = "".join(f"; {line}" for batch in found for line in batch.omissions())
             remedy = "Check the success rule, or leave this source out."
-            raise InputError(f"it holds no trial with an outcome{reasons}", remedy, source.path)
+            if not (for_study and all(b.revision and not b.left_out[NO_OUTCOME] for b in found)):
+                raise InputError(f"it holds no trial with an outcome{reasons}", remedy, source.path)
+            found[0].warnings.append(f"none of its trials counts{reasons}.")
         batches += found
     inspect_logs.reconcile(batches)
     warnings = _rename(batches, aliases)
@@ -103,7 +109,9 @@ def load_priors(
     if not settings.results:
         return Loaded()
     sources = [item.model_copy(update={"path": folder / item.path}) for item in settings.results]
-    loaded = load_records(sources, success=settings.success, aliases=settings.aliases)
+    loaded = load_records(
+        sources, success=settings.success, aliases=settings.aliases, for_study=True
+    )
     warnings = (
         *loaded.warnings,
         *similar_names.study_warnings("agent", _names(loaded.records, "agent"), agents),

@@ -45,3 +45,11 @@ def test_a_changed_log_is_a_change_for_a_study_that_this_version_stored(cli, stu
     labquota.run_study(study)
     shutil.rmtree(study.parent / "harbor-late-pass" / "assay__latewin")
     assert "the recorded results changed" in cli("run", study)[2]
+
+
+def test_it_goes_on_even_if_no_trial_of_a_source_counts_any_more(cli, study):
+    for path in (study.parent / "harbor-late-pass").rglob("result.json"):
+        shutil.copy(study.parent / "harbor-crash" / "assay__unpaid1" / "result.json", path)
+    status, _, err = cli("run", study)
+    assert (status, "Resuming" in err, "none of its trials counts" in err) == (0, True, True)
+    assert cli("priors", study.parent / "harbor-late-pass")[0] == 2
