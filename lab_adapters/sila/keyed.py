@@ -12,6 +12,7 @@ from sila import client as sila
 from lab_adapters.lab import JobState, LabUnreachableError
 from lab_adapters.remote.link import JobRefusedError, Link, Order, Sighting
 from lab_adapters.sila.connection import Connection, Session, worded
+from lab_adapters.sila.values import from_json
 
 ABSENT = "absent"
 
@@ -70,11 +71,7 @@ class KeyedLink(Link):
             state = JobState(answer["State"])
         except ValueError:
             raise LabUnreachableError(f"LookUp gave the state {answer['State']!r}") from None
-        try:
-            result = json.loads(answer["Readings"])
-        except ValueError:
-            result = answer["Readings"]
-        return Sighting(state, answer["Message"], result)
+        return Sighting(state, answer["Message"], from_json(answer["Readings"]))
 
     def stop(self, handle: str) -> bool:
         self._connection.ask(lambda session: session.execute(session.command("Cancel"), Key=handle))

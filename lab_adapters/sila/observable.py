@@ -4,7 +4,6 @@ The server names each execution and lists none, so a job is lost if the reply to
 also forgets them all when it restarts.
 """
 
-import json
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +15,7 @@ from lab_adapters.remote.link import BusyError, HeldError, JobRefusedError, Link
 from lab_adapters.remote.orders import arguments_of
 from lab_adapters.sila.connection import Connection, Session, worded
 from lab_adapters.sila.settings import SilaSettings
-from lab_adapters.sila.values import from_response, to_parameter
+from lab_adapters.sila.values import from_json, from_response, to_parameter
 from labquota_base.errors import suggest
 
 
@@ -137,11 +136,7 @@ class ObservableLink(Link):
     def _result(self, responses: Mapping[str, Any]) -> Any:
         if by_readout := self._settings.responses:
             return {readout: from_response(responses[name]) for readout, name in by_readout.items()}
-        result = from_response(responses[self._settings.response or next(iter(responses))])
-        try:
-            return json.loads(result) if isinstance(result, str) else result
-        except ValueError:
-            return result
+        return from_json(from_response(responses[self._settings.response or next(iter(responses))]))
 
     def _command(self, session: Session) -> Any:
         """The command, once it is clear that the settings fit its definition."""

@@ -38,3 +38,11 @@ def from_response(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def from_json(value: Any) -> Any:
+    """The value in a JSON text. Anything else is left as it is."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError:
+        return value

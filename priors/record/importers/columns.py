@@ -92,7 +92,7 @@ def optional_numbers(table: Table, column: str) -> list[float | None]:
 def drop_footers(table: Table, batch: Batch) -> Table:
     """Leave out rows of totals, and lone remarks under the table."""
     end = len(table)
-    while end and len(table.cells) > 2 and _is_remark([column[end - 1] for column in table.cells]):
+    while end and len(table.cells) > 2 and not any(cells[end - 1] for cells in table.cells[1:]):
         end -= 1
     totals = _total_rows(table)
     kept = [row for row in range(end) if row not in totals]
@@ -113,10 +113,6 @@ def _total_rows(table: Table) -> set[int]:
             if cell in labels and ("total" in labels[cell] or not whole):
                 rows.add(row)
     return rows
-
-
-def _is_remark(cells: list[str]) -> bool:
-    return not any(cells[1:])
 
 
 def _filled(table: Table, column: str, names: list[str]) -> list[str]:

@@ -60,6 +60,18 @@ def entries(document: Any, *keys: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def items(document: Any, *keys: str) -> list[Any]:
+    """As `dig`, for a list. Anything else gives an empty one."""
+    value = dig(document, *keys)
+    return value if isinstance(value, list) else []
+
+
+def total(documents: Iterable[Any], *keys: str) -> float | None:
+    """The sum of the numbers under a chain of keys, or None if no document has one."""
+    values = [value for each in documents if isinstance(value := dig(each, *keys), int | float)]
+    return sum(values) if values else None
+
+
 def tabulate(
     path: Path, rows: Iterable[tuple[int, Mapping[str, Any]]], origins: Sequence[str] = ()
 ) -> Table:

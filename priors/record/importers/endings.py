@@ -45,39 +45,35 @@ def drop_uncounted(table: Table, batch: Batch) -> tuple[Table, list[str | None]]
     endings: dict[int, str] = {}
     if outcome == table.find("resolved") and outcome:
         # Scores beside an empty outcome are those of a partial trial, so no rule may regrade them.
-        _mark(endings, table.text(outcome), lambda cell: NO_OUTCOME if is_missing(cell) else None)
+        endings = _rows(table.text(outcome), is_missing, NO_OUTCOME)
     infrastructure = table.find("infra_error")
     if (exception := table.find("exception")) and not infrastructure:
-        _mark(endings, table.text(exception), _exception_ending)
+        endings |= _rows(table.text(exception), is_infrastructure_error, INFRASTRUCTURE)
     if infrastructure:
-        _mark(endings, table.text(infrastructure), _infrastructure_ending)
-    for column in filter(None, (outcome, table.find("status"))):
-        _mark(endings, table.text(column), ending_of)
-    if exception:
-        _mark(endings, table.text(exception), ending_of)
+        endings |= _rows(table.text(infrastructure), _states_an_error, INFRASTRUCTURE)
+    for column in filter(None, (outcome, table.find("status"), exception)):
+        cells = table.text(column)
+        named = {cell: ending for cell in set(cells) if (ending := ending_of(cell))}
+        for row, cell in enumerate(cells if named else ()):
+            # A time-out on top of a reason to leave a row out changes nothing.
+            if cell in named and (
+                named[cell] != TIMED_OUT or endings.get(row) in (None, NO_OUTCOME)
+            ):
+                endings[row] = named[cell]
     if exception and infrastructure:  # The table itself says that these were the agent's doing.
-        errors = enumerate(table.text(exception))
-        endings = {row: CRASHED for row, cell in errors if _states_an_error(cell)} | endings
+        endings = _rows(table.text(exception), _states_an_error, CRASHED) | endings
     if not endings:
         return table, [None] * len(table)
     batch.left_out.update(ending for ending in endings.values() if ending not in _COUNTED)
     kept = [row for row in range(len(table)) if endings.get(row) in _COUNTED]
     table = table.take(kept)
     if outcome and any(map(ending_of, set(table.text(outcome)))):
-        cells = list(table.cells)
-        cells[table.columns.index(outcome)] = [
+        columns = list(table.cells)
+        columns[table.columns.index(outcome)] = [
             "no" if ending_of(cell) else cell for cell in table.text(outcome)
         ]
-        table = replace(table, cells=cells)
+        table = replace(table, cells=columns)
     return table, [endings.get(row) for row in kept]
-
-
-def _exception_ending(cell: str) -> str | None:
-    return INFRASTRUCTURE if is_infrastructure_error(cell) else None
-
-
-def _infrastructure_ending(cell: str) -> str | None:
-    return INFRASTRUCTURE if _states_an_error(cell) else None
 
 
 def _states_an_error(cell: str) -> bool:
@@ -85,9 +81,7 @@ def _states_an_error(cell: str) -> bool:
     return not is_missing(cell) and parse_flag(cell) is not False
 
 
-def _mark(endings: dict[int, str], cells: list[str], classify: Callable[[str], str | None]) -> None:
-    """Note each row's ending. A time-out on top of a reason to leave it out changes nothing."""
-    found = {cell: ending for cell in set(cells) if (ending := classify(cell))}
-    for row, cell in enumerate(cells if found else ()):
-        if cell in found and (found[cell] != TIMED_OUT or endings.get(row) in (None, NO_OUTCOME)):
-            endings[row] = found[cell]
+def _rows(cells: list[str], test: Callable[[str], bool], ending: str) -> dict[int, str]:
+    """Gives an ending to each row whose cell passes a test."""
+    passing = set(filter(test, set(cells)))
+    return {row: ending for row, cell in enumerate(cells) if cell in passing}

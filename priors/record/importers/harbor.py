@@ -9,7 +9,7 @@ from labquota_base.errors import InputError
 from labquota_base.tables import Table
 from priors.record.importers import endings
 from priors.record.importers.batch import REVISION, Batch
-from priors.record.importers.documents import dig, entries, read_json, tabulate
+from priors.record.importers.documents import dig, entries, items, read_json, tabulate, total
 
 # With those that `endings` knows, the exceptions that void a reward in Harbor 0.26.
 _VOIDS_REWARD = re.compile(
@@ -70,17 +70,18 @@ def _original(trial: str, sources: dict[str, str]) -> str:
 
 
 def _row(result: dict[str, Any], folder: Path) -> dict[str, Any]:
-    steps = result.get("step_results")
-    parts = [result, *(steps if isinstance(steps, list) else [])]
+    parts = [result, *items(result, "step_results")]
     errors = [str(dig(part, "exception_info", "exception_type") or "") for part in parts]
     exception = next(filter(None, errors), "")
     rewards = entries(result, "verifier_result", "rewards")
-    metrics = (
-        entries(read_json(path)) if (path := folder / "verifier/metrics.json").is_file() else {}
-    )
+    metrics_file = folder / "verifier" / "metrics.json"
+    metrics = entries(read_json(metrics_file)) if metrics_file.is_file() else {}
     settings = entries(result, "config", "agent", "kwargs")
-    spent = [dig(part, "agent_result", "cost_usd") for part in parts]
-    spent = [cost for cost in spent if isinstance(cost, int | float)]
+    cost = dig(result, "agent_result", "cost_usd") or total(parts, "agent_result", "cost_usd")
+    # Autonomous Science Bench leaves out only those crashes that came before any work.
+    tokens = total(parts, "agent_result", "n_input_tokens")
+    worked = cost or tokens or dig(metrics, "campaign", "stages_completed")
+    crashed = exception not in ("", "AgentTimeoutError")
     own = {
         "agent": dig(result, "agent_info", "name"),
         "model": dig(result, "agent_info", "model_info", "name"),
@@ -89,9 +90,9 @@ def _row(result: dict[str, Any], folder: Path) -> dict[str, Any]:
         "trial": result["trial_name"],
         "status": None if result.get("finished_at") or exception else endings.UNFINISHED,
         "exception": exception,
-        "infra_error": _step_voids(result, errors) or _crashed_unused(exception, parts, metrics),
+        "infra_error": _step_voids(result, errors) or (crashed and not worked),
         "reward": next(iter(rewards.values())) if len(rewards) == 1 else rewards.get("reward"),
-        "cost": dig(result, "agent_result", "cost_usd") or (sum(spent) if spent else None),
+        "cost": cost,
     }
     extras = _metric_columns(metrics) | rewards
     return own | {name: value for name, value in extras.items() if name not in own}
@@ -103,15 +104,6 @@ def _step_voids(result: dict[str, Any], errors: list[str]) -> bool:
     if is_judged and not errors[0]:
         return result["reward_valid"] is False
     return any(endings.is_infrastructure_error(e) or _VOIDS_REWARD.search(e) for e in errors[1:])
-
-
-def _crashed_unused(exception: str, parts: list[Any], metrics: dict[str, Any]) -> bool:
-    """Whether a trial broke before its agent did any work, as Autonomous Science Bench judges."""
-    used = (
-        dig(part, "agent_result", key) for part in parts for key in ("n_input_tokens", "cost_usd")
-    )
-    worked = any(used) or dig(metrics, "campaign", "stages_completed")
-    return exception not in ("", "AgentTimeoutError") and not worked
 
 
 def _metric_columns(document: dict[str, Any]) -> dict[str, Any]:

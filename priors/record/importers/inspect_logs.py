@@ -13,7 +13,15 @@ from labquota_base.errors import InputError
 from labquota_base.tables import Table, fold, limits, parse_flag
 from priors.record.importers import endings
 from priors.record.importers.batch import REVISION, Batch
-from priors.record.importers.documents import dig, entries, parse_json, read_json, tabulate
+from priors.record.importers.documents import (
+    dig,
+    entries,
+    items,
+    parse_json,
+    read_json,
+    tabulate,
+    total,
+)
 from priors.record.importers.folders import start_of
 from priors.record.rules import Threshold
 from priors.record.rules.base import OUTCOME_NAMES
@@ -54,16 +62,14 @@ def read_archive(path: Path) -> dict[str, Any]:
         compressed = any(member.compress_type == _ZSTANDARD for member in plain.infolist())
     with (_zstandard_zipfile(path) if compressed else zipfile).ZipFile(path) as archive:
         names = archive.namelist()
-        log = entries(_member(archive, next(name for name in _HEADERS if name in names), path))
+        log = entries(_read(archive, [name for name in _HEADERS if name in names], path)[0])
         # A run that did not finish has only its journal.
         journal = [name for name in names if name.startswith("_journal/summaries/")]
         wanted = ["summaries.json"] if "summaries.json" in names else journal
-        _check_size(archive, wanted, path)
-        parts = [_member(archive, name, path) for name in wanted]
-        samples = [entries(sample) for part in parts if isinstance(part, list) for sample in part]
+        samples = [entries(each) for part in _read(archive, wanted, path) for each in items(part)]
         for sample in samples if log.get("invalidated") else ():  # The summaries lack this mark.
             name = f"samples/{sample.get('id')}_epoch_{sample.get('epoch')}.json"
-            sample["invalidation"] = dig(_member(archive, name, path), "invalidation")
+            sample["invalidation"] = dig(_read(archive, [name], path)[0], "invalidation")
     return log | {"samples": samples}
 
 
@@ -72,7 +78,7 @@ def samples_table(log: dict[str, Any], path: Path) -> tuple[Table, Batch]:
     batch = Batch(path, "an Inspect log", revision=REVISION, run=entries(log, "eval"))
     listed = {
         f"sample {dig(sample, 'id')!r}, epoch {dig(sample, 'epoch')}": sample
-        for sample in _items(log, "samples")
+        for sample in items(log, "samples")
     }
     samples = {place: each for place, each in listed.items() if not dig(each, "invalidation")}
     batch.left_out["invalidated"] += len(listed) - len(samples)
@@ -134,8 +140,8 @@ def _main_score(log: dict[str, Any], found: list[Score]) -> Score:
     headlines = (entries(log, "results", "headline"), entries(log, "eval", "headline_metric"))
     choices = [
         *((each.get("scorer"), each.get("score")) for each in headlines if each),
-        *((dig(each, "scorer"), dig(each, "name")) for each in _items(log, "results", "scores")),
-        *((dig(each, "name"), None) for each in _items(log, "eval", "scorers")),
+        *((dig(each, "scorer"), dig(each, "name")) for each in items(log, "results", "scores")),
+        *((dig(each, "name"), None) for each in items(log, "eval", "scorers")),
     ]
     for scorer, key in choices:
         for score in found:
@@ -144,25 +150,17 @@ def _main_score(log: dict[str, Any], found: list[Score]) -> Score:
     return found[0] if found else ("", "reward")
 
 
-def _items(document: Any, *keys: str) -> list[Any]:
-    value = dig(document, *keys)
-    return value if isinstance(value, list) else []
-
-
-def _member(archive: zipfile.ZipFile, name: str, path: Path) -> Any:
-    _check_size(archive, [name], path)
+def _read(archive: zipfile.ZipFile, names: list[str], path: Path) -> list[Any]:
+    """The documents in some members of an archive."""
     try:
-        text = archive.read(name).decode()
+        size = sum(archive.getinfo(name).file_size for name in names)
+        texts = [archive.read(name).decode() for name in names if size <= limits.MAX_FILE_BYTES]
     except Exception as error:  # Each decompressor has errors of its own.
         raise InputError(f"the log is damaged ({error})", "Copy it again.", path) from None
-    return parse_json(text, path)
-
-
-def _check_size(archive: zipfile.ZipFile, names: list[str], path: Path) -> None:
-    sizes = (archive.getinfo(name).file_size for name in names if name in archive.NameToInfo)
-    if sum(sizes) > limits.MAX_FILE_BYTES:
+    if size > limits.MAX_FILE_BYTES:
         problem = f"a part of the log is past the limit of {limits.MAX_FILE_BYTES // 2**20} MB"
         raise InputError(problem, "Export the scores as a table.", path)
+    return [parse_json(text, path) for text in texts]
 
 
 def _row(run: dict[str, Any], sample: Any) -> dict[str, Any]:
@@ -173,8 +171,6 @@ def _row(run: dict[str, Any], sample: Any) -> dict[str, Any]:
         status = endings.CANCELLED
     elif limit in ("time", "working"):
         status = endings.TIMED_OUT
-    costs = [dig(usage, "total_cost") for usage in entries(sample, "model_usage").values()]
-    costs = [cost for cost in costs if isinstance(cost, int | float)]
     return {
         "agent": run.get("solver"),
         "model": run.get("model"),
@@ -185,7 +181,7 @@ def _row(run: dict[str, Any], sample: Any) -> dict[str, Any]:
         "trial": dig(sample, "id"),
         "status": status,
         "infra_error": bool(error),
-        "cost": sum(costs) if costs else None,
+        "cost": total(entries(sample, "model_usage").values(), "total_cost"),
     }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from labquota_base.errors import InputError
 from labquota_base.tables import Table, limits
 from priors.record.importers import columns
-from priors.record.importers.documents import dig, parse_json, tabulate
+from priors.record.importers.documents import items, parse_json, tabulate
 from priors.record.importers.nesting import Nesting, flatten
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
@@ -40,15 +40,14 @@ def _rows(
         if isinstance(document, dict) and "rubric" not in document:
             yield number, flatten(document)
             continue
-        items = dig(document, "rubric")
-        items = items if isinstance(items, list) else []
-        if not all(isinstance(value, dict) for value in (document, *items)):
+        rubric = items(document, "rubric")
+        if not all(isinstance(value, dict) for value in (document, *rubric)):
             remedy = 'Write each trial as {"agent": ..., "campaign": ..., "resolved": ...}.'
             raise InputError("this is not a JSON object", remedy, path, place)
         row = flatten(document)
-        if not items:
+        if not rubric:
             yield number, row
         elif not any(name in row for name in columns.TRIAL):
             row["trial"] = number  # Keeps the items of one trial together.
-        for position, item in enumerate(items):
+        for position, item in enumerate(rubric):
             yield number, {**row, **item, "rubric_item": position}
