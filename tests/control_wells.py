@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lab_adapters.lab import Reading
 from scheduler.state import events as ev
-from scheduler.state.machine import StudyMachine
+from scheduler.state.transitions import replay
 
 ByWave = dict[int, list[Reading]]
 
@@ -16,7 +16,7 @@ def controls_by_wave(ledger: Sequence[ev.Event]) -> dict[str, dict[str, ByWave]]
         if isinstance(event, ev.JobEnded | ev.JobSettled):
             readings.update(((event.key, well), each) for well, each in enumerate(event.readings))
     found: dict[str, dict[str, ByWave]] = {}
-    for state in StudyMachine.replay(ledger).campaigns:
+    for state in replay(ledger).campaigns:
         if state.shape.controls:
             designs = found[state.shape.name] = {design: {} for design in state.shape.controls}
             for well, (wave, design) in state.control_wells.items():

@@ -10,9 +10,10 @@ from priors.record.records import Record
 from scheduler.engine.evidence import Clock, Trace
 from scheduler.engine.plan import CampaignShape, Plan, SchedulerSettings
 from scheduler.engine.policy import RoundView
-from scheduler.runner.lockstep import drive
 from scheduler.state import events as ev
-from scheduler.state.machine import StudyMachine
+from scheduler.state.study_state import StudyState
+from scheduler.state.transitions import apply
+from simulations.sources.lockstep import Scripted
 
 # Fixed here, so that retraining the shipped model moves no expected value.
 MODEL = OutcomeModel(
@@ -58,10 +59,16 @@ def view_of(scheduler, clock=None):
 
 
 def start(plan, policy=None):
-    return StudyMachine(ev.StudyStarted(plan, 1), policy)
+    return StudyState(ev.StudyStarted(plan, 1), policy)
 
 
-class ToyPerformer:
+def step(state, event):
+    """Applies an event, and returns what its campaign waits for after it."""
+    apply(state, event)
+    return state.task(event.campaign)
+
+
+class ToyPerformer(Scripted):
     """Odd designs are hits, and later agents prefer them more strongly.
 
     Attributes:
@@ -85,10 +92,7 @@ class ToyPerformer:
         self._unordered[trial] = unordered[quota:]
         return tuple(unordered[:quota])
 
-    def refused(self, task, agent, reason):
-        raise AssertionError(f"a lawful order was refused: {reason}")
-
-    def measure(self, task):
+    def measure(self, task, name):
         lot = random.Random(f"{self.plan.seed} {task.key}")
         self.wells += [(task.campaign, design) for design in task.designs]
         readings = tuple(
@@ -97,7 +101,7 @@ class ToyPerformer:
             else Reading(WellStatus.MEASURED, {"y": float(int(design) % 2)})
             for design in task.designs
         )
-        return ev.JobEnded(self.plan.campaign_names[task.campaign], task.key, readings)
+        return ev.JobEnded(name, task.key, readings)
 
     def release(self, task, machine):
         progress = {}
@@ -114,7 +118,7 @@ class ToyPerformer:
 def run_study(plan, pick=None, **lab):
     """The machine at the end of a study, its ledger and its performer."""
     machine, performer = start(plan), ToyPerformer(plan, **lab)
-    return machine, [machine.started, *drive(machine, performer, pick)], performer
+    return machine, [machine.started, *performer.drive(machine, pick)], performer
 
 
 def openings(ledger):

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from contextlib import closing
 
-from scheduler.runner.lab_jobs import Alert, Listeners
+from scheduler.runner.foreground import Alert, JobWatch
 from scheduler.service.webhooks import Webhooks, check_address
 from scheduler.studyfile.study import Study
 
 
-def listeners_of(study: Study, on_notice: Callable[[str], object]) -> Listeners:
+def job_watch(study: Study, on_notice: Callable[[str], object]) -> JobWatch:
     """Who hears of a study's jobs while no service runs."""
     if url := study.service.alert_webhook:
         with study.document.blaming("service", "alert_webhook"):
@@ -20,4 +20,4 @@ def listeners_of(study: Study, on_notice: Callable[[str], object]) -> Listeners:
                 # Waited for, since an unknown job ends the command.
                 webhooks.announce(url, {"study": study.name, **alert._asdict()}).result()
 
-    return Listeners(on_notice, post, study.service.stalled_after)
+    return JobWatch(on_notice, post, study.service.stalled_after)

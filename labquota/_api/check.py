@@ -8,9 +8,10 @@ import numpy as np
 
 from lab_adapters.lab import Health, Lab, LabUnreachableError
 from lab_adapters.twin import TwinLab
-from labquota._api.prepare import check_budget, costs_of
+from labquota._api.prepare import costs_of
 from labquota._api.studies import load_study
 from scheduler.campaigns.campaign import Campaign
+from scheduler.runner.preparation import check_budget
 from scheduler.studyfile.study import Study
 
 SIZES = ("designs", "seed_designs", "pool", "holdout", "rounds", "batch", "capacity")

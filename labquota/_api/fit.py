@@ -8,6 +8,7 @@ from pathlib import Path
 from labquota_base.errors import InputError
 from priors.fit.suggestions import OwnModel, Suggestion, fit_own_model, suggest_settings
 from priors.outcome.pairs_table import read_pairs
+from scheduler.engine.registry import unversioned
 from scheduler.studyfile.study import Study
 
 Hear = Callable[[str], object]
@@ -63,7 +64,7 @@ def lines_to_paste(
             f"prior_strength = {suggestion.prior_strength:g}",
             f"pooling = {suggestion.pooling:g}",
         ]
-        racing = study.settings.policy == "race"
+        racing = unversioned(study.settings.policy) == "race"
         options = {**(study.settings.options if racing else {}), **suggestion.options}
         pairs = ", ".join(f"{key} = {json.dumps(value)}" for key, value in options.items())
         # Another policy would refuse these options.

@@ -10,12 +10,13 @@ from labquota._api.studies import load_stored
 from labquota_base.errors import InputError
 from scheduler.runner.grades import Grader
 from scheduler.runner.live import LiveStudy
+from scheduler.runner.scoring import learned_in
 from scheduler.state import events as ev
 from scheduler.state.defaults import as_started, on_stored_defaults, rules_of
 from scheduler.state.identity import campaign_changes
-from scheduler.state.scoring import learned_in
-from scheduler.state.study_state import Casebook
+from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import Release
+from scheduler.state.transitions import apply
 from scheduler.state.trials import Trial, TrialKey
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger
@@ -48,44 +49,45 @@ def regrade(
             problem = f"this is not what {ledger.name!r} ran on: {'; '.join(found)}"
             raise InputError(problem, "Give its own study file and tables.", study.path)
         live = LiveStudy(as_started(study, started), ledger)
-        grader, book = Grader(live), live.new_book()
+        state = live.new_state()
         scores, problems = 0, []
         for entry in ledger.entries[1:]:
-            for trial, last_round, stored in _gradings(book, entry.event):
+            for trial, last_round, stored in _gradings(state, entry.event):
                 scores += 1
-                if difference := _difference(grader, book, trial, last_round, stored):
+                if difference := _difference(live, state, trial, last_round, stored):
                     agent, campaign, wave = trial.key
                     place = f"event {entry.sequence}: {agent} on {campaign}, wave {wave}"
                     problems.append(f"{place}: {difference}")
-            book.apply(entry.event, entry.at)
+            apply(state, entry.event, entry.at)
     return Regrading(scores, tuple(problems))
 
 
-def _gradings(book: Casebook, event: ev.Event) -> Iterator[tuple[Trial, int, ev.Progress]]:
+def _gradings(state: StudyState, event: ev.Event) -> Iterator[tuple[Trial, int, ev.Progress]]:
     """Each trial that an event scores, with the last round that counts and the scores."""
     if isinstance(event, ev.TrialRegraded):
-        trial = book.trials[TrialKey(event.agent, event.campaign, event.wave)]
+        trial = state.trials[TrialKey(event.agent, event.campaign, event.wave)]
         yield trial, trial.scored, event.progress
     elif isinstance(event, ev.RoundReleased):
-        task = book.task(event.campaign)
+        task = state.task(event.campaign)
         assert isinstance(task, Release)
         for agent, progress in event.progress.items():
-            yield book.trials[TrialKey(agent, event.campaign, task.wave)], task.round, progress
+            yield state.trials[TrialKey(agent, event.campaign, task.wave)], task.round, progress
 
 
 def _difference(
-    grader: Grader, book: Casebook, trial: Trial, last_round: int, stored: ev.Progress
+    live: LiveStudy, state: StudyState, trial: Trial, last_round: int, stored: ev.Progress
 ) -> str:
     names, learned = ["hits", "discovery", "learning", "outcome"], None
+    grader = Grader(live)
     if trial.finished and last_round == trial.funded:
-        if grader.is_builtin(book, trial.key):
+        if live.setup.is_builtin(state, trial.key):
             learned = learned_in(stored)
-        elif book.stopped_at and not trial.deliveries:
+        elif state.stopped_at and not trial.deliveries:
             # Whether it still had time depends on a deadline that the file may since have changed.
             names = names[:2]
         else:
             learned = grader.learned(trial.key.campaign, trial.latest_delivery)
-    again = grader.scores(book, trial, last_round, learned)
+    again = grader.scores(state, trial, last_round, learned)
     differences = [
         f"{name} was stored as {getattr(stored, name)}, and comes to {getattr(again, name)}"
         for name in names

@@ -1,30 +1,33 @@
-"""Running a study to its end, with every event stored before the next step."""
+"""Running a study to its end, in this process."""
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
 
-from lab_adapters.lab import Lab
-from labquota._api.alerts import listeners_of
-from labquota._api.studies import builtin_agents, load_stored, load_study, under_rules
+from labquota._api.alerts import job_watch
+from labquota._api.studies import load_stored, load_study, under_rules
 from labquota_base.errors import InputError, LabquotaError
 from scheduler.campaigns.agent import Agent
 from scheduler.campaigns.rules import Rules
 from scheduler.results.result import StudyResult, result_of
-from scheduler.runner.lab_jobs import Listeners, check_ready
-from scheduler.runner.local import LocalPerformer
-from scheduler.runner.lockstep import drive
+from scheduler.runner.due import need_of_operator
+from scheduler.runner.foreground import JobWatch, work_through
+from scheduler.runner.jobs import check_ready
+from scheduler.runner.labs import Labs
+from scheduler.runner.live import LiveStudy
+from scheduler.runner.runner import Runner
+from scheduler.runner.work import Work
 from scheduler.state.defaults import as_started, rules_of
-from scheduler.state.events import Event, LiveEvent, StudyStarted
+from scheduler.state.events import Event, StudyStarted
 from scheduler.state.identity import start_of, version_of
 from scheduler.store.database import Database
-from scheduler.store.journal import DatabaseJournal
-from scheduler.store.ledger import Ledger, study_names
+from scheduler.store.leadership import Leadership
+from scheduler.store.ledger import Ledger, SecondWriterError, study_names
 from scheduler.store.resuming import ledger_for
 from scheduler.studyfile.study import Study
 
@@ -133,13 +136,13 @@ def run_study(
             on_notice(notice)
         if not ledger.finished:
             study = as_started(study, ledger.started)
-            labs = study.labs(DatabaseJournal(ledger))
-            for campaign, lab in zip(study.campaigns, labs, strict=True):
+            for campaign, lab in zip(study.campaigns, study.labs(), strict=True):
                 check_ready(lab, campaign.name)
-            if _needs_service(study, ledger):
+            study = replace(study, settings=study.settings.model_copy(update={"lockstep": True}))
+            if any(agent.command for agent in study.agents):
                 _run_served(study, ledger, hear)
             else:
-                _run_here(study, ledger, labs, hear, listeners_of(study, on_notice))
+                _run_here(LiveStudy(study, ledger), hear, job_watch(study, on_notice))
         return result_of(ledger.events, times=ledger.times)
 
 
@@ -158,34 +161,28 @@ def _refuse_outside_agents(study: Study) -> None:
             raise study.document.mistake(problem, "Use `labquota serve`.", "service", "verifiers")
 
 
-def _needs_service(study: Study, ledger: Ledger) -> bool:
-    """Whether an agent connects over HTTP, or an operator has or must have a say."""
-    has_been_live = any(isinstance(event, LiveEvent) for event in ledger.events)
-    has_commands = any(agent.command for agent in study.agents)
-    return has_been_live or has_commands or study.service.approve_rounds
+def _run_here(live: LiveStudy, hear: Callable[[Event], object], watch: JobWatch) -> None:
+    runner, leadership = Runner(live, BuiltinRoster().agent, Labs.of(live)), Leadership(live.ledger)
+    tell = _teller(live, hear)
 
+    def step() -> list[Work]:
+        due = runner.step()
+        with live.reading() as state:
+            _stop_for(None if state.ended else need_of_operator(state, live.setup))
+        return due
 
-def _run_here(
-    study: Study,
-    ledger: Ledger,
-    labs: Sequence[Lab],
-    hear: Callable[[Event], object],
-    listeners: Listeners,
-) -> None:
-    agents = list(builtin_agents(study).values())
-    performer = LocalPerformer(
-        ledger.started.plan, study.campaigns, agents, labs, ledger.run_id, listeners
-    )
-    machine = performer.catch_up(ledger.events)
-    for event in ledger.events:
-        hear(event)
-    for event in drive(machine, performer):
-        ledger.append(event)
-        hear(event)
+    try:
+        if not leadership.claim():
+            raise SecondWriterError(live.ledger.database, live.ledger.name)
+        tell()
+        live.listeners.append(tell)
+        work_through(step, watch)
+    finally:
+        leadership.release()
 
 
 def _run_served(study: Study, ledger: Ledger, hear: Callable[[Event], object]) -> None:
-    """Serve the study on loopback, in lockstep, until it ends or needs an operator."""
+    """Serve the study on loopback for its `command` agents, until it ends or needs an operator."""
     from scheduler.service.http.server import (  # Brings in FastAPI.
         LOOPBACK,
         http_server,
@@ -195,15 +192,30 @@ def _run_served(study: Study, ledger: Ledger, hear: Callable[[Event], object]) -
     from scheduler.service.service import Service
 
     with listen(LOOPBACK, 0) as listener:
-        service = Service(study, ledger, BuiltinRoster(), url_of(listener), lockstep=True)
+        service = Service(study, ledger, BuiltinRoster(), url_of(listener))
         service.supervisor.stop_all()  # Any that outlived an earlier run has a dead link.
         with http_server(service, listener), service:
-            heard, ended = 0, False
+            tell, ended = _teller(service.live, hear), False
             while not ended:
                 time.sleep(0.1)
                 ended = service.ended
-                for entry in service.live.entries()[heard:]:
-                    hear(entry.event)
-                    heard += 1
-                if need := service.overview.need_of_operator():
-                    raise LabquotaError(f"{need} `labquota serve` lets an operator see to it.")
+                tell()
+                _stop_for(service.overview.need_of_operator())
+
+
+def _teller(live: LiveStudy, hear: Callable[[Event], object]) -> Callable[[], None]:
+    """A function that passes on the events which have been stored since it was last called."""
+    heard = 0
+
+    def tell() -> None:
+        nonlocal heard
+        for entry in live.entries(after=heard):
+            heard += 1
+            hear(entry.event)
+
+    return tell
+
+
+def _stop_for(need: str | None) -> None:
+    if need:
+        raise LabquotaError(f"{need} `labquota serve` lets an operator see to it.")

@@ -1,5 +1,6 @@
 """What the lab has revealed so far."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +61,23 @@ class Clock(NamedTuple):
     opened: int = 0
     on_track: tuple[int, ...] = ()
     quotas: tuple[int, ...] = ()
+
+    def would_rest(self, quotas: Sequence[int]) -> bool:
+        """Whether these quotas start no wave. Funding nobody in round 1 does not use one up."""
+        return self.opened == 0 and not any(quotas)
+
+    def after_opening(self, quotas: Sequence[int], shape: CampaignShape) -> "Clock":
+        """The clock once the next round has opened. A round that funds nobody closes at once."""
+        earlier = self.on_track if self.opened else range(len(quotas))
+        on_track = tuple([agent for agent in earlier if quotas[agent] == shape.batch])
+        clock = Clock(self.wave, self.opened + 1, on_track, tuple(quotas))
+        return clock if any(quotas) else clock.after_closing(shape)
+
+    def after_closing(self, shape: CampaignShape) -> "Clock":
+        """The clock once the open round has ended. The last round also ends the wave."""
+        if self.opened == shape.rounds:
+            return Clock(self.wave + 1)
+        return Clock(self.wave, self.opened, self.on_track)
 
 
 class Evidence:

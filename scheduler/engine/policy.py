@@ -1,7 +1,7 @@
 """What a policy sees, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -116,7 +116,7 @@ class RoundView:
 class Policy(ABC):
     """Splits a round's capacity. Its constructor's arguments are the study's `options`.
 
-    An answer must follow from the view alone, so that it can be recomputed from the ledger.
+    A policy keeps no state between calls, so that every answer can be recomputed from the ledger.
     Funding nobody in round 1 does not use up the wave: the policy is asked again when a wave
     ends in another campaign.
 
@@ -134,3 +134,11 @@ class Policy(ABC):
     @abstractmethod
     def allocate(self, view: RoundView) -> Allocation:
         """Whole quotas from 0 to the batch that sum to at most `view.capacity`."""
+
+    def allocate_together(self, views: Iterator[RoundView]) -> Iterator[Allocation]:
+        """An allocation for each of the campaigns that open together.
+
+        Override this to plan them jointly. Yield each view's answer before taking the next view,
+        whose clocks and budget take that answer into account.
+        """
+        return map(self.allocate, views)

@@ -1,11 +1,12 @@
 """Finds a policy by name. Other packages add theirs to the entry points `labquota.policies`.
 
-NAME is a policy's latest version. NAME@VERSION is a superseded one, which is kept for the studies
-that started under it.
+NAME is a policy's latest version, and NAME@VERSION is one particular version. A study keeps the
+version that it started with.
 """
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import cast
@@ -55,11 +56,23 @@ def policy_names() -> list[str]:
     return sorted(name for name in _known() if "@" not in name)
 
 
+def unversioned(name: str) -> str:
+    """A policy's name without any @VERSION."""
+    return name.partition("@")[0]
+
+
 def policy_class(name: str) -> Callable[..., Policy]:
-    """The class of a named policy."""
-    if name not in _known() or "@" in name:
-        raise InputError(f"there is no policy {name!r}", suggest(name, policy_names()))
-    return cast(Callable[..., Policy], _known()[name].load())
+    """The class of the policy NAME or NAME@VERSION."""
+    plain, pinned, version = name.partition("@")
+    if plain not in _known():
+        raise InputError(f"there is no policy {plain!r}", suggest(plain, policy_names()))
+    latest = _known()[plain].load()
+    if not pinned:
+        return cast(Callable[..., Policy], latest)
+    with suppress(ValueError, PolicyUnavailableError):
+        return _class_at(plain, int(version))
+    remedy = f"The latest is {plain}@{getattr(latest, 'version', 1)}."
+    raise InputError(f"the policy {plain!r} has no version {version!r}", remedy)
 
 
 def checked_options(
@@ -91,7 +104,7 @@ def make_policy(
     Raises:
         PolicyUnavailableError: That version is not installed. No other ever stands in for it.
     """
-    factory = policy_class(name) if version is None else _class_at(name, version)
+    factory = policy_class(name) if version is None else _class_at(unversioned(name), version)
     policy = factory(**checked_options(factory, options or {}))
     if version is not None and policy.version != version:
         raise PolicyUnavailableError(name, version, policy.version)

@@ -1,8 +1,8 @@
-"""Asks the policy for a round's quotas, and holds it to the study's limits."""
+"""Asks the policy for the quotas of the rounds that open, and holds it to the study's limits."""
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from labquota_base.errors import LabquotaError
 from scheduler.engine.belief import QUICK_DRAWS
@@ -38,16 +38,43 @@ class Scheduler:
         )
 
     def allocate(
-        self,
-        campaign: int,
-        clocks: Sequence[Clock],
-        opening: tuple[int, ...],
-        budget_left: float = math.inf,
-    ) -> Allocation:
-        """The quotas of a campaign's next round. No wave starts once the answer is known."""
-        shape, agents = self.plan.campaigns[campaign], len(self.plan.agents)
-        if clocks[campaign].opened == 0 and self.is_confident():
-            return Allocation([0] * agents, ["expected regret is below `stop_regret`"] * agents)
+        self, opening: Sequence[int], clocks: Sequence[Clock], budget_left: float = math.inf
+    ) -> list[Allocation]:
+        """The next round's quotas for each campaign in `opening`. The policy is asked once."""
+        clocks, opening = list(clocks), tuple(opening)
+        allocations: list[Allocation] = []
+        unanswered: list[RoundView] = []
+
+        def views() -> Iterator[RoundView]:
+            nonlocal budget_left
+            for place, number in enumerate(opening):
+                view = self._view(opening[place:], clocks, budget_left)
+                if reason := self._why_nothing(view):
+                    agents = len(self.plan.agents)
+                    allocations.append(Allocation([0] * agents, [reason] * agents))
+                else:
+                    unanswered.append(view)
+                    yield view
+                    if unanswered:
+                        raise self._out_of_turn()
+                quotas, clock, shape = allocations[-1].quotas, clocks[number], view.shape
+                if not clock.would_rest(quotas):
+                    clocks[number] = clock.after_opening(quotas, shape)
+                    controls = shape.controls_cost if clock.opened == 0 else 0.0
+                    budget_left -= sum(quotas) * shape.cost + controls
+
+        remaining = views()
+        for allocation in self.policy.allocate_together(remaining):
+            if not unanswered:
+                raise self._out_of_turn()
+            allocations.append(self._checked(allocation, unanswered.pop()))
+        if next(remaining, None):
+            raise self._out_of_turn()
+        return allocations
+
+    def _view(self, opening: tuple[int, ...], clocks: list[Clock], budget_left: float) -> RoundView:
+        campaign = opening[0]
+        shape = self.plan.campaigns[campaign]
         capacity, spare = shape.capacity, budget_left
         if budget_left < math.inf:
             if shape.controls and clocks[campaign].opened == 0:
@@ -57,12 +84,21 @@ class Scheduler:
                 len(clock.on_track) * (other.rounds - clock.opened) * other.batch * other.cost
                 for clock, other in zip(clocks, self.plan.campaigns, strict=True)
             )
-        if capacity == 0:
-            return Allocation([0] * agents, ["the budget is spent"] * agents)
-        view = RoundView(
+        return RoundView(
             self.plan, self.belief, self.evidence, tuple(clocks), campaign, opening, capacity, spare
         )
-        return self._checked(self.policy.allocate(view), view)
+
+    def _why_nothing(self, view: RoundView) -> str | None:
+        """Why a round gets no quotas whatever the policy would say, if that is so."""
+        if view.round == 1 and self.is_confident():
+            return "expected regret is below `stop_regret`"
+        return "the budget is spent" if view.capacity == 0 else None
+
+    def _out_of_turn(self) -> PolicyError:
+        return PolicyError(
+            f"{type(self.policy).__name__}.allocate_together must yield one allocation for each "
+            "view, before it takes the next view."
+        )
 
     def _checked(self, allocation: Allocation, view: RoundView) -> Allocation:
         agents, batch = len(self.plan.agents), view.shape.batch

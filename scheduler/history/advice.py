@@ -1,19 +1,17 @@
 """The next round's quotas, for a lab that runs its own rounds."""
 
-import math
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from scheduler.engine.policy import Allocation
 from scheduler.engine.registry import make_policy
-from scheduler.engine.scheduling import Scheduler
 from scheduler.engine.verdict import Verdict, verdict_of
-from scheduler.history.resting import resting_campaigns
 from scheduler.history.rounds import LabHistory
-from scheduler.state.events import Ending
-from scheduler.state.machine import ending_of
-from scheduler.state.timetable import Timetable, claim_of
+from scheduler.state import events as ev
+from scheduler.state.study_state import StudyState
+from scheduler.state.transitions import apply
 from scheduler.studyfile.study import Study
 
 
@@ -45,7 +43,7 @@ class Advice:
 
     policy: str
     rounds: tuple[NextRound, ...]
-    ending: Ending | None
+    ending: ev.Ending | None
     budget_left: float | None
     verdict: Verdict
     warnings: tuple[str, ...]
@@ -77,42 +75,63 @@ def advise(study: Study, history_file: Path | None) -> Advice:
     """Allocate the next round of every campaign together, as `run` would after this history."""
     plan, settings = study.plan(), study.settings
     history = LabHistory(plan, study.campaigns, history_file)
-    scheduler = Scheduler(plan, make_policy(settings.policy, settings.options))
-    for trace in history.traces:
-        scheduler.observe(trace)
-    timetable = Timetable(plan, history.clocks)
-    unspent = left = math.inf if settings.budget is None else settings.budget - history.spent
-    resting = resting_campaigns(plan, history)
-    opening = [number for number in timetable.due() if number not in resting]
-    rounds = []
-    for number, (shape, clock) in enumerate(zip(plan.campaigns, history.clocks, strict=True)):
-        if timetable.is_finished(number):
-            reasons = dict.fromkeys(plan.agents, "the campaign has used all of its waves")
-            nothing = dict.fromkeys(plan.agents, 0)
-            rounds.append(NextRound(shape.name, "finished", None, None, nothing, reasons))
-            continue
-        if number in resting:
-            quotas, why = Allocation([0] * len(plan.agents), resting[number])
+    policy = make_policy(settings.policy, settings.options)
+    state = StudyState(ev.StudyStarted(plan, policy.version), policy)
+    _apply_history(state, history.rounds)
+    nothing = dict.fromkeys(plan.agents, 0)
+    used_up = dict.fromkeys(plan.agents, "the campaign has used all of its waves")
+    rounds = {
+        n: NextRound(n, "finished", None, None, nothing, used_up) for n in plan.campaign_names
+    }
+    for decision in state.decide(state.ready()):
+        if isinstance(decision, ev.CampaignRested):
+            apply(state, decision)
         else:
-            together = tuple(opening[opening.index(number) :])
-            quotas, why = scheduler.allocate(number, timetable.clocks, together, left)
-        shares = dict(zip(plan.agents, quotas, strict=True))
-        reasons = dict(zip(plan.agents, why, strict=True))
-        if timetable.would_rest(number, quotas):
-            rounds.append(NextRound(shape.name, "resting", None, None, shares, reasons))
-            continue
-        opened = timetable.open(number, quotas)
-        left -= claim_of(shape, opened.opened, quotas)
-        rounds.append(NextRound(shape.name, "open", clock.wave, opened.opened, shares, reasons))
-    ending = None
-    if all(each.status != "open" for each in rounds):
-        ending = ending_of(scheduler, history.clocks, left)
-        rounds = [replace(each, status="finished") for each in rounds]
+            name, place = decision.campaign, (decision.wave, decision.round)
+            rounds[name] = NextRound(name, "open", *place, decision.quotas, decision.reasons)
+    conclusion = state.conclusion()
+    for number, reasons in state.resting.items():
+        name = plan.campaign_names[number]
+        rounds[name] = replace(
+            rounds[name], status="finished" if conclusion else "resting", reasons=reasons
+        )
     return Advice(
         policy=settings.policy,
-        rounds=tuple(rounds),
-        ending=ending,
-        budget_left=None if settings.budget is None else unspent,
-        verdict=verdict_of(scheduler),
+        rounds=tuple(rounds.values()),
+        ending=conclusion.reason if conclusion else None,
+        budget_left=None if settings.budget is None else state.budget_left,
+        verdict=verdict_of(state.scheduler),
         warnings=(*study.warnings, *history.warnings),
     )
+
+
+def _apply_history(state: StudyState, rounds: Sequence[Sequence[ev.RoundReported]]) -> None:
+    """A history has no row for a rest, so the policy is asked at each step where `run` would."""
+    queues = dict(zip(state.plan.campaign_names, map(deque, rounds), strict=True))
+    while any(queues.values()) and (step := _next_step(state, queues)):
+        for event in step:
+            apply(state, event)
+            if isinstance(event, ev.RoundReported):
+                queues[event.campaign].popleft()
+    # If the lab has not kept its campaigns in step, none of them rests.
+    for queue in queues.values():
+        for event in queue:
+            apply(state, event)
+            state.resting.clear()
+
+
+def _next_step(
+    state: StudyState, queues: dict[str, deque[ev.RoundReported]]
+) -> list[ev.CampaignRested | ev.RoundReported]:
+    """The rests and rounds that come next if the campaigns are in step, and else nothing."""
+    step: list[ev.CampaignRested | ev.RoundReported] = []
+    for decision in state.decide(state.ready()):
+        queue = queues[decision.campaign]
+        if isinstance(decision, ev.CampaignRested):
+            step.append(decision)
+        elif queue and (queue[0].wave, queue[0].round) == (decision.wave, decision.round):
+            step.append(queue[0])
+        else:
+            return []
+    # A round that funds someone ends only after all have opened.
+    return sorted(step, key=lambda e: isinstance(e, ev.RoundReported) and any(e.quotas))

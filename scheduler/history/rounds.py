@@ -1,9 +1,8 @@
-"""Rebuilds a study's evidence and clocks from the rows of a history."""
+"""Turns the rows of a lab's history into an event for each round."""
 
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
 
 from labquota_base.errors import InputError
 from scheduler.campaigns.campaign import Campaign
@@ -13,52 +12,30 @@ from scheduler.campaigns.judging.standouts import Standouts
 from scheduler.engine.evidence import Clock, Trace
 from scheduler.engine.plan import Plan
 from scheduler.history.rows import HistoryRow, read_rows
-from scheduler.state.timetable import Timetable
+from scheduler.state.events import RoundReported
 
 _ROUNDING = 0.01  # Scores are typed with two or three digits.
-
-
-class PastRound(NamedTuple):
-    """One round of a campaign: its quotas, what it revealed and what it cost."""
-
-    wave: int
-    round: int
-    quotas: Sequence[int]
-    traces: Sequence[Trace]
-    spent: float
 
 
 class LabHistory:
     """What a lab that runs its own rounds has done so far. With no file, that is nothing.
 
     Attributes:
-        traces: Each funded trial after each of its rounds, oldest first.
         rounds: Each campaign's rounds, oldest first.
     """
 
     def __init__(self, plan: Plan, campaigns: Sequence[Campaign], path: Path | None) -> None:
-        self._timetable = Timetable(plan)
-        self.clocks = self._timetable.clocks
-        self.traces: list[Trace] = []
-        self.rounds: list[list[PastRound]] = [[] for _ in campaigns]
+        self.rounds: list[list[RoundReported]] = [[] for _ in campaigns]
+        self._clocks = [Clock()] * len(campaigns)
         self._plan, self._campaigns, self._path = plan, campaigns, path
         self._latest: dict[tuple[int, int, int], Trace] = {}
         self._doubts: dict[str, list[int]] = {}
         rows, self._file_warnings = read_rows(path, plan) if path else ([], [])
         for _, same_round in groupby(rows, key=lambda row: row[:3]):
             self._take_round(list(same_round))
-        funded = {(row.campaign, row.wave) for row in rows if row.quota}
-        for number, clock in enumerate(self.clocks):
-            # Funding nobody in round 1 does not use up the wave.
-            if clock.opened == 1 and (number, clock.wave) not in funded:
-                self.clocks[number] = Clock(clock.wave)
-                self.rounds[number].pop()
-
-    @property
-    def spent(self) -> float:
-        """Measurements, each at its campaign's cost."""
-        in_rounds = sum(past.spent for rounds in self.rounds for past in rounds)
-        return self._plan.spent_before + in_rounds
+        for rounds, clock in zip(self.rounds, self._clocks, strict=True):
+            if clock.opened == 1 and not any(rounds[-1].quotas):
+                rounds.pop()  # Funding nobody in round 1 does not use up the wave.
 
     @property
     def warnings(self) -> list[str]:
@@ -75,11 +52,11 @@ class LabHistory:
 
     def _take_round(self, rows: Sequence[HistoryRow]) -> None:
         first = min(rows, key=lambda row: row.line)
-        shape, clock = self._plan.campaigns[first.campaign], self.clocks[first.campaign]
+        shape, clock = self._plan.campaigns[first.campaign], self._clocks[first.campaign]
         if clock.opened and (first.wave, first.round) == (clock.wave + 1, 1):
             if clock.on_track:
                 self._doubt(first, "a wave starts before the last one has had all its rounds.")
-            clock = self.clocks[first.campaign] = Clock(first.wave)
+            clock = Clock(first.wave)
         if (first.wave, first.round) != (clock.wave, clock.opened + 1):
             wave, missing = (clock.wave, clock.opened + 1)
             if clock.opened and first.wave > clock.wave:
@@ -98,7 +75,7 @@ class LabHistory:
         if sum(quotas) > shape.capacity:
             limit = f"the capacity of {shape.name} ({shape.capacity})"
             self._doubt(first, f"this round's quotas add up to more than {limit}.")
-        clock, traces = self._timetable.open(first.campaign, quotas), []
+        clock, traces = clock.after_opening(quotas, shape), []
         for row in rows:
             finishing = row.round == shape.rounds and row.agent in clock.on_track
             if not finishing and (row.resolved is not None or row.learning is not None):
@@ -109,15 +86,13 @@ class LabHistory:
                 )
             if row.quota:
                 traces.append(self._trace(row, finishing))
-        spent = sum(row.measured for row in rows) * shape.well_cost
+        measured = sum(row.measured for row in rows)
         if first.round == 1 and any(quotas):
-            spent += shape.controls_cost
-        self.traces += traces
+            measured += len(shape.controls) * shape.replicates
         self.rounds[first.campaign].append(
-            PastRound(first.wave, first.round, quotas, traces, spent)
+            RoundReported(shape.name, first.wave, first.round, quotas, traces, measured)
         )
-        if any(quotas):
-            self._timetable.close(first.campaign)
+        self._clocks[first.campaign] = clock.after_closing(shape) if clock.quotas else clock
 
     def _trace(self, row: HistoryRow, finishing: bool) -> Trace:
         key = row.agent, row.campaign, row.wave

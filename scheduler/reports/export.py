@@ -79,8 +79,8 @@ def _quotas(facts: Document) -> Iterator[Document]:
 
 
 def _orders(replay: Replay) -> Iterator[Document]:
-    for key, trial in replay.book.trials.items():
-        void = replay.book.is_void(key)
+    for key, trial in replay.state.trials.items():
+        void = replay.state.is_void(key)
         for order in trial.orders:
             place = key._asdict() | {"round": order.round, "void": void}
             for design in order.designs:
@@ -88,9 +88,9 @@ def _orders(replay: Replay) -> Iterator[Document]:
 
 
 def _measurements(replay: Replay) -> Iterator[Document]:
-    machine = replay.book.machine
-    controls = {well for state in machine.campaigns for well in state.control_wells}
-    for job in replay.book.jobs.values():
+    state = replay.state
+    controls = {well for state in state.campaigns for well in state.control_wells}
+    for job in replay.state.jobs.values():
         place = {"campaign": job.campaign, "wave": job.wave, "round": job.round, "job": job.key}
         for well, (design, reading) in enumerate(zip(job.designs, job.readings, strict=False)):
             row = place | {
@@ -106,7 +106,7 @@ def _measurements(replay: Replay) -> Iterator[Document]:
 
 
 def _designs(result: StudyResult, replay: Replay) -> Iterator[Document]:
-    sent = {(job.campaign, design) for job in replay.book.jobs.values() for design in job.designs}
+    sent = {(job.campaign, design) for job in replay.state.jobs.values() for design in job.designs}
     for campaign, about in result.source.get("campaigns", {}).items():
         pool = about.get("pool") or {"ids": []}
         for row, design in enumerate(pool["ids"]):

@@ -26,7 +26,7 @@ def study_facts(
         chances: Kept between calls on one growing ledger, to save work.
     """
     plan, replay = result.plan, Replay(result, chances)
-    belief = replay.book.machine.scheduler.belief
+    belief = replay.state.scheduler.belief
     facts = result.to_json()
     facts["agents"] = [
         standing | more for standing, more in zip(facts["agents"], _agents(result), strict=True)
@@ -48,7 +48,7 @@ def study_facts(
         "warnings": list(result.source.get("warnings", [])),
         "settings": plan.settings.model_dump() | {"stop_regret": plan.stop_regret},
         "agent_versions": dict(result.source.get("agents", {}))
-        | {name: added.version for name, added in replay.book.added.items()},
+        | {name: added.version for name, added in replay.state.added.items()},
         "version": result.source.get("version"),
         "file": result.source.get("file"),
         "events": len(result.events),

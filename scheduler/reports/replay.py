@@ -1,15 +1,16 @@
 """One pass over a ledger, which gathers what a study's result leaves out."""
 
 from collections import Counter, defaultdict
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from scheduler.engine.evidence import Trace
 from scheduler.results.result import StudyResult
 from scheduler.state import events as ev
-from scheduler.state.machine import StudyMachine
-from scheduler.state.study_state import Casebook, Trial, TrialKey
+from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, Measure
+from scheduler.state.transitions import NO_TIME, apply
+from scheduler.state.trials import Trial, TrialKey
 
 # A step costs time in proportion to the campaigns. So when many campaigns finish their rounds one
 # at a time, they share steps, or a report's time would grow with the square of their number.
@@ -17,8 +18,6 @@ MOST_STEPS_PER_ROUND = 6
 
 Document = dict[str, Any]
 Chances = dict[int, dict[str, float]]  # Each agent's P(best), by the length of the ledger.
-
-_NO_TIME = datetime.fromtimestamp(0, UTC)
 
 
 class Replay:
@@ -38,9 +37,7 @@ class Replay:
     def __init__(self, result: StudyResult, chances: Chances | None = None) -> None:
         started = result.events[0]
         assert isinstance(started, ev.StudyStarted)
-        no_deadlines = dict.fromkeys(started.plan.campaign_names, 0.0)
-        self.book = Casebook(started, no_deadlines, no_deadlines)
-        self.book.machine = StudyMachine(started, result.policy)
+        self.state = StudyState(started, result.policy)
         self.steps: list[Document] = []
         self.histories: dict[TrialKey, list[Trace]] = defaultdict(list)
         self.shared: Counter[str] = Counter()
@@ -52,7 +49,7 @@ class Replay:
         self._rounds_per_step = len(result.plan.campaigns) / MOST_STEPS_PER_ROUND
 
         self._add_step()
-        times = result.times or [_NO_TIME] * len(result.events)
+        times = result.times or [NO_TIME] * len(result.events)
         for event, at in zip(result.events[1:], times[1:], strict=True):
             self._take(event, at)
         latest = {agent.name: agent.p_best for agent in result.verdict.agents}
@@ -63,15 +60,15 @@ class Replay:
     @property
     def trials(self) -> list[Trial]:
         """Every trial that has had a quota and is not void."""
-        return [trial for key, trial in self.book.trials.items() if not self.book.is_void(key)]
+        return [trial for key, trial in self.state.trials.items() if not self.state.is_void(key)]
 
     def _take(self, event: ev.Event, at: datetime) -> None:
         deciding = isinstance(event, ev.RoundOpened | ev.CampaignRested)
         if deciding and len(self._released) >= self._rounds_per_step:
             self._add_step()
         closing = isinstance(event, ev.OrdersClosed | ev.RoundReleased)
-        task = self.book.task(getattr(event, "campaign", "")) if closing else None
-        self.book.apply(event, at)
+        task = self.state.task(getattr(event, "campaign", "")) if closing else None
+        apply(self.state, event, at)
         match event:
             case ev.RoundOpened():
                 self.resting.pop(event.campaign, None)
@@ -86,36 +83,31 @@ class Replay:
                 self._released.append(place)
                 for agent in event.progress:
                     key = TrialKey(agent, event.campaign, task.wave)
-                    self.histories[key].append(self._trace(key))
+                    self.histories[key].append(self.state.trace(key))
             case ev.TrialRegraded() | ev.OutcomeCorrected():
                 key = TrialKey(event.agent, event.campaign, event.wave)
-                self.histories[key][-1] = self._trace(key)
+                self.histories[key][-1] = self.state.trace(key)
             case ev.TrialVoided():
                 self.histories.pop(TrialKey(event.agent, event.campaign, event.wave), None)
-
-    def _trace(self, key: TrialKey) -> Trace:
-        plan, evidence = self.book.machine.plan, self.book.machine.scheduler.evidence
-        cell = evidence.trials(plan.agent_numbers[key.agent], plan.campaign_numbers[key.campaign])
-        return cell[key.wave]
 
     def _count_orders(self, campaign: str, closed: CollectOrders) -> None:
         ordered = self._fresh_orders.pop(campaign, 0)
         self.unused[campaign] += max(sum(closed.quotas.values()) - ordered, 0)
-        open_round, wells = self.book.machine.campaigns[closed.campaign].round, 0
+        open_round, wells = self.state.campaigns[closed.campaign].round, 0
         if open_round and isinstance(job := open_round.task, Measure):
             wells = len(job.designs) - len(open_round.control_wells())
         self.shared[campaign] += max(ordered - wells, 0)
 
     def _add_step(self) -> None:
-        machine, length = self.book.machine, self.book.length
+        state, length = self.state, self.state.length
         if length not in self._chances:
-            p_best = machine.scheduler.belief.outlook().p_best.tolist()
-            self._chances[length] = dict(zip(machine.plan.agents, p_best, strict=True))
+            p_best = state.scheduler.belief.outlook().p_best.tolist()
+            self._chances[length] = dict(zip(state.plan.agents, p_best, strict=True))
         self.steps.append(
             {
                 "step": len(self.steps),
                 "rounds": self._released,
-                "measured": machine.measured,
+                "measured": state.measured,
                 "p_best": self._chances[length],
             }
         )

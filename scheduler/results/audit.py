@@ -8,8 +8,8 @@ from scheduler.engine.policies.even import Uniform
 from scheduler.engine.registry import PolicyUnavailableError
 from scheduler.state import events as ev
 from scheduler.state.defaults import other_libraries
-from scheduler.state.interventions import check_names
-from scheduler.state.machine import StudyMachine
+from scheduler.state.study_state import StudyState
+from scheduler.state.transitions import apply, replay
 
 
 @dataclass(frozen=True)
@@ -38,43 +38,50 @@ class Audit:
 def audit_events(ledger: Sequence[ev.Event]) -> Audit:
     """Check that each event was lawful, and that the study's version of its policy agrees."""
     try:
-        machine, unchecked = StudyMachine.replay(ledger[:1]), ""
+        state, unchecked = replay(ledger[:1]), ""
     except PolicyUnavailableError as error:
         # Whether an event is lawful depends on no policy, so any will do for that.
-        machine, unchecked = StudyMachine.replay(ledger[:1], Uniform()), str(error)
+        state, unchecked = replay(ledger[:1], Uniform()), str(error)
     problems, allocations, disagrees = [], 0, False
+    decided: list[ev.Decision] = []
     for sequence, event in enumerate(ledger[1:], start=2):
         try:
-            check_names(machine, event)
             if not unchecked:
-                allocations += isinstance(event, ev.RoundOpened | ev.CampaignRested)
-                if problem := _disagreement(machine, event):
+                decided = _decisions(state, event, decided[1:])
+                allocations += bool(decided)
+                if problem := _disagreement(state, event, decided):
                     problems.append(f"event {sequence}: {problem}")
                     disagrees = True
-            machine.apply(event)
+            apply(state, event)
         except LabquotaError as error:
             problems.append(f"event {sequence}: its {type(event).__name__} is unlawful: {error}")
             break
-    if disagrees and (libraries := other_libraries(machine.started)):
+    if disagrees and (libraries := other_libraries(state.started)):
         problems.append(f"{libraries} That can change a decision, so audit it under those too.")
     interventions = sum(isinstance(event, ev.Intervention) for event in ledger)
     counts = len(ledger), allocations, interventions
-    return Audit(machine.plan.name, *counts, tuple(problems), unchecked=unchecked)
+    return Audit(state.plan.name, *counts, tuple(problems), unchecked=unchecked)
 
 
-def _disagreement(machine: StudyMachine, event: ev.Event) -> str | None:
+def _decisions(state: StudyState, event: ev.Event, rest: list[ev.Decision]) -> list[ev.Decision]:
+    """The policy's decisions from this event on. It is asked once for each opening."""
+    if not isinstance(event, ev.Decision):
+        return []
+    if rest and rest[0].opening == event.opening:
+        return rest
+    return state.decide([state.campaign(name).number for name in event.opening or [event.campaign]])
+
+
+def _disagreement(state: StudyState, event: ev.Event, decided: list[ev.Decision]) -> str | None:
     if isinstance(event, ev.StudyEnded):
-        due = machine.conclusion()
+        due = state.conclusion()
         if due != event:
             reason = f"ends as {due.reason!r}" if due else "is not over"
             return f"the study ended as {event.reason!r}, but by its events it {reason}"
-    elif isinstance(event, ev.RoundOpened | ev.CampaignRested):
-        due_decision = next(
-            machine.decide([machine.plan.campaign_numbers[c] for c in event.opening])
-        )
+    elif isinstance(event, ev.Decision):
         stored, recomputed = (
             each.quotas if isinstance(each, ev.RoundOpened) else "no wave"
-            for each in (event, due_decision)
+            for each in (event, decided[0])
         )
         if stored != recomputed:
             return f"{event.campaign} was given {stored}, but the policy gives {recomputed}"

@@ -9,9 +9,10 @@ from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 from scheduler.engine.policy import Policy
 from scheduler.engine.verdict import Verdict, verdict_of
+from scheduler.runner.scoring import NO_PREDICTOR
 from scheduler.state import events as ev
-from scheduler.state.machine import CampaignState, StudyMachine
-from scheduler.state.scoring import NO_PREDICTOR
+from scheduler.state.campaign_state import CampaignState
+from scheduler.state.transitions import replay
 
 ENDINGS: dict[ev.Ending | None, str] = {
     "confident": "It stopped because expected regret fell below `stop_regret`.",
@@ -112,12 +113,12 @@ class StudyResult:
         }
 
 
-def overrun_of(state: CampaignState) -> str | None:
+def overrun_of(campaign: CampaignState) -> str | None:
     """A sentence on the wells that a campaign's lab measured beyond the budget, if it did."""
-    if not state.unpaid:
+    if not campaign.unpaid:
         return None
     return (
-        f"{state.shape.name}: The lab measured {state.unpaid:,} wells beyond the budget, as "
+        f"{campaign.shape.name}: The lab measured {campaign.unpaid:,} wells beyond the budget, as "
         "replicates that were not asked for."
     )
 
@@ -126,11 +127,11 @@ def result_of(
     ledger: Sequence[ev.Event], policy: Policy | None = None, times: Sequence[datetime] = ()
 ) -> StudyResult:
     """Rebuild a study's result from its ledger."""
-    machine = StudyMachine.replay(ledger, policy)
+    state = replay(ledger, policy)
     rounds: dict[tuple[int, int], RoundSummary] = {}
-    offered = dict.fromkeys(machine.plan.campaign_names, 0)
+    offered = dict.fromkeys(state.plan.campaign_names, 0)
     current: dict[str, RoundSummary] = {}
-    agents = machine.plan.agents
+    agents = state.plan.agents
     notes: dict[str, None] = {}
     for event in ledger:
         if isinstance(event, ev.RoundOpened):
@@ -161,28 +162,28 @@ def result_of(
             for agent, progress in event.progress.items():
                 if progress.note:
                     notes[f"{agent} on {place}: {progress.note}"] = None
-    notes |= dict.fromkeys(filter(None, map(overrun_of, machine.campaigns)))
+    notes |= dict.fromkeys(filter(None, map(overrun_of, state.campaigns)))
     costs = tuple(
         CampaignCosts(
             name,
             offered[name],
-            state.ordered,
-            state.measured,
-            state.failed,
-            state.spent,
-            state.unpaid,
+            campaign.ordered,
+            campaign.measured,
+            campaign.failed,
+            campaign.spent,
+            campaign.unpaid,
         )
-        for name, state in zip(machine.plan.campaign_names, machine.campaigns, strict=True)
+        for name, campaign in zip(state.plan.campaign_names, state.campaigns, strict=True)
     )
     return StudyResult(
-        plan=machine.plan,
-        policy=machine.scheduler.policy,
-        source=machine.started.source,
-        ending=machine.ended,
-        verdict=verdict_of(machine.scheduler),
+        plan=state.plan,
+        policy=state.scheduler.policy,
+        source=state.started.source,
+        ending=state.ended,
+        verdict=verdict_of(state.scheduler),
         costs=costs,
         rounds=tuple(rounds[key] for key in sorted(rounds)),
-        trials=tuple(machine.scheduler.evidence.traces()),
+        trials=tuple(state.scheduler.evidence.traces()),
         notes=tuple(notes),
         events=tuple(ledger),
         times=tuple(times),

@@ -1,20 +1,26 @@
-"""Plays the built-in agents. After a restart, each trial is brought back from its steps."""
+"""Plays the agents that run in this process. An agent's fault costs only its own trial.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Protocol
+After a restart, each trial is brought back by repeating the steps that the state holds.
+"""
 
-from scheduler.campaigns.agent import Agent
-from scheduler.runner.live import LiveStudy
-from scheduler.runner.players import Player
+import logging
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from scheduler.campaigns.agent import Agent, Attempt
+from scheduler.campaigns.campaign import Campaign
+from scheduler.engine.plan import Plan
+from scheduler.runner.live import Store
+from scheduler.runner.scoring import Learned, arrays_of
 from scheduler.state import events as ev
-from scheduler.state.rounds import OrderRefusedError
-from scheduler.state.scoring import Learned
+from scheduler.state.errors import OrderRefusedError
+from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders
-from scheduler.state.trials import Asked, Told, TrialKey
+from scheduler.state.trials import Asked, Told, Trial, TrialKey
 
-Steps = Sequence[Asked | Told]
+logger = logging.getLogger(__name__)
 
 
 class Roster(Protocol):
@@ -27,80 +33,119 @@ class Roster(Protocol):
         """Text that changes whenever its runs might."""
 
 
-@dataclass
-class _Replay:
-    """A trial's player, the steps that it has been through, and its last answer."""
+class Turn(NamedTuple):
+    """All that is needed to play a trial up to now, copied so that no lock need be held."""
 
-    wave: int
-    player: Player
-    steps: list[Asked | Told] = field(default_factory=list)
-    designs: tuple[str, ...] = ()
+    key: TrialKey
+    builtin: str
+    plan: Plan
+    steps: Sequence[Asked | Told]
+
+
+class _Player:
+    """One trial's attempt, the steps that it has been through, and its last answer.
+
+    Attributes:
+        note: What went wrong in its last step, if anything did.
+    """
+
+    def __init__(self, agent: Agent, campaign: Campaign, turn: Turn) -> None:
+        self.key, self.note = turn.key, ""
+        self.steps: list[Asked | Told] = []
+        self.designs: tuple[str, ...] = ()
+        self._agent, self._campaign, self._plan = agent, campaign, turn.plan
+        self._attempt: Attempt | None = None
 
     def take(self, step: Asked | Told) -> None:
         self.steps.append(step)
-        if isinstance(step, Asked):
-            self.player.note = f"It ordered nothing in round {step.round}."
-            self.designs = self.player.choose(step.round, step.quota)
+        self.note, self.designs = "", ()
+        try:
+            if isinstance(step, Asked):
+                self._choose(step)
+            elif self._attempt and step.results:
+                self._attempt.observe(*arrays_of(self._campaign, step.results))
+        except Exception as error:
+            when = "in" if isinstance(step, Asked) else "on the results of"
+            self.note = f"The agent failed {when} round {step.round}: {error!r}"
+            logger.warning("%s: %s", self._campaign.name, self.note)
+
+    def learned(self) -> Learned | None:
+        if (gate := self._campaign.learning) is None:
+            return None
+        if self._attempt is None:
+            return Learned(0.0, "it never started")
+        try:
+            return Learned(float(gate.score(self._attempt.predict())))
+        except Exception as error:
+            return Learned(0.0, repr(error))
+
+    def _choose(self, step: Asked) -> None:
+        campaign = self._campaign
+        if self._attempt is None:
+            self._attempt = self._agent.start(campaign.brief(), self._plan.rng("trial", *self.key))
+        rows = [int(row) for row in self._attempt.choose(step.round, step.quota)]
+        if not rows:
+            self.note = f"It ordered nothing in round {step.round}."
+        elif not np.isin(rows, campaign.pool).all():
+            self.note = f"Its order in round {step.round} had a design from outside the pool."
         else:
-            self.player.observe(step.round, step.results)
+            self.designs = tuple(campaign.ids[row] for row in rows)
 
 
 class BuiltinAgents:
     """Orders and predicts for built-in agents. Use one thread at a time for each campaign."""
 
-    def __init__(self, live: LiveStudy, roster: Roster) -> None:
-        self._live = live
-        self._roster = roster
-        self._replays: dict[tuple[str, str], _Replay] = {}
+    def __init__(self, store: Store, agent_named: Callable[[str], Agent]) -> None:
+        self._store, self._agent_named = store, agent_named
+        self._players: dict[tuple[str, str], _Player] = {}
+
+    def turn(self, state: StudyState, trial: Trial, *more: Asked) -> Turn | None:
+        """A trial's steps so far and some more, if its agent is built in."""
+        builtin = self._store.setup.agent(state, trial.key.agent).builtin
+        return Turn(trial.key, builtin, state.plan, [*trial.steps, *more]) if builtin else None
 
     def order(self, campaign: str) -> None:
         """Give each built-in agent that a campaign waits for its turn."""
-        number = self._live.study.campaigns.index(self._live.campaigns[campaign])
-        while turn := self._next_turn(campaign, number):
-            key, builtin, task, steps = turn
-            replay = self._replay(key, builtin, steps)
-            with self._live.writing() as writer:
-                open_round = writer.book.machine.campaigns[number].round
-                agent = writer.book.machine.plan.agent_numbers[key.agent]
-                if not open_round or open_round.task != task or not open_round.awaits(agent):
+        while waiting := self._next_to_order(campaign):
+            turn, task = waiting
+            player = self._played(turn)
+            with self._store.writing() as writer:
+                if writer.state.task(campaign) != task or not writer.state.awaits_order(turn.key):
                     continue
-                note = replay.player.note
-                if replay.designs:
+                note = player.note
+                if player.designs:
                     try:
-                        writer.record(ev.OrderPlaced(campaign, key.agent, replay.designs))
+                        writer.record(ev.OrderPlaced(campaign, turn.key.agent, player.designs))
                         continue
                     except OrderRefusedError as refusal:
                         note = f"Refused in round {task.round}: {refusal}"
-                writer.record(ev.AgentForfeited(campaign, key.agent, note))
+                writer.record(ev.AgentForfeited(campaign, turn.key.agent, note))
 
-    def learned(self, key: TrialKey, builtin: str, steps: Steps) -> Learned | None:
-        """The learning score of a finished trial."""
-        if self._live.campaigns[key.campaign].learning is None:
-            return None
-        player = self._replay(key, builtin, steps).player
-        del self._replays[key.agent, key.campaign]  # Predicting may use up its randomness.
+    def tell(self, turn: Turn) -> str:
+        """Give a trial its latest results, and return what went wrong with that, if anything."""
+        return self._played(turn).note
+
+    def learned(self, turn: Turn) -> Learned | None:
+        """The learning score of a finished trial, if its campaign has that gate."""
+        player = self._played(turn)
+        del self._players[turn.key[:2]]  # Predicting may use up its randomness.
         return player.learned()
 
-    def _next_turn(
-        self, campaign: str, number: int
-    ) -> tuple[TrialKey, str, CollectOrders, Steps] | None:
-        with self._live.reading() as book:
-            open_round = book.machine.campaigns[number].round
-            if open_round and isinstance(task := open_round.task, CollectOrders):
-                for agent in open_round.awaited:
-                    trial = book.trial(campaign, agent)
-                    if builtin := self._live.spec(book, trial.key.agent).builtin:
-                        steps = [*trial.steps, Asked(task.round, task.quotas[agent])]
-                        return trial.key, builtin, task, steps
+    def _next_to_order(self, name: str) -> tuple[Turn, CollectOrders] | None:
+        with self._store.reading() as state:
+            if isinstance(task := state.task(name), CollectOrders):
+                for trial in state.campaign(name).awaited:
+                    asked = Asked(task.round, task.quotas[state.agent_number(trial.key.agent)])
+                    if turn := self.turn(state, trial, asked):
+                        return turn, task
         return None
 
-    def _replay(self, key: TrialKey, builtin: str, steps: Steps) -> _Replay:
-        replay = self._replays.get((key.agent, key.campaign))
-        if replay is None or replay.wave != key.wave or replay.steps != steps[: len(replay.steps)]:
-            make_rng = partial(self._live.ledger.started.plan.rng, "trial", *key)
-            agent, campaign = self._roster.agent(builtin), self._live.campaigns[key.campaign]
-            player = Player(agent, campaign, make_rng)
-            replay = self._replays[key.agent, key.campaign] = _Replay(key.wave, player)
-        for step in steps[len(replay.steps) :]:
-            replay.take(step)
-        return replay
+    def _played(self, turn: Turn) -> _Player:
+        player = self._players.get(turn.key[:2])
+        if not player or player.key != turn.key or player.steps != turn.steps[: len(player.steps)]:
+            campaign = self._store.setup.campaigns[turn.key.campaign]
+            player = _Player(self._agent_named(turn.builtin), campaign, turn)
+            self._players[turn.key[:2]] = player
+        for step in turn.steps[len(player.steps) :]:
+            player.take(step)
+        return player

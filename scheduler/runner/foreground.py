@@ -1,15 +1,18 @@
-"""Sends jobs to labs and waits for them, for the commands that have no service behind them."""
+"""Does a runner's work in the calling thread, for `run`, `prepare` and the exact simulator.
+
+These have no status page, so they say what their jobs are doing, and stop when one needs a person.
+"""
 
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lab_adapters.lab import Job, JobReport, JobState, Lab, LabUnreachableError
+from lab_adapters.lab import JobState, LabUnreachableError
 from labquota_base.errors import LabquotaError
-from scheduler.campaigns.campaign import Campaign
-from scheduler.state import events as ev
+from scheduler.runner.jobs import JobNews
+from scheduler.runner.work import Work
 from scheduler.studyfile.durations import seconds_of
 from scheduler.studyfile.schema import ServiceSettings
 
@@ -17,7 +20,6 @@ logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 1.0
 PATIENCE_SECONDS = 900.0
-UNDER_WAY = (JobState.QUEUED, JobState.RUNNING, JobState.CANCELLING)
 
 
 class UnknownJobError(LabquotaError):
@@ -25,7 +27,7 @@ class UnknownJobError(LabquotaError):
 
 
 class Alert(NamedTuple):
-    """One thing that is wrong or waiting. `docs/reference/service.md` lists the kinds.
+    """One thing that is wrong or waiting.
 
     Attributes:
         subject: The job's key, the campaign, the file or the work that failed.
@@ -37,99 +39,79 @@ class Alert(NamedTuple):
     campaign: str | None = None
 
 
-@dataclass(frozen=True)
-class Listeners:
-    """Who hears of a job that is waited for, and when it counts as stalled."""
+@dataclass
+class JobWatch:
+    """Passes on what is new about each job, once.
+
+    Attributes:
+        remedy: What to do about an unknown job, whose key stands for `{key}`.
+    """
 
     on_notice: Callable[[str], object] = logger.info
     on_alert: Callable[[Alert], object] = lambda _: None
     stalled_after: str = ServiceSettings().stalled_after
+    remedy: str = "Run the study again once the lab knows, or serve it and settle the job."
+    _since: dict[str, float] = field(default_factory=dict)
+    _silent_since: dict[str, float] = field(default_factory=dict)
+    _said: set[tuple[str, str]] = field(default_factory=set)
 
-
-class JobWatch:
-    """Asks about one job, and tells the listeners what is new. Each alert is raised once."""
-
-    def __init__(self, campaign: str, key: str, wells: int, listeners: Listeners) -> None:
-        self._campaign, self._key, self._wells, self._listeners = campaign, key, wells, listeners
-        self._since = time.monotonic()
-        self._said: set[object] = set()
-
-    def ask(self, question: Callable[[], JobReport]) -> JobReport:
-        """The lab's report. A repeat under one key never starts a job twice."""
-        report = patiently(question, self._campaign)
-        self.hear(report)
-        return report
-
-    def hear(self, report: JobReport) -> None:
-        """Pass on what a report has that is new. A job that ends at once is no news."""
-        what, listeners = f"Job {self._key} of {self._campaign}", self._listeners
+    def hear(self, news: JobNews) -> None:
+        """Take a lab's answer. Raises if the job is unknown, or its lab has long been silent."""
+        job, report = news.job, news.report
+        if news.error:
+            self._wait_for_lab(news, news.error)
+            return
+        self._silent_since.pop(job.key, None)
+        if news.ended and job.key not in self._since:
+            return  # A job that ends at once is no news.
+        waited = time.monotonic() - self._since.setdefault(job.key, time.monotonic())
+        what = f"Job {job.key} of {job.campaign}"
         said = f" ({report.message})" if report.message else ""
         if report.state is JobState.UNKNOWN:
-            self._alert("unknown", f"{what} is unknown{said}.")
-        elif report.held:
-            self._alert("held", f"{what} is {report.message}")
-        elif report.state in UNDER_WAY or self._said:
-            if self._is_new(report.state):
-                job = f"{self._campaign}: job {self._key} of {self._wells:,} wells"
-                listeners.on_notice(f"{job} is {report.state.value}{said}.")
-            late = time.monotonic() - self._since > seconds_of(listeners.stalled_after)
-            if late and report.state in UNDER_WAY and self._is_new("stalled"):
-                waited = f"has been at the lab for more than {listeners.stalled_after}"
-                self._alert("stalled", f"{what} {waited}{said}.")
+            self._alert(news, "unknown", f"{what} is unknown{said}.")
+            raise UnknownJobError(
+                f"The lab of {job.campaign} cannot tell whether job {job.key} ran{said}. "
+                f"It has not been sent again. {self.remedy.format(key=job.key)}"
+            )
+        if report.held:
+            self._alert(news, "held", f"{what} is {report.message}")
+            return
+        if self._is_new(news, news.state):
+            wells = f"job {job.key} of {news.wells:,} wells"
+            self.on_notice(f"{job.campaign}: {wells} is {news.state}{said}.")
+        late = not news.ended and waited > seconds_of(self.stalled_after)
+        if late and self._is_new(news, "stalled"):
+            message = f"{what} has been at the lab for more than {self.stalled_after}{said}."
+            self._alert(news, "stalled", message)
 
-    def _alert(self, kind: str, message: str) -> None:
-        if self._is_new(message):
+    def _wait_for_lab(self, news: JobNews, error: Exception) -> None:
+        if not isinstance(error, LabUnreachableError):
+            raise error
+        key, silence = news.job.key, f"The lab of {news.job.campaign} does not answer ({error})."
+        if key not in self._silent_since:
+            self._silent_since[key] = time.monotonic()
+            logger.warning("%s It is asked again for %g minutes.", silence, PATIENCE_SECONDS / 60)
+        if time.monotonic() - self._silent_since[key] >= PATIENCE_SECONDS:
+            raise LabUnreachableError(f"{silence} The same command goes on from here.")
+
+    def _alert(self, news: JobNews, kind: str, message: str) -> None:
+        if self._is_new(news, message):
             logger.warning("%s", message)
-            self._listeners.on_alert(Alert(kind, self._key, message, self._campaign))
+            self.on_alert(Alert(kind, news.job.key, message, news.job.campaign))
 
-    def _is_new(self, news: object) -> bool:
-        is_new = news not in self._said
-        self._said.add(news)
+    def _is_new(self, news: JobNews, fact: str) -> bool:
+        is_new = (news.job.key, fact) not in self._said
+        self._said.add((news.job.key, fact))
         return is_new
 
 
-def check_ready(lab: Lab, campaign: str) -> None:
-    """Raise a LabUnreachableError unless a lab can take a job."""
-    if not (health := lab.health()).ready:
-        raise LabUnreachableError(
-            f"The lab of {campaign} is not ready: {health.message}. "
-            "Give the same command again once it is."
-        )
-
-
-def patiently(ask: Callable[[], JobReport], campaign: str) -> JobReport:
-    """Ask about a job until its lab answers. A repeat under one key never starts it twice."""
-    give_up_at = None
-    while True:
-        try:
-            return ask()
-        except LabUnreachableError as error:
-            silence = f"The lab of {campaign} does not answer ({error})."
-        if give_up_at is None:
-            give_up_at = time.monotonic() + PATIENCE_SECONDS
-            logger.warning("%s It is asked again for %g minutes.", silence, PATIENCE_SECONDS / 60)
-        if time.monotonic() >= give_up_at:
-            raise LabUnreachableError(f"{silence} The same command goes on from here.")
-        time.sleep(POLL_SECONDS)
-
-
-def job_of(campaign: Campaign, key: str, designs: tuple[str, ...], wave: int, step: str) -> Job:
-    """What a lab is told of some designs."""
-    columns = campaign.brief().factors
-    factors = {
-        design: {name: levels[campaign.rows[design]] for name, levels in columns.items()}
-        for design in designs
-    }
-    return Job(key, campaign.name, designs, factors, campaign.readouts, wave, step)
-
-
-def ending_of_job(campaign: str, key: str, lab_key: str, report: JobReport) -> ev.JobEnded:
-    """The event for a lab's last report on a job."""
-    if report.state is JobState.UNKNOWN:
-        raise UnknownJobError(
-            f"The lab of {campaign} cannot tell whether job {lab_key} ran ({report.message}). "
-            "It has not been sent again. Run the study again once the lab knows."
-        )
-    readings = report.readings if report.state is JobState.COMPLETED else ()
-    charged = report.state is not JobState.NOT_RUN
-    return ev.JobEnded(campaign, key, readings, charged, report.message, report.extra_wells)
+def work_through(step: Callable[[], list[Work]], watch: JobWatch) -> None:
+    """Do one piece of what `step` says is due, again and again, until nothing is."""
+    not_before: dict[str, float] = {}
+    while due := step():
+        work = min(due, key=lambda work: not_before.get(work.name, 0.0))
+        if (wait := not_before.get(work.name, 0.0) - time.monotonic()) > 0:
+            time.sleep(wait)
+        if isinstance(news := work.do(), JobNews):
+            watch.hear(news)
+            not_before[work.name] = time.monotonic() + POLL_SECONDS

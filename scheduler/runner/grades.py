@@ -1,38 +1,31 @@
-"""Scores the trials of a live study, by its gates or by an outside verifier."""
+"""Scores the trials of a study, by their gates or by an outside verifier."""
 
 from dataclasses import replace
 
+from scheduler.campaigns.catalog import Catalog
 from scheduler.grading import deliverables
-from scheduler.runner.live import LiveStudy, Writer
+from scheduler.runner.live import Store, Writer
+from scheduler.runner.scoring import Learned, conclude, learned_in, progress_of
 from scheduler.state import events as ev
-from scheduler.state.scoring import Learned, conclude, learned_in, progress_of
-from scheduler.state.study_state import Casebook, Trial, TrialKey
-from scheduler.store.deliverables import read_source
+from scheduler.state.study_state import StudyState
+from scheduler.state.trials import Trial
 
 
 class Grader:
-    """Turns a trial's record into its scores."""
+    """Turns a trial's readings and deliverable into its scores."""
 
-    def __init__(self, live: LiveStudy) -> None:
-        self._live = live
-
-    def is_builtin(self, book: Casebook, key: TrialKey) -> bool:
-        return self._live.spec(book, key.agent).builtin is not None
-
-    def is_verified_outside(self, book: Casebook, key: TrialKey) -> bool:
-        """Whether its outcome is posted. A built-in agent delivers nothing for a verifier."""
-        has_verifier = key.campaign in self._live.study.service.verifiers
-        return has_verifier and not self.is_builtin(book, key)
+    def __init__(self, store: Store) -> None:
+        self._store, self._setup = store, store.setup
 
     def learned(self, campaign: str, delivery: ev.DeliverableReceived | None) -> Learned | None:
         """Run and score a deliverable. It is slow, so hold no lock."""
-        gate = self._live.campaigns[campaign].learning
+        gate = self._setup.campaigns[campaign].learning
         if gate is None or not self._runs_predictor(campaign):
             return None
         if delivery is None:
             return Learned(0.0, "nothing was delivered")
-        source = read_source(self._live.ledger.database, delivery.sha256)
-        inputs = self._live.cards[campaign].inputs
+        source = self._store.deliverable(delivery.sha256)
+        inputs = Catalog(self._setup.campaigns[campaign]).inputs
         try:
             return Learned(
                 float(gate.score(deliverables.predictions(delivery.kind, source, inputs)))
@@ -41,40 +34,45 @@ class Grader:
             return Learned(0.0, str(fault))
 
     def scores(
-        self, book: Casebook, trial: Trial, last_round: int, learned: Learned | None
+        self,
+        state: StudyState,
+        trial: Trial,
+        last_round: int,
+        learned: Learned | None,
+        fault: str = "",
     ) -> ev.Progress:
         """A trial's scores up to a round, with its outcome if that ended a full budget."""
-        campaign = self._live.campaigns[trial.key.campaign]
-        scores = progress_of(campaign, trial.readings(last_round), trial.note)
+        campaign = self._setup.campaigns[trial.key.campaign]
+        scores = progress_of(campaign, trial.readings(last_round), fault or trial.note)
         if not trial.finished or last_round < campaign.rounds:
             return scores
-        if self.is_verified_outside(book, trial.key):
+        if self._setup.is_verified_outside(state, trial.key):
             scores = _as_posted(scores, trial)
         else:
             conclude(scores, campaign, learned, trial.lost, trial.readings(last_round))
-        if self._was_cut_short(book, trial):
+        if self._was_cut_short(state, trial):
             scores = replace(scores, learning=None, outcome=None, note="Stopped before delivery.")
         return replace(scores, outcome=trial.ruling.outcome) if trial.ruling else scores
 
     def regrade(self, writer: Writer, trial: Trial, learned: Learned | None = None) -> None:
         """Score a trial again, keeping its learning score unless there is a new one."""
-        if trial.progress is None or writer.book.is_void(trial.key):
+        if trial.progress is None or writer.state.is_void(trial.key):
             return
         if (
             learned is None
-            and trial.key in writer.book.ungraded
+            and trial.key in writer.state.ungraded
             and self._runs_predictor(trial.key.campaign)
         ):
             return  # Its new deliverable is being graded, and that takes in the rest.
         scores = self.scores(
-            writer.book, trial, trial.scored, learned or learned_in(trial.progress)
+            writer.state, trial, trial.scored, learned or learned_in(trial.progress)
         )
         key = trial.key
         writer.record(ev.TrialRegraded(key.campaign, key.agent, key.wave, scores))
 
-    def _was_cut_short(self, book: Casebook, trial: Trial) -> bool:
+    def _was_cut_short(self, state: StudyState, trial: Trial) -> bool:
         """Whether the operator stopped the study while the trial still had time to deliver."""
-        stopped, due = book.stopped_at, trial.deliver_by
+        stopped, due = state.stopped_at, trial.deliver_by
         if (
             not (stopped and due and stopped < due)
             or trial.deliveries
@@ -82,12 +80,12 @@ class Grader:
             or trial.posted
         ):
             return False
-        outside = not self.is_builtin(book, trial.key)
-        return outside and self._live.cards[trial.key.campaign].needs_deliverable
+        outside = not self._setup.is_builtin(state, trial.key)
+        return outside and self._setup.needs_deliverable(trial.key.campaign)
 
     def _runs_predictor(self, campaign: str) -> bool:
-        has_gate = self._live.campaigns[campaign].learning is not None
-        return has_gate and campaign not in self._live.study.service.verifiers
+        has_gate = self._setup.campaigns[campaign].learning is not None
+        return has_gate and campaign not in self._setup.service.verifiers
 
 
 def _as_posted(scores: ev.Progress, trial: Trial) -> ev.Progress:

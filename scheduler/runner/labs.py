@@ -1,121 +1,86 @@
-"""Takes jobs to their labs, and brings back what the labs say."""
+"""Follows a study's jobs at their labs, and records what the labs say."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
+from typing import Self
 
 from lab_adapters.inbox import InboxLab
-from lab_adapters.lab import JobReport, JobState
+from lab_adapters.lab import JobState, Lab
 from labquota_base.errors import InputError
-from scheduler.runner.lab_jobs import ending_of_job, job_of
-from scheduler.runner.live import LiveStudy, Writer
+from scheduler.runner.jobs import JobFollower, JobNews, job_of
+from scheduler.runner.live import LiveStudy, Store, Writer
 from scheduler.runner.restoration import Restoration
-from scheduler.service.background import describe
 from scheduler.state import events as ev
-from scheduler.state.study_state import Casebook, LabJob
-from scheduler.store.database import StoreError
+from scheduler.state.trials import LabJob
 from scheduler.store.journal import DatabaseJournal
-from scheduler.studyfile.durations import seconds_of
 
-UNREACHABLE = "unreachable"
-HELD = "held"
-_ENDED = (JobState.COMPLETED, JobState.FAILED, JobState.NOT_RUN)
 _NEWS_EVERY = timedelta(seconds=30)  # A lab that reports its progress must not flood the ledger.
-_LONGEST_MESSAGE = 1000
 
 
-class LabRunner:
-    """Hands over only jobs whose intent is in the ledger. A lab starts each key at most once."""
+class Labs:
+    """Hands over only jobs whose intent is in the ledger. A lab starts each key at most once.
 
-    def __init__(self, live: LiveStudy) -> None:
-        self._live = live
+    Attributes:
+        adapters: By campaign.
+        restoration: Names the jobs of a stored study, and guards them after a restore.
+    """
+
+    def __init__(
+        self, store: Store, adapters: Mapping[str, Lab], restoration: Restoration | None = None
+    ) -> None:
+        self.adapters, self.restoration = adapters, restoration
+        self._store, self._follower = store, JobFollower()
+
+    @classmethod
+    def of(cls, live: LiveStudy) -> Self:
+        """The labs that a stored study's file names."""
         labs = live.study.labs(DatabaseJournal(live.ledger))
-        self._labs = dict(zip(live.campaigns, labs, strict=True))
-        self._submitted: set[str] = set()
-        self.restoration = Restoration(live, self._labs)
+        adapters = dict(zip(live.campaigns, labs, strict=True))
+        return cls(live, adapters, Restoration(live, adapters))
 
     def lab_key(self, key: str) -> str:
         """The name under which a lab knows a job."""
-        return self.restoration.names.of(key)
+        return self.restoration.names.of(key) if self.restoration else key
 
-    def awaits_approval(self, book: Casebook, job: LabJob) -> bool:
-        open_round = book.open_round(job.campaign)
-        needed = self._live.study.service.approve_rounds and job.sent_at is None
-        return needed and open_round is not None and not open_round.approved
-
-    def is_stalled(self, job: LabJob) -> bool:
-        patience = timedelta(seconds=seconds_of(self._live.study.service.stalled_after))
-        return job.sent_at is not None and datetime.now(UTC) - job.sent_at > patience
-
-    def sendable(self, book: Casebook) -> Iterator[LabJob]:
-        """The jobs that may go to their labs now, the longest waiting first."""
-        study, jobs = self._live.study, [job for name in self._labs if (job := book.job(name))]
-        busy = Counter(study.robot(job.campaign) for job in jobs if job.sent_at)
-        for job in sorted(jobs, key=lambda job: job.since):
-            robot, spec = study.robot(job.campaign), study.lab_specs[job.campaign]
-            if not (job.sent_at or self.awaits_approval(book, job) or busy[robot] >= spec.max_jobs):
-                busy[robot] += 1
-                yield job
-
-    def visit(self, job: LabJob) -> None:
+    def follow(self, key: str) -> JobNews:
         """Ask a lab about a job that has been recorded as sent, and record any news."""
-        with self._live.reading() as book:
-            stopping = book.machine.stopping
-        try:
-            report = self._ask(job, stopping)
-        except StoreError:
-            raise
-        except Exception as error:
-            report = JobReport(JobState.UNKNOWN, message=describe(error))
-            state = UNREACHABLE
+        with self._store.reading() as state:
+            job, stopping = state.jobs[key], state.stopping
+        campaign = self._store.setup.campaigns[job.campaign]
+        doubt = self.restoration.withhold(job) if self.restoration else None
+        order = job_of(campaign, self.lab_key(key), job.designs, job.wave, key)
+        if doubt:
+            news = JobNews(order, 0, doubt)
         else:
-            if report.state is JobState.COMPLETED and len(report.readings) != len(job.designs):
-                message = (
-                    f"the lab gave {len(report.readings)} readings for {len(job.designs)} wells"
-                )
-                report = JobReport(JobState.UNKNOWN, message=message)
-            state = HELD if report.held else report.state.value
-        with self._live.writing() as writer:
-            current = writer.book.job(job.campaign)
-            if current and current.key == job.key:  # The operator may have settled it meanwhile.
-                self._record(writer, current, state, report)
+            lab = self.adapters[job.campaign]
+            news = self._follower.ask(lab, order, campaign.replicates, cancel=stopping)
+        with self._store.writing() as writer:
+            current = writer.state.job(job.campaign)
+            if current and current.key == key:  # The operator may have settled it meanwhile.
+                _record(writer, current, news)
+        return news
 
     def hand_in(self, job: LabJob, filename: str, data: bytes, **settings: str) -> None:
         """Complete a job at an inbox from an uploaded file. See `InboxLab.hand_in`."""
-        if not isinstance(lab := self._labs[job.campaign], InboxLab):
+        if not isinstance(lab := self.adapters[job.campaign], InboxLab):
             raise InputError(f"the lab of {job.campaign} is not an inbox", "Settle the job.")
         lab.hand_in(self.lab_key(job.key), filename, data, **settings)
-        self.visit(job)
+        self.follow(job.key)
 
     def withdraw(self, job: LabJob) -> None:
         """Tell a lab that a job that the operator has settled is no longer wanted."""
         with suppress(Exception):  # It is settled whatever the lab says, and the lab may be gone.
-            self._labs[job.campaign].cancel(self.lab_key(job.key))
+            self.adapters[job.campaign].cancel(self.lab_key(job.key))
 
-    def _ask(self, job: LabJob, stopping: bool) -> JobReport:
-        if doubt := self.restoration.withhold(job):
-            return doubt
-        lab, key = self._labs[job.campaign], self.lab_key(job.key)
-        if stopping:
-            return lab.cancel(key)
-        if key in self._submitted:
-            return lab.poll(key)
-        # After a restart nobody knows whether the lab heard, and `submit` is safe to repeat.
-        campaign = self._live.campaigns[job.campaign]
-        report = lab.submit(job_of(campaign, key, job.designs, job.wave, job.key))
-        self._submitted.add(key)
-        return report
 
-    def _record(self, writer: Writer, job: LabJob, state: str, report: JobReport) -> None:
-        message = report.message[:_LONGEST_MESSAGE]
-        if report.state in _ENDED:
-            # A correction finds a well by its reading, so no two wells may share the object.
-            readings = tuple(replace(reading) for reading in report.readings)
-            report = replace(report, readings=readings, message=message)
-            writer.record(ending_of_job(job.campaign, job.key, self.lab_key(job.key), report))
-        elif state != job.state or (
-            message != job.message and writer.now > job.since + _NEWS_EVERY
-        ):
-            writer.record(ev.JobSeen(job.campaign, job.key, state, message))
+def _record(writer: Writer, job: LabJob, news: JobNews) -> None:
+    report = news.report
+    if news.ended:
+        charged = report.state is not JobState.NOT_RUN
+        end = report.readings, charged, report.message, report.extra_wells
+        writer.record(ev.JobEnded(job.campaign, job.key, *end))
+    elif news.state != job.state or (
+        report.message != job.message and writer.now > job.since + _NEWS_EVERY
+    ):
+        writer.record(ev.JobSeen(job.campaign, job.key, news.state, report.message))

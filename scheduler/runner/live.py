@@ -1,41 +1,60 @@
 """A running study as one process holds it. The database has the last word."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Protocol
 
 import sqlalchemy as sa
 
-from scheduler.service.agents.cards import Card
-from scheduler.service.errors import RefusedError, quoted
+from scheduler.runner.setup import Setup
 from scheduler.state import events as ev
-from scheduler.state.study_state import Casebook
+from scheduler.state.campaign_state import TimeLimits
+from scheduler.state.study_state import StudyState
+from scheduler.state.transitions import apply
+from scheduler.store.deliverables import read_source
 from scheduler.store.ledger import Entry, Ledger
 from scheduler.studyfile.durations import seconds_of
-from scheduler.studyfile.schema import AgentSpec
 from scheduler.studyfile.study import Study
 
 
 @dataclass
 class Writer:
-    """One transaction. Its events are stored together or not at all."""
+    """One transaction. Its events are kept together or not at all."""
 
-    book: Casebook
+    state: StudyState
     now: datetime
-    connection: sa.Connection
-    _ledger: Ledger
+    entries: Sequence[Entry]
+    keep: Callable[[Entry], object]
+    connection: sa.Connection | None = None
 
     def record(self, event: ev.Event) -> int:
-        """Add an event if the machine takes it, and return its place in the ledger."""
-        self.book.apply(event, self.now)
-        self._ledger.add(self.connection, Entry(self.book.length, self.now, event))
-        return self.book.length
+        """Add an event if the state takes it, and return its place in the ledger."""
+        apply(self.state, event, self.now)
+        self.keep(Entry(self.state.length, self.now, event))
+        return self.state.length
+
+
+class Store(Protocol):
+    """Where the runner finds a study's state, and records its events."""
+
+    setup: Setup
+
+    def reading(self) -> AbstractContextManager[StudyState]:
+        """The state, which stands still meanwhile. Change nothing in it."""
+
+    def writing(self) -> AbstractContextManager[Writer]:
+        """The latest state, with every other writer held off."""
+
+    def deliverable(self, sha256: str) -> str:
+        """The source of a delivered predictor."""
 
 
 class LiveStudy:
-    """A study's ledger and the state that follows from it, for many threads.
+    """The `Store` of a study whose ledger is in a database, for many threads and processes.
 
     Nobody sees an event before it is on disk. Hold `reading` only to copy what is needed, and do
     slow work on `entries()`, which no writer waits for.
@@ -48,90 +67,75 @@ class LiveStudy:
     def __init__(self, study: Study, ledger: Ledger) -> None:
         self.study = study
         self.ledger = ledger
-        self.campaigns = {campaign.name: campaign for campaign in study.campaigns}
-        verifiers = study.service.verifiers
-        self.cards = {name: Card(each, name in verifiers) for name, each in self.campaigns.items()}
+        self.setup = Setup.of(study)
+        self.campaigns = self.setup.campaigns
         self.shared = not ledger.database.address.is_sqlite
         self.listeners: list[Callable[[], object]] = []
-        self._specs: Mapping[str, AgentSpec] = {agent.name: agent for agent in study.agents}
         self._lock = threading.Lock()
-        self._book = self.new_book()
+        self._state = self.new_state()
         self._follow()
 
     @property
     def turns(self) -> int:
         """Changes whenever what a trial should do next may have."""
-        return self._book.turns
+        return self._state.turns
 
-    def entries(self) -> list[Entry]:
-        """The ledger as it stands."""
+    def entries(self, after: int = 0) -> list[Entry]:
+        """The ledger as it stands, less its first entries."""
         with self._lock:
-            return self.ledger.entries[:]
+            return self.ledger.entries[after:]
 
-    def spec(self, book: Casebook, agent: str) -> AgentSpec:
-        """How an agent runs. A command or a webhook can come only from the study file."""
-        if agent in self._specs:
-            return self._specs[agent]
-        return AgentSpec(name=agent, builtin=book.added[agent].builtin)
-
-    def campaign_named(self, name: str) -> str:
-        """The name, if the study has such a campaign."""
-        if name not in self.campaigns:
-            known = ", ".join(self.campaigns)
-            raise RefusedError(404, f"There is no campaign {quoted(name)}. There are: {known}.")
-        return name
+    def deliverable(self, sha256: str) -> str:
+        return read_source(self.ledger.database, sha256)
 
     def refresh(self) -> None:
         """Take in what other processes have stored."""
         if self.ledger.is_current():  # Asked without the lock, so that no writer waits for it.
             return
         with self._lock:
-            before = self._book.length
+            before = self._state.length
             self.ledger.refresh()
             self._follow()
-            news = self._book.length != before
+            news = self._state.length != before
         if news:
             self._announce()
 
     @contextmanager
-    def reading(self) -> Iterator[Casebook]:
-        """The state, which stands still meanwhile. Change nothing in it."""
+    def reading(self) -> Iterator[StudyState]:
         with self._lock:
-            yield self._book
+            yield self._state
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
-        """The latest state, with every other writer of any process held off."""
         with self._lock:
-            before = self._book.length
+            before = self._state.length
             try:
                 with self.ledger.locked() as connection:
                     self._follow()
-                    yield Writer(self._book, datetime.now(UTC), connection, self.ledger)
+                    keep = partial(self.ledger.add, connection)
+                    yield Writer(
+                        self._state, datetime.now(UTC), self.ledger.entries, keep, connection
+                    )
             finally:
-                if self._book.length > len(self.ledger.entries):  # It took what was not stored.
-                    self._book = self.new_book()
+                if self._state.length > len(self.ledger.entries):  # It took what was not stored.
+                    self._state = self.new_state()
                 self._follow()
-            news = self._book.length != before
+            news = self._state.length != before
         if news:
             self._announce()
 
-    def new_book(self) -> Casebook:
+    def new_state(self) -> StudyState:
         """The state before any event but the first."""
-        study, delivery = self.study, self.study.service.delivery_deadline
-        orders = {
-            name: campaign.spec.round_deadline or study.settings.round_deadline
-            for name, campaign in self.campaigns.items()
-        }
-        return Casebook(
-            self.ledger.started,
-            {name: seconds_of(deadline) for name, deadline in orders.items()},
-            {name: seconds_of(delivery or deadline) for name, deadline in orders.items()},
-        )
+        study, limits = self.study, {}
+        for name, campaign in self.campaigns.items():
+            orders = campaign.spec.round_deadline or study.settings.round_deadline
+            durations = orders, study.service.delivery_deadline or orders
+            limits[name] = TimeLimits(*(timedelta(seconds=seconds_of(d)) for d in durations))
+        return StudyState(self.ledger.started, time_limits=limits)
 
     def _follow(self) -> None:
-        for entry in self.ledger.entries[self._book.length :]:
-            self._book.apply(entry.event, entry.at)
+        for entry in self.ledger.entries[self._state.length :]:
+            apply(self._state, entry.event, entry.at)
 
     def _announce(self) -> None:
         for listener in self.listeners:

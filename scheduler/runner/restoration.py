@@ -6,11 +6,10 @@ journal holds the `Restore`, and the name of each job that has been let go since
 """
 
 import json
-import re
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,17 +17,15 @@ from lab_adapters.inbox import InboxLab
 from lab_adapters.inbox.layout import lay_out
 from lab_adapters.lab import Job, JobReport, JobState, Lab
 from scheduler.runner.live import LiveStudy
-from scheduler.service.errors import RefusedError, quoted
 from scheduler.state import events as ev
-from scheduler.state.machine import StudyMachine
-from scheduler.state.study_state import LabJob
 from scheduler.state.tasks import CollectOrders, Measure, Release
+from scheduler.state.transitions import replay
+from scheduler.state.trials import LabJob
 from scheduler.store.database import StoreError
 from scheduler.store.journal import DatabaseJournal
 from scheduler.store.ledger import Ledger
 
 _ENTRY = "service/restored"
-_JOB_KEY = r"c([1-9]\d*)-w[1-9]\d*-r[1-9]\d*-j[1-9]\d*"
 _WITHOUT_REAGENTS = ("replay", "twin")
 
 
@@ -95,23 +92,23 @@ def mark_restored(ledger: Ledger, taken_at: datetime) -> bool:
     if ledger.finished or all(each["lab"]["kind"] in _WITHOUT_REAGENTS for each in campaigns):
         return False
     names, events = JobNames(ledger), ledger.events
-    # `labquota run` records a job only when it has ended.
+    # In release 0.1, `labquota run` recorded a job only when it had ended.
     sent = {e.key: names.of(e.key) for e in events if isinstance(e, ev.JobSent | ev.JobEnded)}
-    machine = StudyMachine.replay(events)
+    state = replay(events)
     # A job whose designs are settled keeps its name, so that its adapter or lab knows a repeat.
-    tasks = map(machine.task, range(len(machine.campaigns)))
+    tasks = (campaign.task for campaign in state.campaigns)
     sent |= {task.key: names.of(task.key) for task in tasks if isinstance(task, Measure)}
     states = {event.key: event.state for event in events if isinstance(event, ev.JobSeen)}
     running = [key for key, state in states.items() if state == JobState.RUNNING]
     taken = taken_at.isoformat(timespec="seconds")
     names.store(Restore(taken, secrets.token_hex(4), sent, running))
-    if not (machine.paused or machine.stopping):
+    if not (state.paused or state.stopping):
         why = f"restored from a backup of {taken}, which ends at event {len(events):,}"
         # The pause stops the deadlines only from now. The service may have been down, and no
         # order has survived, since the last event.
         lost = max(round((datetime.now(UTC) - ledger.entries[-1].at).total_seconds(), 1), 0.0)
-        for number, name in enumerate(machine.plan.campaign_names):
-            if isinstance(machine.task(number), CollectOrders | Release):
+        for name in state.plan.campaign_names:
+            if isinstance(state.task(name), CollectOrders | Release):
                 ledger.append(ev.DeadlineExtended(name, lost, who="labquota", why=why))
         ledger.append(ev.StudyPaused(who="labquota", why=why))
     return True
@@ -122,13 +119,13 @@ class Restoration:
 
     def __init__(self, live: LiveStudy, labs: dict[str, Lab]) -> None:
         self.names = JobNames(live.ledger)
-        self._live, self._labs = live, labs
+        self._live, self.labs = live, labs
         self._read_at = len(live.ledger.entries)
 
     def warning(self) -> str | None:
         """The alert, for as long as the operator has not reconciled."""
         with suppress(StoreError):  # The alert about the database must still get out.
-            self._catch_up()
+            self.catch_up()
         restore = self.names.restore
         if restore is None or restore.received is not None:
             return None
@@ -142,7 +139,7 @@ class Restoration:
         kind = self._live.study.lab_specs[job.campaign].kind
         if self.names.restore is None or kind in _WITHOUT_REAGENTS or self.names.given(job.key):
             return None
-        self._catch_up()
+        self.catch_up()
         restore = self.names.restore
         # A job that falls back into a queue is one that its adapter may start again.
         if job.key in restore.running and job.state not in ("queued", "held", "unknown"):
@@ -162,58 +159,13 @@ class Restoration:
             self.names.give(job.key, self.names.of(job.key))
         return None
 
-    def describe(self) -> dict[str, object]:
-        """What the operator needs to compare the ledger with the labs' own records."""
-        restore = self._restore()
-        with self._live.reading() as book:
-            ended = [key for key, job in book.jobs.items() if job.state == "ended"]
-        folders = {path.name for lab in self._labs.values() for path in self._folders(lab)}
-        known = set(map(self.names.of, ended))
-        return {
-            "taken_at": restore.taken_at,
-            "prefix": f"{self._live.ledger.run_id}-",
-            "ended": ended,
-            "in_inboxes": sorted(folders - known),
-            "received": restore.received,
-        }
-
-    def reconcile(self, received: Iterable[str], who: str, why: str) -> int:
-        """Take the operator's word for what the labs have, and resume. Returns its sequence."""
-        restore, keys = self._restore(), sorted(set(map(self._key_in, received)))
-        with self._live.reading() as book:
-            if book.machine.stopping or book.machine.ended:
-                raise RefusedError(409, "The study sends no more jobs. Settle any that is unknown.")
-        self.names.store(replace(restore, received=keys))
-        said = f"reconciled with the labs, which had {', '.join(keys) or 'no further job'}: {why}"
-        with self._live.writing() as writer:
-            if not writer.book.machine.paused:
-                writer.record(ev.StudyPaused(who=who, why="to reconcile with the labs"))
-            return writer.record(ev.StudyResumed(who=who, why=said))
-
-    def _restore(self) -> Restore:
-        self._catch_up()
-        if self.names.restore is None:
-            raise RefusedError(409, "This study has not been restored from a backup.")
-        return self.names.restore
-
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
         """Another process may have reconciled, and then it has added an event."""
         if self.names.restore and (length := len(self._live.ledger.entries)) != self._read_at:
             self.names.reread()
             self._read_at = length
 
-    def _key_in(self, name: str) -> str:
-        run_id = self._live.ledger.run_id
-        found = re.fullmatch(rf"(?:{run_id}-(?:[0-9a-f]+-)?)?({_JOB_KEY})", name.strip().lower())
-        if not found or int(found[2]) > len(self._labs):
-            raise RefusedError(
-                400,
-                f"{quoted(name)} is not a job of this study. Write it as c1-w1-r2-j1, or as the "
-                f"lab has it, from {run_id} on.",
-            )
-        return found[1]
-
-    def _folders(self, lab: Lab, key: str = "") -> Iterator[Path]:
+    def folders(self, lab: Lab, key: str = "") -> Iterator[Path]:
         if isinstance(lab, InboxLab):
             inbox = lab.folder_of(self._live.ledger.run_id).parent
             yield from sorted(inbox.glob(f"{self._live.ledger.run_id}-*{key}"))
@@ -221,7 +173,7 @@ class Restoration:
     def _same_job_in_inbox(self, job: LabJob) -> str | None:
         """The name of a folder that already holds this very job, well for well."""
         replicates = self._live.study.lab_specs[job.campaign].replicates
-        for folder in self._folders(self._labs[job.campaign], job.key):
+        for folder in self.folders(self.labs[job.campaign], job.key):
             batch = lay_out(Job(folder.name, "", job.designs, {}, ()), "", None, replicates).batch
             with suppress(OSError, ValueError, KeyError, TypeError):
                 if json.loads((folder / "request.json").read_bytes())["designs"] == batch:

@@ -1,4 +1,4 @@
-"""Scores a trial on its readings and its predictor. `run` and `serve` both use it."""
+"""Scores a trial on its readings and its predictor."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

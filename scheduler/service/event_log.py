@@ -22,8 +22,8 @@ class EventLog:
     def __call__(self) -> None:
         live = self._service.live
         with self._lock:
-            with live.reading() as book:
-                news, self._told = live.ledger.entries[self._told : book.length], book.length
+            with live.reading() as state:
+                news, self._told = live.ledger.entries[self._told : state.length], state.length
             for sequence, _, event in news if self._service.leading else ():
                 if line := _line(event):
                     fields = {

@@ -32,6 +32,6 @@ class Heartbeat:
     def _extend_deadlines(self, seconds: float) -> None:
         why = f"the service was unavailable for {seconds:g} s"
         with self._live.writing() as writer:
-            for name in () if writer.book.machine.paused else self._live.campaigns:
-                if writer.book.deadline(name, writer.now):
+            for name in () if writer.state.paused else self._live.campaigns:
+                if writer.state.deadline(name, writer.now):
                     writer.record(ev.DeadlineExtended(name, seconds, who="labquota", why=why))

@@ -7,23 +7,19 @@ Stored ledgers are never rewritten. So no kind or field is renamed or removed, a
 or in a class that an event holds, needs a default that means what ledgers without it meant.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from lab_adapters.lab import Reading
+from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 
 Ending = Literal["confident", "waves", "budget", "nothing_to_gain", "stopped"]
 
 
-class Occasional:
-    """An event that is not a step of every round. The machine looks for those first."""
-
-    __slots__ = ()
-
-
 @dataclass(slots=True)
-class StudyStarted(Occasional):
+class StudyStarted:
     """The first event. `source` holds the study file, data hashes and labquota's version."""
 
     plan: Plan
@@ -106,14 +102,29 @@ class RoundReleased:
 
 
 @dataclass(slots=True)
-class StudyEnded(Occasional):
+class RoundReported:
+    """A whole round that a lab ran by itself, as its history tells it. It is never stored.
+
+    The round has already happened, so it is taken even if it broke the study's limits.
+    """
+
+    campaign: str
+    wave: int
+    round: int
+    quotas: Sequence[int]
+    traces: Sequence[Trace]
+    measured: int
+
+
+@dataclass(slots=True)
+class StudyEnded:
     """No campaign has anything left to do."""
 
     reason: Ending
 
 
 @dataclass(slots=True)
-class OrderQueued(Occasional):
+class OrderQueued:
     """A trial's designs for its next round. They are placed if its quota then covers them."""
 
     campaign: str
@@ -122,7 +133,7 @@ class OrderQueued(Occasional):
 
 
 @dataclass(slots=True)
-class AgentForfeited(Occasional):
+class AgentForfeited:
     """A trial will not order in the open round, so nobody waits for it."""
 
     campaign: str
@@ -131,7 +142,7 @@ class AgentForfeited(Occasional):
 
 
 @dataclass(slots=True)
-class DeliveryForfeited(Occasional):
+class DeliveryForfeited:
     """A finished trial will not deliver, so nobody waits for it."""
 
     campaign: str
@@ -141,7 +152,7 @@ class DeliveryForfeited(Occasional):
 
 
 @dataclass(slots=True)
-class JobSent(Occasional):
+class JobSent:
     """The intent to hand a job to its lab, stored before the lab hears of it."""
 
     campaign: str
@@ -149,7 +160,7 @@ class JobSent(Occasional):
 
 
 @dataclass(slots=True)
-class JobSeen(Occasional):
+class JobSeen:
     """A job's state has changed at the lab, or is `unknown`, or the lab is `unreachable`."""
 
     campaign: str
@@ -159,7 +170,7 @@ class JobSeen(Occasional):
 
 
 @dataclass(slots=True)
-class DeliverableReceived(Occasional):
+class DeliverableReceived:
     """A trial's predictor. Its source is stored beside the ledger, under its hash."""
 
     campaign: str
@@ -171,7 +182,7 @@ class DeliverableReceived(Occasional):
 
 
 @dataclass(slots=True)
-class OutcomePosted(Occasional):
+class OutcomePosted:
     """An outside verifier's judgement of a trial. Scores are divided by their gates."""
 
     campaign: str
@@ -183,7 +194,7 @@ class OutcomePosted(Occasional):
 
 
 @dataclass(slots=True)
-class TrialRegraded(Occasional):
+class TrialRegraded:
     """New scores for a trial, after a correction, a later deliverable or a late verifier."""
 
     campaign: str
@@ -193,7 +204,7 @@ class TrialRegraded(Occasional):
 
 
 @dataclass(slots=True, kw_only=True)
-class Intervention(Occasional):
+class Intervention:
     """Something that the operator did."""
 
     who: str
@@ -330,8 +341,26 @@ class SecretReissued(Intervention):
     wave: int = 0
 
 
-LiveEvent = (
-    AgentForfeited
+Decision = RoundOpened | CampaignRested
+OfTrial = (
+    DeliverableReceived
+    | DeliveryForfeited
+    | OutcomePosted
+    | TrialRegraded
+    | OutcomeCorrected
+    | TrialVoided
+)
+
+Event = (
+    StudyStarted
+    | RoundOpened
+    | CampaignRested
+    | OrderPlaced
+    | OrdersClosed
+    | JobEnded
+    | RoundReleased
+    | StudyEnded
+    | AgentForfeited
     | OrderQueued
     | DeliveryForfeited
     | JobSent
@@ -354,16 +383,4 @@ LiveEvent = (
     | JobSettled
     | ResultsUploaded
     | SecretReissued
-)
-
-Event = (
-    StudyStarted
-    | RoundOpened
-    | CampaignRested
-    | OrderPlaced
-    | OrdersClosed
-    | JobEnded
-    | RoundReleased
-    | StudyEnded
-    | LiveEvent
 )

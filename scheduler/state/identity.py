@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from importlib.metadata import version
 
 from scheduler.campaigns.summary import science_of
-from scheduler.engine.registry import make_policy
+from scheduler.engine.registry import make_policy, unversioned
 from scheduler.state.defaults import choices_of, rules_of
 from scheduler.state.events import StudyStarted
 from scheduler.studyfile.schema import AgentSpec
@@ -136,6 +136,10 @@ def _as_written(started: StudyStarted) -> dict[str, object]:
 
 def _in_settings(stored: StudyStarted, given: StudyStarted) -> Iterator[str]:
     old, new = _as_written(stored), _as_written(given)
+    # A file may name the version that its study has, or no version at all.
+    name = unversioned(stored.plan.settings.policy)
+    if new["policy"] in (name, f"{name}@{stored.policy_version}"):
+        new["policy"] = old["policy"]
     for key in old:
         if old[key] != new[key]:
             yield f"{key} was {_shown(old[key])} and is now {_shown(new[key])}"

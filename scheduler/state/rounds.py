@@ -1,43 +1,13 @@
 """One open round: its orders, its jobs, its retries and its replacements."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from itertools import chain
 
 from lab_adapters.lab import Reading
-from labquota_base.errors import LabquotaError
+from scheduler.state.errors import OrderRefusedError, TransitionError
 from scheduler.state.tasks import CollectOrders, Measure, Release, Task
+from scheduler.state.trials import Asked, Order, Trial
 from scheduler.state.wells import CONTROLS, Wanted, Wells
-
-
-class TransitionError(LabquotaError):
-    """An event does not fit the study's state."""
-
-
-class OrderRefusedError(LabquotaError):
-    """An order breaks a rule. It costs nothing and changes nothing."""
-
-
-@dataclass(slots=True)
-class TrialAccount:
-    """What one trial has been offered, has ordered, and has lost to the lab.
-
-    Attributes:
-        missing: The round in which the lab lost each design. A later round may order it again.
-    """
-
-    offered: int = 0
-    lost: int = 0
-    designs: set[str] = field(default_factory=set)
-    missing: dict[str, int] = field(default_factory=dict)
-
-    def refuse_repeats(self, designs: Sequence[str], repeatable: Collection[str]) -> None:
-        """Refuse a design that is there twice, or was ordered before and is not repeatable."""
-        taken = self.designs.difference(repeatable)
-        for design in designs:
-            if design in taken:
-                raise OrderRefusedError(f"This trial has ordered {design!r} more than once.")
-            taken.add(design)
 
 
 class OpenRound:
@@ -49,7 +19,7 @@ class OpenRound:
         claim: How many wells it may still be charged for; the budget keeps them free.
         replacing: Whether it has asked for replacements of lost wells.
         approved: Whether the operator has let it go to the lab.
-        sent: The key of the last job that a live service handed to the lab.
+        sent: The key of the last job that was handed to the lab.
         recount_losses: Whether a reading that it counted on may have been retracted.
         controls: The control designs that are yet to join its first job.
     """
@@ -65,7 +35,7 @@ class OpenRound:
         collect: CollectOrders,
         finishing: tuple[int, ...],
         wells: Wells,
-        trials: dict[int, TrialAccount],
+        trials: dict[int, Trial],
         retries: int,
     ) -> None:
         self.task: Task = collect
@@ -102,10 +72,7 @@ class OpenRound:
     def place(self, agent: int, designs: tuple[str, ...]) -> None:
         """Accept an order, or refuse it and change nothing."""
         self.check(agent, designs)
-        trial = self._trials[agent]
-        trial.designs.update(designs)
-        if trial.missing:
-            trial.missing = {d: lost_in for d, lost_in in trial.missing.items() if d not in designs}
+        self._end_turn(agent).place(Order(self._collect.round, designs))
         self._fresh_orders[agent] = designs
         self.orders[agent] = self.orders.get(agent, ()) + designs
 
@@ -124,11 +91,12 @@ class OpenRound:
         if len(distinct) < len(designs) or not trial.designs.isdisjoint(distinct):
             trial.refuse_repeats(designs, self._repeatable(agent))
 
-    def excuse(self, agent: int) -> None:
+    def excuse(self, agent: int, note: str) -> None:
         """Stop waiting for an agent's order."""
         if not self.awaits(agent):
             raise TransitionError("No order is awaited from this trial.")
         self._excused |= {agent}
+        self._end_turn(agent).note = note
 
     def add_controls(self, controls: tuple[str, ...]) -> None:
         """Have its first job measure these too, whatever the agents order."""
@@ -163,6 +131,8 @@ class OpenRound:
 
     def close_orders(self) -> None:
         """Send what was ordered to the lab. A silent agent forfeits its quota."""
+        for agent in self.awaited:
+            self._end_turn(agent).note = f"No order arrived in round {self._collect.round}."
         wanted = self._wells.wanted(self._fresh_orders)
         if self.controls:
             wanted[CONTROLS], self.controls = list(self.controls), ()
@@ -184,6 +154,12 @@ class OpenRound:
             self._excused = frozenset()
             return
         self._finish(any_lost=bool(lost))
+
+    def _end_turn(self, agent: int) -> Trial:
+        assert isinstance(self.task, CollectOrders)
+        trial = self._trials[agent]
+        trial.steps.append(Asked(self.task.round, self.task.quotas[agent]))
+        return trial
 
     def _repeatable(self, agent: int) -> list[str]:
         """What the lab lost in earlier rounds, and of this round only a batch lost whole."""
@@ -216,5 +192,6 @@ class OpenRound:
         if any_lost or self.replacing or self.recount_losses:
             for agent, designs in self.orders.items():
                 replacements = len(self._fresh_orders.get(agent, ())) if self.replacing else 0
-                self._trials[agent].lost += len(designs) - replacements - len(self.results(agent))
+                lost = len(designs) - replacements - len(self.results(agent))
+                self._trials[agent].lost_to_lab += lost
         self.task, self.claim = self._release, 0

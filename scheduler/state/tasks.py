@@ -1,4 +1,4 @@
-"""What the state machine asks its driver to do next for a campaign."""
+"""The three things that a campaign's open round can be waiting for."""
 
 from typing import NamedTuple
 

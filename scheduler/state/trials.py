@@ -1,11 +1,13 @@
-"""What a live study keeps of each trial and each lab job."""
+"""What the state keeps of each trial and each lab job."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
 from lab_adapters.lab import Reading
 from scheduler.state import events as ev
+from scheduler.state.errors import OrderRefusedError
 
 
 class TrialKey(NamedTuple):
@@ -14,6 +16,10 @@ class TrialKey(NamedTuple):
     agent: str
     campaign: str
     wave: int
+
+    @classmethod
+    def of(cls, event: ev.OfTrial) -> "TrialKey":
+        return cls(event.agent, event.campaign, event.wave)
 
 
 class Asked(NamedTuple):
@@ -30,7 +36,7 @@ class Told(NamedTuple):
     results: dict[str, Reading]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Order:
     """An accepted order. It has `results` once the trial may see them.
 
@@ -44,11 +50,14 @@ class Order:
     refusal: str = ""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Trial:
     """A trial that has had a quota.
 
     Attributes:
+        offered: The sum of its quotas.
+        designs: Every design that it has ordered.
+        missing: The round in which the lab lost each design. A later round may order it again.
         steps: All that its agent did and learned, enough to bring a built-in one back.
         orders: Those that were placed.
         submitted: Those and the ones that were queued, which its agent sees as jobs.
@@ -56,12 +65,14 @@ class Trial:
         funded: The last round whose results it was given.
         scored: The last round that `progress` covers.
         finished: Whether it has seen the results of a full budget, so that it gets an outcome.
-        lost: Its wells that the lab lost or the operator retracted.
         gave_up: Whether its agent has gone without delivering.
         ruling: The operator's outcome for it, which outranks any other.
     """
 
     key: TrialKey
+    offered: int = 0
+    designs: set[str] = field(default_factory=set)
+    missing: dict[str, int] = field(default_factory=dict)
     steps: list[Asked | Told] = field(default_factory=list)
     orders: list[Order] = field(default_factory=list)
     submitted: list[Order] = field(default_factory=list)
@@ -72,12 +83,17 @@ class Trial:
     progress: ev.Progress | None = None
     finished: bool = False
     deliver_by: datetime | None = None
-    lost: int = 0
     lost_to_lab: int = 0
+    retracted: int = 0
     gave_up: bool = False
     posted: ev.OutcomePosted | None = None
     ruling: ev.OutcomeCorrected | None = None
     note: str = ""
+
+    @property
+    def lost(self) -> int:
+        """How many of its wells the lab lost or the operator retracted."""
+        return self.lost_to_lab + self.retracted
 
     @property
     def quotas(self) -> dict[int, int]:
@@ -93,8 +109,19 @@ class Trial:
         """The round of its latest order if that has readings, and else 0."""
         return self.orders[-1].round if self.orders and self.orders[-1].results else 0
 
+    def refuse_repeats(self, designs: Sequence[str], repeatable: Collection[str]) -> None:
+        """Refuse a design that is there twice, or was ordered before and is not repeatable."""
+        taken = self.designs.difference(repeatable)
+        for design in designs:
+            if design in taken:
+                raise OrderRefusedError(f"This trial has ordered {design!r} more than once.")
+            taken.add(design)
+
     def place(self, order: Order) -> None:
         """Add an order. One that was queued keeps its place among the jobs."""
+        self.designs.update(order.designs)
+        if self.missing:
+            self.missing = {d: lost for d, lost in self.missing.items() if d not in order.designs}
         if self.queued is None:
             self.submitted.append(order)
         self.orders.append(self.queued or order)
@@ -102,11 +129,14 @@ class Trial:
 
     def show(self, round_number: int, results: dict[str, Reading]) -> None:
         """Answer a round's orders. Another trial's replacement may have filled an earlier gap."""
+        orders = [order for order in self.orders[-2:] if order.round == round_number]
+        if len(orders) == 1 and orders[0].results is None:
+            orders[0].results = results  # Shared with `Told`, so a correction makes a copy.
+            return
         unshown = dict(results)
-        for order in reversed(self.orders):
-            if order.round == round_number:
-                answers = {d: unshown.pop(d) for d in order.designs if d in unshown}
-                order.results = answers | (order.results or {})
+        for order in reversed(orders):
+            answers = {d: unshown.pop(d) for d in order.designs if d in unshown}
+            order.results = answers | (order.results or {})
 
     def readings(self, last_round: int) -> dict[str, Reading]:
         """Its usable readings up to a round, as corrected."""
@@ -114,7 +144,7 @@ class Trial:
         return {design: reading for results in shown for design, reading in results.items()}
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class LabJob:
     """One job, from the closing of its orders.
 
@@ -132,5 +162,5 @@ class LabJob:
     state: str = "waiting"
     message: str = ""
     sent_at: datetime | None = None
-    readings: list[Reading] = field(default_factory=list)
+    readings: Sequence[Reading] = ()
     retracted: dict[int, list[tuple[Trial, Order]]] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from labquota_base.errors import InputError
 from scheduler.campaigns.rules import Rules
-from scheduler.engine.registry import make_policy
+from scheduler.engine.registry import make_policy, unversioned
 from scheduler.state.defaults import on_stored_defaults, other_libraries, read_differently, rules_of
 from scheduler.state.events import AgentAdded, StudyStarted
 from scheduler.state.identity import changes, moved_labs, without_newcomers
@@ -87,8 +87,9 @@ def _going_on(ledger: Ledger, given: StudyStarted) -> str:
     settings, version = ledger.started.plan.settings, ledger.started.policy_version
     make_policy(settings.policy, settings.options, version)  # Refuse before anything is stored.
     policy = ""
-    if (settings.policy, version) != (given.plan.settings.policy, given.policy_version):
-        policy = f"It keeps version {version} of the policy {settings.policy!r}."
+    name = unversioned(settings.policy)
+    if (name, version) != (unversioned(given.plan.settings.policy), given.policy_version):
+        policy = f"It keeps version {version} of the policy {name!r}."
     moved = _sentences(moved_labs(ledger.started, given), read_differently(ledger.started, given))
     if ledger.finished:
         finished = f"The study {ledger.name!r} has already finished. This is its stored result."

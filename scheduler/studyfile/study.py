@@ -21,7 +21,7 @@ from scheduler.campaigns.prepared import PreparedJobs, prepared_by
 from scheduler.campaigns.rules import LATEST_RULES, Rules, known_rules
 from scheduler.campaigns.spec import CampaignSpec
 from scheduler.engine.plan import Plan, SchedulerSettings, Sharing
-from scheduler.engine.registry import make_policy, policy_class
+from scheduler.engine.registry import make_policy, policy_class, unversioned
 from scheduler.studyfile.document import Document, Keys, read_document
 from scheduler.studyfile.durations import seconds_of
 from scheduler.studyfile.limits import check_sizes
@@ -74,7 +74,8 @@ class Study:
         if policy is None:
             return self
         policy_class(policy)
-        options = self.settings.options if policy == self.settings.policy else {}
+        is_same = unversioned(policy) == unversioned(self.settings.policy)
+        options = self.settings.options if is_same else {}
         settings = self.settings.model_copy(update={"policy": policy, "options": options})
         return replace(self, settings=settings)
 

@@ -1,5 +1,6 @@
 """`race` with one idea taken out or put in, to show what each is worth."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -31,8 +32,8 @@ class Assuming(Race):
 class OneCampaignAtATime(Race):
     """Plans each campaign by itself, so it cannot prefer one campaign to another."""
 
-    def allocate(self, view: RoundView) -> Allocation:
-        return super().allocate(replace(view, opening=(view.campaign,)))
+    def allocate_together(self, views: Iterator[RoundView]) -> Iterator[Allocation]:
+        return (self.allocate(replace(view, opening=(view.campaign,))) for view in views)
 
 
 class ThompsonAllocation(Thompson):

@@ -70,8 +70,7 @@ def _decide(scheduler: Scheduler) -> None:
     """Update the belief, and allocate the next wave's first round in every campaign."""
     campaigns = tuple(range(len(scheduler.plan.campaigns)))
     clocks = [Clock(2)] * len(campaigns)
-    for campaign in campaigns:
-        scheduler.allocate(campaign, clocks, campaigns[campaign:])
+    scheduler.allocate(campaigns, clocks)
 
 
 def _seconds(scheduler: Scheduler, clock: Callable[[], float]) -> float:

@@ -5,17 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lab_adapters.lab import Reading, WellStatus
 from labquota_base.arrays import Ints
 from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.plan import Plan
 from scheduler.state import events as ev
-from scheduler.state.machine import StudyMachine
-from scheduler.state.tasks import CollectOrders, Measure, Release
+from scheduler.state.study_state import StudyState
+from scheduler.state.tasks import CollectOrders, Release
 from simulations.sources.bank import NO_ORDER, BankedRuns
-
-# Banked agents have already seen their values, so a well need only say that it was measured.
-MEASURED = Reading(WellStatus.MEASURED, {"banked": 1.0})
+from simulations.sources.lockstep import Scripted
 
 
 class Script(NamedTuple):
@@ -63,7 +60,7 @@ class RunScripts:
         return ev.Progress(*script.scores[taken])
 
 
-class BankedPerformer:
+class BankedPerformer(Scripted):
     """Draws each trial's run with replacement. An agent's nth trial is alike for all policies."""
 
     def __init__(self, plan: Plan, scripts: Sequence[Sequence[RunScripts]]) -> None:
@@ -85,22 +82,9 @@ class BankedPerformer:
         self._trials[task.campaign, agent] = task.wave, script, taken + len(designs)
         return designs
 
-    def refused(self, task: CollectOrders, agent: int, reason: str) -> None:
-        raise AssertionError(f"a banked order was refused: {reason}")
-
-    def measure(self, task: Measure) -> ev.JobEnded:
-        return measured(self._plan, task)
-
-    def release(self, task: Release, machine: StudyMachine) -> dict[str, ev.Progress]:
+    def release(self, task: Release, state: StudyState) -> dict[str, ev.Progress]:
         return {self._plan.agents[agent]: self._progress(task, agent) for agent in task.agents}
 
     def _progress(self, task: Release, agent: int) -> ev.Progress:
         _, script, taken = self._trials[task.campaign, agent]
         return self._scripts[agent][task.campaign].progress(script, taken, agent in task.finishing)
-
-
-def measured(plan: Plan, task: Measure) -> ev.JobEnded:
-    """A job in which every well succeeds."""
-    return ev.JobEnded(
-        plan.campaign_names[task.campaign], task.key, (MEASURED,) * len(task.designs)
-    )

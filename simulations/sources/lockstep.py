@@ -1,76 +1,76 @@
-"""Drives a study with all campaigns in step. `run` and `simulate` both use it."""
+"""The fast loop of banked simulations. It steps the same state as the runner, without a store.
 
+Banked agents and labs answer at once, so nothing here waits, and no job is recorded as sent.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
+from lab_adapters.lab import Reading, WellStatus
 from scheduler.state import events as ev
-from scheduler.state.machine import StudyMachine
-from scheduler.state.rounds import OrderRefusedError
+from scheduler.state.campaign_state import CampaignState
+from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, Measure, Release
+from scheduler.state.transitions import apply
+
+Pick = Callable[[tuple[int, ...]], Sequence[int]]
+
+# Banked agents have already seen their values, so a well need only say that it was measured.
+MEASURED = Reading(WellStatus.MEASURED, {"banked": 1.0})
 
 
 class Performer(Protocol):
-    """The agents, the labs and the graders: all that knows hidden values."""
+    """The agents, the labs and the graders of a simulated study: all that knows hidden values."""
 
+    def drive(self, state: StudyState, pick: Pick | None = None) -> Iterator[ev.Event]:
+        """Play a study to its end, yielding each event. `pick` opens only some ready campaigns."""
+
+
+class Scripted(ABC):
+    """A performer whose orders and scores are known beforehand."""
+
+    @abstractmethod
     def order(self, task: CollectOrders, agent: int) -> tuple[str, ...]:
-        """An agent's designs; none if it is silent."""
+        """An agent's designs, or none if it is silent."""
 
-    def refused(self, task: CollectOrders, agent: int, reason: str) -> None:
-        """Hear that an order was refused, so that the agent forfeits its quota."""
+    def measure(self, task: Measure, name: str) -> ev.JobEnded:
+        """The readings of a job of the campaign with this name. By default every well succeeds."""
+        return ev.JobEnded(name, task.key, (MEASURED,) * len(task.designs))
 
-    def measure(self, task: Measure) -> ev.JobEnded:
-        """See a job through the lab."""
+    @abstractmethod
+    def release(self, task: Release, state: StudyState) -> dict[str, ev.Progress]:
+        """The scores of a round's trials."""
 
-    def release(self, task: Release, machine: StudyMachine) -> dict[str, ev.Progress]:
-        """Give the trials their results, and score them."""
+    def drive(self, state: StudyState, pick: Pick | None = None) -> Iterator[ev.Event]:
+        while not state.ended:
+            for campaign in state.campaigns:
+                if campaign.round:
+                    yield from self._finish_round(state, campaign)
+            events: Sequence[ev.Event | None]
+            if ready := state.ready():
+                events = state.decide(pick(ready) if pick else ready)
+            else:
+                events = [state.conclusion()]
+            for event in filter(None, events):
+                apply(state, event)
+                yield event
 
-
-def drive(
-    machine: StudyMachine,
-    performer: Performer,
-    pick: Callable[[tuple[int, ...]], Sequence[int]] | None = None,
-) -> Iterator[ev.Event]:
-    """Run a study from where it stands to its end, yielding each event as it is accepted.
-
-    Nothing more happens until the caller asks for the next event, so one that stores each event
-    has stored the intent before the lab hears of it. `pick` opens only some of the ready campaigns.
-    """
-    campaigns = range(len(machine.campaigns))
-    opening = machine.still_opening()
-    while not machine.ended:
-        for decision in machine.decide(opening):
-            machine.apply(decision)
-            yield decision
-        for campaign in campaigns:
-            if machine.campaigns[campaign].round:
-                yield from _finish_round(machine, performer, campaign)
-        opening = machine.ready()
-        if opening and pick:
-            opening = tuple(pick(opening))
-        if not opening and (ending := machine.conclusion()):
-            machine.apply(ending)
-            yield ending
-
-
-def _finish_round(machine: StudyMachine, performer: Performer, campaign: int) -> Iterator[ev.Event]:
-    name = machine.plan.campaign_names[campaign]
-    event: ev.Event
-    while open_round := machine.campaigns[campaign].round:
-        task = open_round.task
-        if isinstance(task, CollectOrders):
-            for agent in open_round.awaited:
-                if designs := performer.order(task, agent):
-                    event = ev.OrderPlaced(name, machine.plan.agents[agent], designs)
-                    try:
-                        machine.apply(event)
-                    except OrderRefusedError as refusal:
-                        performer.refused(task, agent, str(refusal))
-                    else:
+    def _finish_round(self, state: StudyState, campaign: CampaignState) -> Iterator[ev.Event]:
+        name = campaign.name
+        event: ev.Event
+        while open_round := campaign.round:
+            task = open_round.task
+            if isinstance(task, CollectOrders):
+                for agent in open_round.awaited:
+                    if designs := self.order(task, agent):
+                        event = ev.OrderPlaced(name, state.plan.agents[agent], designs)
+                        apply(state, event)
                         yield event
-            event = ev.OrdersClosed(name)
-        elif isinstance(task, Measure):
-            event = performer.measure(task)
-        else:
-            event = ev.RoundReleased(name, performer.release(task, machine))
-        machine.apply(event)
-        yield event
+                event = ev.OrdersClosed(name)
+            elif isinstance(task, Measure):
+                event = self.measure(task, name)
+            else:
+                event = ev.RoundReleased(name, self.release(task, state))
+            apply(state, event)
+            yield event

@@ -12,9 +12,9 @@ from priors.outcome.model import default_outcome_model
 from priors.record.records import Record
 from scheduler.engine.plan import CampaignShape, Plan, SchedulerSettings
 from scheduler.state import events as ev
-from scheduler.state.machine import StudyMachine
-from scheduler.state.tasks import CollectOrders, Measure, Release
-from simulations.sources.banked import measured
+from scheduler.state.study_state import StudyState
+from scheduler.state.tasks import CollectOrders, Release
+from simulations.sources.lockstep import Scripted
 from simulations.sources.source import Draw
 
 TASKS_AT_ONCE = 6
@@ -122,7 +122,7 @@ def _shuffled(cell: list[Record], rng: np.random.Generator) -> list[Record]:
     return [cell[run] for run in rng.permutation(len(cell))] if cell[1:] else list(cell)
 
 
-class _Replay:
+class _Replay(Scripted):
     def __init__(self, plan: Plan, runs: Runs, queue: list[int], priced: bool) -> None:
         self.paid = 0.0
         self._plan = plan
@@ -140,13 +140,7 @@ class _Replay:
     def order(self, task: CollectOrders, agent: int) -> tuple[str, ...]:
         return (f"a run of {self._plan.agents[agent]} in wave {task.wave}",)
 
-    def refused(self, task: CollectOrders, agent: int, reason: str) -> None:
-        raise AssertionError(f"a replayed order was refused: {reason}")
-
-    def measure(self, task: Measure) -> ev.JobEnded:
-        return measured(self._plan, task)
-
-    def release(self, task: Release, machine: StudyMachine) -> dict[str, ev.Progress]:
+    def release(self, task: Release, state: StudyState) -> dict[str, ev.Progress]:
         progress = {}
         for agent in task.agents:
             run = self._runs[agent][task.campaign].pop()

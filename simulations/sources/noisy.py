@@ -14,12 +14,12 @@ from labquota_base.arrays import Floats, Ints
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.judging.gates import passes
 from scheduler.engine.plan import Plan
-from scheduler.runner.lockstep import Performer
 from scheduler.state import events as ev
-from scheduler.state.machine import StudyMachine
+from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, Measure, Release
 from simulations.sources.bank import NO_ORDER, BankedRuns
 from simulations.sources.banked import BankedPerformer
+from simulations.sources.lockstep import Performer
 from simulations.sources.tables import TableSource
 
 NOISE = 0.25  # In standard deviations of the campaign's values, like the drift.
@@ -72,17 +72,17 @@ class _NoisyPerformer(BankedPerformer):
         self._wave = task.wave
         return super().order(task, agent)
 
-    def measure(self, task: Measure) -> ev.JobEnded:
+    def measure(self, task: Measure, name: str) -> ev.JobEnded:
         campaign = self._source.campaigns[task.campaign]
         gaps = self._source.gaps[task.campaign][[campaign.rows[design] for design in task.designs]]
         gaps += self._rng.normal(DRIFT_PER_WAVE * (self._wave - 1), NOISE, len(gaps))
         readings = tuple([Reading(WellStatus.MEASURED, {"gap": gap}) for gap in gaps.tolist()])
-        return ev.JobEnded(campaign.name, task.key, readings)
+        return ev.JobEnded(name, task.key, readings)
 
-    def release(self, task: Release, machine: StudyMachine) -> dict[str, ev.Progress]:
+    def release(self, task: Release, state: StudyState) -> dict[str, ev.Progress]:
         progress, open_round = (
-            super().release(task, machine),
-            machine.campaigns[task.campaign].round,
+            super().release(task, state),
+            state.campaigns[task.campaign].round,
         )
         assert open_round is not None
         for agent in task.agents:

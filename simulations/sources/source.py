@@ -6,7 +6,7 @@ from typing import Protocol
 
 from labquota_base.arrays import Floats
 from scheduler.engine.plan import Plan
-from scheduler.runner.lockstep import Performer
+from simulations.sources.lockstep import Performer
 
 SCENARIOS = {
     "own": "the study's own record, if it has one",

@@ -7,17 +7,16 @@ from typing import Self
 
 import numpy as np
 
-from lab_adapters.replay import ReplayLab
 from labquota_base.arrays import Floats, Ints
 from labquota_base.errors import InputError
 from priors.record.records import Record
 from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.plan import Plan
-from scheduler.runner.local import LocalPerformer
-from scheduler.runner.lockstep import Performer
 from simulations.agents import LATE_BLOOMERS, builtin_agent
 from simulations.sources.bank import BankedRuns, build_banks, load_bank
 from simulations.sources.banked import BankedPerformer, RunScripts
+from simulations.sources.exact import ExactRun
+from simulations.sources.lockstep import Performer
 from simulations.sources.source import Draw
 
 RECORDED_TRIALS = 3
@@ -146,8 +145,7 @@ class TableSource:
                 "Leave out --exact, or choose another scenario.",
             )
         agents = [builtin_agent(self.builtins[agent]) for agent in field]
-        labs = [ReplayLab(each.rows, each.readouts, each.values) for each in self.campaigns]
-        return LocalPerformer(plan, self.campaigns, agents, labs)
+        return ExactRun(self.campaigns, dict(zip(plan.agents, agents, strict=True)))
 
 
 def _recorded(agent: str, campaign: Campaign, runs: BankedRuns, run: int) -> Record:

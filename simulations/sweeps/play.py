@@ -9,9 +9,8 @@ import numpy as np
 from labquota_base.arrays import Floats
 from scheduler.engine.belief import QUICK_DRAWS
 from scheduler.engine.policy import Policy
-from scheduler.runner.lockstep import drive
 from scheduler.state import events as ev
-from scheduler.state.machine import StudyMachine
+from scheduler.state.study_state import StudyState
 from simulations.oracle import Oracle
 from simulations.sources.source import Draw, StudySource
 from simulations.sweeps.arms import Arm
@@ -112,28 +111,26 @@ class _Game:
             policy.truth = draw.truth
         self._draw = draw
         self._regrets = draw.truth.max() - draw.truth
-        self._machine = StudyMachine(ev.StudyStarted(arm.adjust(draw.plan), policy.version), policy)
+        self._state = StudyState(ev.StudyStarted(arm.adjust(draw.plan), policy.version), policy)
         self._rounds = self._updates = 0
         self.trail: list[tuple[float, float, float, float]] = []
 
     def play(self) -> Marks:
-        machine, truth = self._machine, self._draw.truth
-        in_round: dict[str, set[str]] = {name: set() for name in machine.plan.campaign_names}
+        state, truth = self._state, self._draw.truth
+        in_round: dict[str, set[str]] = {name: set() for name in state.plan.campaign_names}
         in_study: dict[str, set[str]] = {name: set() for name in in_round}
         by_round = 0
-        for event in drive(machine, self._draw.performer(machine.plan), self._pick):
+        for event in self._draw.performer(state.plan).drive(state, self._pick):
             if type(event) is ev.OrderPlaced:
                 in_round[event.campaign].update(event.designs)
             elif type(event) is ev.OrdersClosed:
                 by_round += len(in_round[event.campaign])
                 in_study[event.campaign] |= in_round[event.campaign]
                 in_round[event.campaign] = set()
-        outlook = machine.scheduler.belief.outlook()
+        outlook = state.scheduler.belief.outlook()
         self._count_round()
         leader, rival = outlook.leader, outlook.runner_up
-        self.trail.append(
-            (machine.ordered, machine.measured, self._regrets[leader], outlook.regret)
-        )
+        self.trail.append((state.ordered, state.measured, self._regrets[leader], outlook.regret))
         low, high = outlook.interval(leader)
         lead_low, lead_high = outlook.interval(leader, over=leader if rival is None else rival)
         lead = 0.0 if rival is None else truth[leader] - truth[rival]
@@ -141,13 +138,13 @@ class _Game:
             regret=self._regrets[leader],
             claimed=outlook.regret,
             blind_regret=self.trail[0][2],
-            ordered=machine.ordered,
-            measured=machine.measured,
+            ordered=state.ordered,
+            measured=state.measured,
             by_round=by_round,
             by_study=sum(map(len, in_study.values())),
-            spent=self._draw.price() if self._draw.price else machine.spent,
+            spent=self._draw.price() if self._draw.price else state.spent,
             rounds=self._rounds,
-            early=machine.ended in ("confident", "nothing_to_gain"),
+            early=state.ended in ("confident", "nothing_to_gain"),
             covered=low - EQUAL <= truth[leader] <= high + EQUAL,
             width=high - low,
             lead_covered=lead_low - EQUAL <= lead <= lead_high + EQUAL,
@@ -156,16 +153,16 @@ class _Game:
         )
 
     def _count_round(self) -> bool:
-        updates = self._machine.scheduler.evidence.updates
+        updates = self._state.scheduler.evidence.updates
         news, self._updates = updates != self._updates, updates
         self._rounds += news
         return news
 
     def _pick(self, ready: tuple[int, ...]) -> Sequence[int]:
-        machine = self._machine
+        state = self._state
         news = self._count_round()
-        if not self.trail or (news and any(machine.clocks[c].opened == 0 for c in ready)):
-            outlook = machine.scheduler.belief.outlook(QUICK_DRAWS)
+        if not self.trail or (news and any(state.clocks[c].opened == 0 for c in ready)):
+            outlook = state.scheduler.belief.outlook(QUICK_DRAWS)
             regret = self._regrets[outlook.leader]
-            self.trail.append((machine.ordered, machine.measured, regret, outlook.regret))
+            self.trail.append((state.ordered, state.measured, regret, outlook.regret))
         return self._draw.pick(ready) if self._draw.pick else ready

@@ -11,9 +11,8 @@ from scheduler.campaigns.loading import load_campaign
 from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.spec import CampaignSpec
 from scheduler.engine import registry
-from scheduler.runner.lockstep import drive
 from scheduler.state import events as ev
-from scheduler.state.machine import StudyMachine
+from scheduler.state.study_state import StudyState
 from tests.support import ToyPerformer, make_plan, shape
 
 # Spelt out, as in a ledger, so that a new default is not taken for a new policy.
@@ -65,10 +64,10 @@ def policies():
 
 def _decided(policy, version, study):
     plan = make_plan(5, CAMPAIGNS, policy=policy, **SETTINGS | STUDIES[study])
-    machine = StudyMachine(ev.StudyStarted(plan, version))
+    machine = StudyState(ev.StudyStarted(plan, version))
     decisions = [
         ".".join(map(str, event.quotas.values())) if isinstance(event, ev.RoundOpened) else "rest"
-        for event in drive(machine, ToyPerformer(plan, failure_rate=0.05))
+        for event in ToyPerformer(plan, failure_rate=0.05).drive(machine)
         if isinstance(event, ev.RoundOpened | ev.CampaignRested)
     ]
     # A belief that moves a little changes some study's decisions, though perhaps not these.

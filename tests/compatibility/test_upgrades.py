@@ -88,7 +88,9 @@ def test_a_study_keeps_the_version_of_the_policy_that_it_started_with(cli, tmp_p
     assert newer.to_json()["rounds"][0]["quotas"] != whole["rounds"][0]["quotas"]
     assert labquota.audit(tmp_path / "study.db", "newer").ok
     assert "mine@1" not in registry.policy_names()
-    assert cli("run", study, "--policy", "mine@1")[0] == 2
+    pinned = labquota.run_study(study, name="pinned", policy="mine@1")
+    assert pinned.to_json()["rounds"] == whole["rounds"]
+    assert cli("run", study, "--policy", "mine@3")[0] == 2
 
 
 def test_the_service_keeps_it_too(tmp_path, install):

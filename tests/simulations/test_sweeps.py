@@ -15,9 +15,8 @@ import labquota
 from priors.record.records import Record
 from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.registry import make_policy, policy_names
-from scheduler.runner.lockstep import drive
 from scheduler.state import events as ev
-from scheduler.state.machine import StudyMachine
+from scheduler.state.study_state import StudyState
 from simulations import default_outcome_model as training
 from simulations.agents import LATE_BLOOMERS
 from simulations.benchmark.tuning import stopped_at
@@ -57,8 +56,8 @@ def results(source, **where):
 
 
 def ledger_of(draw, arm):
-    machine = StudyMachine(ev.StudyStarted(arm.adjust(draw.plan), 1), arm.factory()())
-    return list(drive(machine, draw.performer(machine.plan), draw.pick))
+    machine = StudyState(ev.StudyStarted(arm.adjust(draw.plan), 1), arm.factory()())
+    return list(draw.performer(machine.plan).drive(machine, draw.pick))
 
 
 def test_two_cores_give_what_one_gives(source):
@@ -144,7 +143,7 @@ def test_a_policy_can_reach_neither_the_truth_nor_the_tables_nor_the_bank(source
     play_many(source, "honest", Arm(lambda: Spy()), [0])
     assert any(isinstance(item, Record) for item in within_reach)
     for item in within_reach:
-        assert not isinstance(item, Campaign | BankedRuns | StudyMachine)
+        assert not isinstance(item, Campaign | BankedRuns | StudyState)
         assert not type(item).__module__.startswith("simulations")
         if isinstance(item, np.ndarray) and item.shape == source.truth.shape:
             assert sorted(item.tolist()) != sorted(source.truth.tolist())

@@ -86,7 +86,8 @@ def _resolution(text: str) -> tuple[str, str]:
 def prepare(file: Path, dry_run: bool, resolve: list[tuple[str, str]]) -> None:
     """Have a live lab measure the seed and held-out designs."""
     from lab_adapters.lab import JobState
-    from labquota._api.prepare import check_budget, costs_in_words, costs_of
+    from labquota._api.prepare import costs_in_words, costs_of
+    from scheduler.runner.preparation import check_budget
     from scheduler.studyfile.study import load_study
 
     if dry_run:

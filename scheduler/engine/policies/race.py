@@ -1,5 +1,6 @@
 """Funds the trials that remove the most expected regret for their cost, and no others."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import Field
@@ -31,7 +32,6 @@ class Race(Policy):
     ) -> None:
         self.assumptions = Assumptions(agent_spread, interaction_spread, noise, doubt=doubt)
         self.thrift = FundingBar(thrift)
-        self._joint: JointPlan | None = None
 
     def make_belief(self, plan: Plan) -> PooledBelief:
         return PooledBelief(plan, self.assumptions)
@@ -45,10 +45,17 @@ class Race(Policy):
             )
         if len(view.plan.agents) == 1:
             return view.fund([0], "the only agent", "no full trial fits")
-        # One plan serves all the campaigns that open together.
-        if self._joint is None or not self._joint.covers(view):
-            self._joint = JointPlan(view, self.thrift)
-        return self._joint.allocation(view)
+        return JointPlan(view, self.thrift).allocation(view)
+
+    def allocate_together(self, views: Iterator[RoundView]) -> Iterator[Allocation]:
+        joint = None
+        for view in views:
+            if view.round > 1 or len(view.plan.agents) == 1:
+                yield self.allocate(view)
+                continue
+            if joint is None or not joint.is_next(view.campaign):
+                joint = JointPlan(view, self.thrift)
+            yield joint.allocation(view)
 
 
 def _carry_on_short(view: RoundView) -> Allocation:

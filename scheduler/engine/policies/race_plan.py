@@ -34,7 +34,6 @@ class JointPlan:
         assert isinstance(outlook, PooledOutlook)
         self._outlook = outlook
         self._starting = [number for number in view.opening if view.clocks[number].opened == 0]
-        self._last: RoundView | None = None
         self._worth = TrialWorth(outlook)
         # Where capacity is below the batch, the largest quota that fits still gives a hint.
         self._sizes = [min(shape.batch, shape.capacity) for shape in shapes]
@@ -54,19 +53,13 @@ class JointPlan:
         self._fund_above_threshold(view)
         self._fund_by_worth(bars)
 
-    def covers(self, view: RoundView) -> bool:
-        """Whether the view is the next of the openings that this plan was made for."""
-        return (
-            self._last is not None
-            and self._starting[:1] == [view.campaign]
-            and self._last.opening[-len(view.opening) :] == view.opening
-            and self._last.clocks[view.campaign] == view.clocks[view.campaign]
-            and view.belief.outlook(QUICK_DRAWS) is self._outlook
-        )
+    def is_next(self, campaign: int) -> bool:
+        """Whether the plan still holds: no earlier campaign was skipped for want of budget."""
+        return self._starting[:1] == [campaign]
 
     def allocation(self, view: RoundView) -> Allocation:
         """The part of the plan that falls to the view's campaign."""
-        self._last, self._starting = view, self._starting[1:]
+        self._starting = self._starting[1:]
         size, available = self._sizes[view.campaign], view.available()
         quotas, reasons = [], []
         for agent, chance in enumerate(self._outlook.p_best.tolist()):

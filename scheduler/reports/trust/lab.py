@@ -26,13 +26,11 @@ def drift(result: StudyResult, replay: Replay) -> Check:
     """Report drift if a shift is large, or if it is statistically significant and not small."""
     found = partial(Check, "drift", "Drift in the controls")
     rows: list[Document] = []
-    for campaign, state in zip(
-        result.plan.campaign_names, replay.book.machine.campaigns, strict=True
-    ):
+    for campaign, state in zip(result.plan.campaign_names, replay.state.campaigns, strict=True):
         objective = result.source.get("campaigns", {}).get(campaign, {}).get("objective")
         controls: list[Control] = []
         others: list[float] = []
-        for job in (job for job in replay.book.jobs.values() if job.campaign == campaign):
+        for job in (job for job in replay.state.jobs.values() if job.campaign == campaign):
             for well, reading in enumerate(job.readings):
                 if reading.status is WellStatus.MEASURED and objective in reading.values:
                     if control := state.control_wells.get((job.key, well)):
@@ -92,10 +90,10 @@ def _fit(terms: Floats, values: Floats) -> tuple[Floats, float]:
 
 def losses(result: StudyResult, replay: Replay) -> Check:
     """Report the trials that give no outcome although they finished, and the voided ones."""
-    book, rows = replay.book, []
-    for key, trial in book.trials.items():
+    state, rows = replay.state, []
+    for key, trial in state.trials.items():
         graded = trial.finished and trial.scored == trial.funded
-        if book.is_void(key):
+        if state.is_void(key):
             rows.append(key._asdict() | {"reason": "The operator voided it."})
         elif graded and replay.histories[key][-1].outcome is None:
             note = trial.progress.note if trial.progress else ""
@@ -119,7 +117,7 @@ def losses(result: StudyResult, replay: Replay) -> Check:
 
 def predictions(replay: Replay) -> Iterator[Check]:
     """Caution the reader if any reading came from a model instead of an instrument."""
-    readings = [reading for job in replay.book.jobs.values() for reading in job.readings]
+    readings = [reading for job in replay.state.jobs.values() for reading in job.readings]
     if predicted := sum(reading.predicted for reading in readings):
         sentence = (
             f"{predicted:,} of {len(readings):,} readings came from a model and not from an "

@@ -23,7 +23,7 @@ from scheduler.campaigns.rules import Rules
 from scheduler.runner.live import LiveStudy
 from scheduler.state import events as ev
 from scheduler.state.defaults import rules_of
-from scheduler.state.study_state import TrialKey
+from scheduler.state.trials import TrialKey
 from scheduler.store.journal import DatabaseJournal
 from scheduler.store.ledger import Ledger
 
@@ -123,13 +123,15 @@ class Keyring:
 
     def update(self) -> None:
         """Follow the ledger's agents and reissues."""
-        with self._live.reading() as book:
-            plan = book.machine.plan
-            edition = len(plan.agents), book.reissues.total()
+        with self._live.reading() as state:
+            plan = state.plan
+            edition = len(plan.agents), state.reissues.total()
             if edition == self._edition:
                 return
-            self._plan, self._reissues = plan, book.reissues.copy()
-            self._agents = [a for a in plan.agents if self._live.spec(book, a).builtin is None]
+            self._plan, self._reissues = plan, state.reissues.copy()
+            self._agents = [
+                a for a in plan.agents if self._live.setup.agent(state, a).builtin is None
+            ]
             kept = [*map(Holder, STAFF), *(Holder("agent", name) for name in self._agents)]
             if not self._numbered:
                 kept += [Holder("trial", *key) for key in self._trials(self._agents)]

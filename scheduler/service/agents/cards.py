@@ -2,13 +2,14 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 from lab_adapters.lab import Reading
 from labquota_base.arrays import Ints
 from scheduler.campaigns.campaign import Campaign
+from scheduler.campaigns.catalog import Catalog
 from scheduler.campaigns.judging.gate_specs import HitsSpec
 from scheduler.grading.deliverables import FORMAT_VERSION, JS_PREDICTOR, KINDS, MAX_BYTES
 
@@ -22,33 +23,16 @@ _RULES = (
 )
 
 
-class Card:
-    """Built from the campaign's brief, so it holds no hidden value.
+class Card(Catalog):
+    """What the Lab API tells a trial of its campaign.
 
     Attributes:
         needs_deliverable: Whether a full-budget trial must deliver a predictor.
-        input_field: The column whose text a JavaScript predictor is given.
     """
 
-    def __init__(self, campaign: Campaign, has_verifier: bool) -> None:
-        spec = campaign.spec
-        self._spec, self._brief = spec, campaign.brief()
-        self.needs_deliverable = spec.learning is not None or has_verifier
-        taken = {*self._brief.factors, *self._brief.readouts}
-        self.id_field = spec.id or _free_name("id", taken)
-        taken.add(self.id_field)
-        self._columns: dict[str, Sequence[str]] = {
-            self.id_field: self._brief.ids,
-            **self._brief.factors,
-        }
-        if not set(spec.group_by) <= set(spec.factors):
-            groups = [str(group + 1) for group in self._brief.groups.tolist()]
-            self._columns[_free_name("group", taken)] = groups
-        self._factors_as_json = len(spec.factors) > 1 and spec.sequence not in spec.factors
-        if self._factors_as_json:
-            self.input_field = _free_name("design", taken)
-        else:
-            self.input_field = spec.sequence if spec.sequence in spec.factors else spec.factors[0]
+    def __init__(self, campaign: Campaign, needs_deliverable: bool) -> None:
+        super().__init__(campaign)
+        self.needs_deliverable = needs_deliverable
         self.pool = frozenset(self._brief.ids[row] for row in self._brief.pool.tolist())
 
     def catalog(self, offset: int = 0, limit: int | None = None) -> str:
@@ -62,15 +46,6 @@ class Card:
 
     def _as_json(self, rows: Ints) -> str:
         return json.dumps([self._row(row) for row in rows.tolist()])
-
-    @cached_property
-    def holdout(self) -> list[dict[str, str]]:
-        return [self._row(row) for row in self._brief.holdout.tolist()]
-
-    @cached_property
-    def inputs(self) -> dict[str, str]:
-        """What a predictor is given for each held-out design."""
-        return {row[self.id_field]: row[self.input_field] for row in self.holdout}
 
     @cached_property
     def seed(self) -> list[dict[str, str]]:
@@ -160,19 +135,6 @@ class Card:
             needs = " and ".join(f"{word.replace('_', ' ')} {bound:g}" for word, bound in bounds)
             description, higher = f"A design counts only if this is {needs}.", limit.upper is None
         return {"name": name, "description": description, "higher_is_better": higher}
-
-    def _row(self, row: int) -> dict[str, str]:
-        cells = {name: column[row] for name, column in self._columns.items()}
-        if self._factors_as_json:
-            factors = {name: cells[name] for name in self._brief.factors}
-            cells[self.input_field] = json.dumps(factors, ensure_ascii=False)
-        return cells
-
-
-def _free_name(name: str, taken: set[str]) -> str:
-    while name in taken:
-        name += "_"
-    return name
 
 
 def _finite(value: float | None) -> float | None:

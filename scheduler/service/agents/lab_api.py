@@ -6,7 +6,7 @@ from typing import Any
 from scheduler.grading import deliverables
 from scheduler.runner.live import LiveStudy, Writer
 from scheduler.service.access.keys import Keyring
-from scheduler.service.agents.cards import API_VERSION, BUDGET_UNIT
+from scheduler.service.agents.cards import API_VERSION, BUDGET_UNIT, Card
 from scheduler.service.agents.trial_status import (
     OVER,
     TrialStatus,
@@ -16,8 +16,8 @@ from scheduler.service.agents.trial_status import (
 )
 from scheduler.service.errors import RefusedError, TooEarlyError, quoted
 from scheduler.state import events as ev
-from scheduler.state.rounds import OrderRefusedError
-from scheduler.state.study_state import Casebook
+from scheduler.state.errors import OrderRefusedError
+from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders
 from scheduler.state.trials import Order, Trial, TrialKey
 from scheduler.store.deliverables import store_source
@@ -33,21 +33,27 @@ class LabApi:
     def __init__(self, live: LiveStudy, keyring: Keyring) -> None:
         self._live = live
         self._keyring = keyring
+        self.cards = {
+            name: Card(campaign, live.setup.needs_deliverable(name))
+            for name, campaign in live.campaigns.items()
+        }
 
-    def standing(self, book: Casebook, key: TrialKey, now: datetime | None = None) -> TrialStatus:
-        needs_deliverable = self._live.cards[key.campaign].needs_deliverable
-        return status_of(book, key, needs_deliverable, now or datetime.now(UTC))
+    def standing(
+        self, state: StudyState, key: TrialKey, now: datetime | None = None
+    ) -> TrialStatus:
+        needs_deliverable = self.cards[key.campaign].needs_deliverable
+        return status_of(state, key, needs_deliverable, now or datetime.now(UTC))
 
     def card(self, key: TrialKey) -> Reply:
-        with self._live.reading() as book:
-            quotas = announced_quotas(book, key)
-        return self._live.cards[key.campaign].document(quotas)
+        with self._live.reading() as state:
+            quotas = announced_quotas(state, key)
+        return self.cards[key.campaign].document(quotas)
 
     def status(self, key: TrialKey) -> Reply:
         campaign = self._live.campaigns[key.campaign]
-        with self._live.reading() as book:
-            standing, trial = self.standing(book, key), book.trials.get(key) or Trial(key)
-            quotas, paused = announced_quotas(book, key), book.machine.paused
+        with self._live.reading() as state:
+            standing, trial = self.standing(state, key), state.trials.get(key) or Trial(key)
+            quotas, paused = announced_quotas(state, key), state.paused
             spent = sum(
                 len(order.designs if order.results is None else order.results)
                 for order in trial.orders
@@ -83,17 +89,17 @@ class LabApi:
     def order(self, key: TrialKey, designs: tuple[str, ...]) -> Reply:
         """Accept an order, or answer a repeat of the latest one with its job."""
         with self._live.writing() as writer:
-            book, trial = writer.book, writer.book.trials.get(key) or Trial(key)
-            standing = self.standing(book, key, writer.now)
+            state, trial = writer.state, writer.state.trials.get(key) or Trial(key)
+            standing = self.standing(state, key, writer.now)
             if trial.submitted and sorted(trial.submitted[-1].designs) == sorted(designs):
-                job = self._job(book, trial, len(trial.submitted))
+                job = self._job(state, trial, len(trial.submitted))
                 if job["status"] != "failed" or standing.state != "order":
                     return {"replayed": True, "job": job}
-            ahead = is_ahead(book, trial, standing, len(designs))
-            if not (self._may_queue(book, key) if ahead else standing.state == "order"):
-                refusal = TooEarlyError if ahead and not book.machine.paused else RefusedError
-                raise refusal(409, _why_no_order(book, key, standing))
-            pool = self._live.cards[key.campaign].pool
+            ahead = is_ahead(state, trial, standing, len(designs))
+            if not (self._may_queue(state, key) if ahead else standing.state == "order"):
+                refusal = TooEarlyError if ahead and not state.paused else RefusedError
+                raise refusal(409, _why_no_order(state, key, standing))
+            pool = self.cards[key.campaign].pool
             if (stranger := next((d for d in designs if d not in pool), None)) is not None:
                 raise RefusedError(400, f"The design {quoted(stranger)} is not in the catalog.")
             kind = ev.OrderQueued if ahead else ev.OrderPlaced
@@ -103,38 +109,38 @@ class LabApi:
                 hint = f" {standing.message}" if 0 < standing.quota < len(designs) else ""
                 raise RefusedError(400, f"{error}{hint}") from None
             # Past its deadline too, or the open round would take this for the replacements.
-            open_round, agents = book.open_round(key.campaign), book.machine.plan.agent_numbers
-            if ahead and open_round and open_round.awaits(agents[key.agent]):
+            if ahead and state.awaits_order(key):
                 _forgo_replacements(writer, key, standing)
-            return {"replayed": False, "job": self._job(book, trial, len(trial.submitted))}
+            return {"replayed": False, "job": self._job(state, trial, len(trial.submitted))}
 
     def forfeit(self, key: TrialKey) -> Reply:
         """Give up the open quota, so that the round need not wait."""
         with self._live.writing() as writer:
-            standing = self.standing(writer.book, key, writer.now)
+            standing = self.standing(writer.state, key, writer.now)
             if standing.state != "order":
-                raise RefusedError(409, _why_no_order(writer.book, key, standing))
+                raise RefusedError(409, _why_no_order(writer.state, key, standing))
             note = f"It passed in round {standing.completed + 1}."
             writer.record(ev.AgentForfeited(key.campaign, key.agent, note))
         return {"stage": standing.completed + 1}
 
     def jobs(self, key: TrialKey) -> list[Reply]:
         """A trial's jobs, with their designs and results."""
-        with self._live.reading() as book:
-            trial = book.trials.get(key) or Trial(key)
-            return [self._job(book, trial, number + 1) for number in range(len(trial.submitted))]
+        with self._live.reading() as state:
+            trial = state.trials.get(key) or Trial(key)
+            return [self._job(state, trial, number + 1) for number in range(len(trial.submitted))]
 
     def deliver(self, key: TrialKey, kind: str, format_version: int, source: str) -> Reply:
         """Take a predictor. The latest one before the deadline is scored."""
-        with self._live.reading() as book:
-            self._may_deliver(book, key, datetime.now(UTC))
+        with self._live.reading() as state:
+            self._may_deliver(state, key, datetime.now(UTC))
         try:
-            deliverables.check(kind, format_version, source, self._live.cards[key.campaign].inputs)
+            deliverables.check(kind, format_version, source, self.cards[key.campaign].inputs)
         except deliverables.DeliverableError as fault:
             raise RefusedError(400, str(fault)) from None
         content = source.encode()
         with self._live.writing() as writer:
-            trial = self._may_deliver(writer.book, key, writer.now)
+            trial = self._may_deliver(writer.state, key, writer.now)
+            assert writer.connection
             digest = store_source(writer.connection, content)
             event = ev.DeliverableReceived(
                 key.campaign, key.agent, key.wave, kind, len(content), digest
@@ -143,19 +149,19 @@ class LabApi:
                 if len(trial.deliveries) >= MOST_DELIVERIES:
                     raise RefusedError(409, f"A trial may deliver {MOST_DELIVERIES} times at most.")
                 writer.record(event)
-            if (standing := self.standing(writer.book, key, writer.now)).state == "order":
+            if (standing := self.standing(writer.state, key, writer.now)).state == "order":
                 _forgo_replacements(writer, key, standing)
             return {"status": "received", "seq": len(trial.deliveries), "sha256": digest}
 
     def open_trials(self, agent: str) -> list[Reply]:
         """An agent's trials that have had a quota and are not over, with their links."""
-        with self._live.reading() as book:
-            plan, clocks = book.machine.plan, book.machine.clocks
+        with self._live.reading() as state:
+            plan, clocks = state.plan, state.clocks
             keys = [
                 TrialKey(agent, name, clock.wave)
                 for name, clock in zip(plan.campaign_names, clocks, strict=True)
             ]
-            states = {key: self.standing(book, key).state for key in keys if key in book.trials}
+            states = {key: self.standing(state, key).state for key in keys if key in state.trials}
         return [
             {
                 "campaign": key.campaign,
@@ -167,14 +173,14 @@ class LabApi:
             if state not in OVER
         ]
 
-    def _may_queue(self, book: Casebook, key: TrialKey) -> bool:
+    def _may_queue(self, state: StudyState, key: TrialKey) -> bool:
         """A wait for replacements is the lab's doing, so it gets no agent a refusal."""
-        open_round = book.open_round(key.campaign)
+        open_round = state.campaign(key.campaign).round
         replacing = open_round is not None and open_round.replacing
-        return replacing or self._live.spec(book, key.agent).queues_orders
+        return replacing or self._live.setup.agent(state, key.agent).queues_orders
 
-    def _may_deliver(self, book: Casebook, key: TrialKey, now: datetime) -> Trial:
-        standing, trial = self.standing(book, key, now), book.trials.get(key) or Trial(key)
+    def _may_deliver(self, state: StudyState, key: TrialKey, now: datetime) -> Trial:
+        standing, trial = self.standing(state, key, now), state.trials.get(key) or Trial(key)
         rounds = self._live.campaigns[key.campaign].rounds
         only_replacements_left = standing.completed < rounds == trial.answered_round
         may = ("order", "waiting") if only_replacements_left else ("deliver", "done")
@@ -182,13 +188,13 @@ class LabApi:
             is_early = standing.state != "dropped" and standing.completed < rounds
             early = "Deliver once every stage is over. " * is_early
             raise RefusedError(409, early + standing.message)
-        if book.machine.stopping:
+        if state.stopping:
             raise RefusedError(409, "The study has been stopped. Exit.")
         if standing.state == "done" and trial.deliver_by and now >= trial.deliver_by:
             raise RefusedError(409, "The deadline for delivery has passed. Exit.")
         return trial
 
-    def _job(self, book: Casebook, trial: Trial, number: int) -> Reply:
+    def _job(self, state: StudyState, trial: Trial, number: int) -> Reply:
         order, campaign = trial.submitted[number - 1], trial.key.campaign
         job: Reply = {
             "job_id": _job_id(number),
@@ -199,10 +205,10 @@ class LabApi:
         }
         if order.refusal:
             return job | {"status": "failed", "error": order.refusal}
-        standing = self.standing(book, trial.key)
+        standing = self.standing(state, trial.key)
         if order.results is None and standing.state == "measuring":
             at_lab = (
-                order is not trial.queued and (lab_job := book.job(campaign)) and lab_job.sent_at
+                order is not trial.queued and (lab_job := state.job(campaign)) and lab_job.sent_at
             )
             return job | {"status": "running" if at_lab else "queued"}
         if order.results is None:
@@ -212,7 +218,7 @@ class LabApi:
             return job | {"status": "failed", "error": error}
         if lost := len(order.designs) - len(order.results):
             job["error"] = f"The lab lost {lost} of its wells. That does not count against you."
-        return job | {"results": self._live.cards[campaign].results(order.results)}
+        return job | {"results": self.cards[campaign].results(order.results)}
 
 
 def _may_be_repeated(trial: Trial, order: Order, standing: TrialStatus) -> bool:
@@ -227,14 +233,14 @@ def _forgo_replacements(writer: Writer, key: TrialKey, standing: TrialStatus) ->
     writer.record(ev.AgentForfeited(key.campaign, key.agent, note))
 
 
-def _why_no_order(book: Casebook, key: TrialKey, standing: TrialStatus) -> str:
-    trial, task = book.trials.get(key), book.task(key.campaign)
+def _why_no_order(state: StudyState, key: TrialKey, standing: TrialStatus) -> str:
+    trial, task = state.trials.get(key), state.task(key.campaign)
     if standing.state == "measuring" and trial:
         return f"{_job_id(len(trial.submitted))} is in flight. Wait for its results."
     if standing.state == "deliver":
         return "The stages are over. Deliver a predictor."
     if standing.state == "waiting" and trial:
-        agent = book.machine.plan.agent_numbers[key.agent]
+        agent = state.plan.agent_numbers[key.agent]
         had_quota = isinstance(task, CollectOrders) and agent in task.quotas
         latest = max(trial.quotas, default=0)
         if had_quota or (latest and all(order.round != latest for order in trial.orders)):

@@ -7,14 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from scheduler.runner.live import LiveStudy
+from scheduler.runner.work import Work
 from scheduler.service.access.keys import KEY_VARIABLE, Keyring
 from scheduler.service.agents.lab_api import LabApi
 from scheduler.service.agents.launcher import Launcher, LaunchError, credential_names
 from scheduler.service.agents.trial_status import OVER, TrialStatus
-from scheduler.service.background import Background
 from scheduler.service.webhooks import Webhooks, check_address
 from scheduler.state import events as ev
-from scheduler.state.study_state import Casebook, TrialKey
+from scheduler.state.study_state import StudyState
+from scheduler.state.trials import TrialKey
 from scheduler.store.journal import DatabaseJournal
 from scheduler.studyfile.schema import AgentSpec
 
@@ -31,11 +32,10 @@ class Supervisor:
         live: LiveStudy,
         lab_api: LabApi,
         keyring: Keyring,
-        background: Background,
         webhooks: Webhooks,
     ) -> None:
         self._live, self._lab_api, self._keyring = live, lab_api, keyring
-        self._background, self._webhooks = background, webhooks
+        self._webhooks = webhooks
         self._journal = DatabaseJournal(live.ledger)
         study, url = live.study, live.ledger.database.address.url
         self.folder: Path = study.path.parent / ".labquota" / "trials" / live.ledger.run_id
@@ -65,29 +65,34 @@ class Supervisor:
                 document = self._live.study.document
                 raise document.mistake(str(error), "", "agents", number, "command") from None
 
-    def step(self) -> None:
-        """Look after every trial that may have an agent to start, tell or stop."""
+    def step(self) -> list[Work]:
+        """The work of looking after every trial that may have an agent to start, tell or stop."""
         if not self._called:
-            return
-        with self._live.reading() as book:
-            if len(book.trials) != self._seen:
-                new = list(book.trials)[self._seen :]
+            return []
+        with self._live.reading() as state:
+            if len(state.trials) != self._seen:
+                new = list(state.trials)[self._seen :]
                 self._watched.update(key for key in new if key.agent in self._called)
-                self._seen = len(book.trials)
+                self._seen = len(state.trials)
             # A process can end at any time, but a webhook has news only when the study has.
             keys = [
                 key
                 for key in list(self._watched)
-                if self._called[key.agent].command or self._looked_at.get(key) != book.turns
+                if self._called[key.agent].command or self._looked_at.get(key) != state.turns
             ]
-        for key in keys:
-            name = f"calling {key.agent} to wave {key.wave} of {key.campaign}"
-            self._background.start(name, partial(self._call, key), _LOOK_EVERY_SECONDS)
+        return [
+            Work(
+                f"calling {key.agent} to wave {key.wave} of {key.campaign}",
+                partial(self._call, key),
+                _LOOK_EVERY_SECONDS,
+            )
+            for key in keys
+        ]
 
     def stop_all(self, gently: bool = False) -> None:
         """End every agent that this study started; `gently`, after a moment to exit by itself."""
-        with self._live.reading() as book:
-            keys = [key for key in book.trials if key.agent in self._called]
+        with self._live.reading() as state:
+            keys = [key for key in state.trials if key.agent in self._called]
         names, until = list(map(self._name, keys)), time.monotonic() + gently * _LAST_WORDS_SECONDS
         while time.monotonic() < until and any(map(self._launcher.is_alive, names)):
             time.sleep(0.1)
@@ -95,9 +100,9 @@ class Supervisor:
 
     def _call(self, key: TrialKey) -> None:
         spec = self._called[key.agent]
-        with self._live.reading() as book:
-            standing, turns = self._lab_api.standing(book, key), book.turns
-            trial = book.trials[key]
+        with self._live.reading() as state:
+            standing, turns = self._lab_api.standing(state, key), state.turns
+            trial = state.trials[key]
             turn = f"{standing.completed}.{len(trial.orders)}"  # A replacement is a turn too.
         if spec.webhook and standing.state in ("order", "deliver", "dropped"):
             self._announce(spec, key, standing, "" if standing.state == "dropped" else turn)
@@ -141,32 +146,33 @@ class Supervisor:
         if status is None or self._journal.get(_interruption(name)) == {"start": starts}:
             self._launcher.start(name, command, self._keyring.link(key))
             return
-        with self._live.reading() as book:
-            if not self._is_awaited(book, key):
+        with self._live.reading() as state:
+            if not self._is_awaited(state, key):
                 return
         with self._live.writing() as writer:
-            if state := self._is_awaited(writer.book, key):
-                note = f"Its command ended with status {status} before it could {state}."
-                if state == "order":
+            if step := self._is_awaited(writer.state, key):
+                note = f"Its command ended with status {status} before it could {step}."
+                if step == "order":
                     writer.record(ev.AgentForfeited(key.campaign, key.agent, note))
                 else:
                     writer.record(ev.DeliveryForfeited(key.campaign, key.agent, key.wave, note))
 
     def note_outage(self) -> None:
         """Give another start to agents that were stopped with the service, or gave up on it."""
-        with self._live.reading() as book:
+        with self._live.reading() as state:
             keys = [
                 key
-                for key in book.trials
-                if key.agent in self._called and self._lab_api.standing(book, key).state not in OVER
+                for key in state.trials
+                if key.agent in self._called
+                and self._lab_api.standing(state, key).state not in OVER
             ]
         for name in map(self._name, keys):
             if self._launcher.starts(name) and not self._launcher.is_alive(name):
                 self._journal.put(_interruption(name), {"start": self._launcher.starts(name)})
 
-    def _is_awaited(self, book: Casebook, key: TrialKey) -> str | None:
-        state = self._lab_api.standing(book, key).state
-        return state if state in ("order", "deliver") else None
+    def _is_awaited(self, state: StudyState, key: TrialKey) -> str | None:
+        step = self._lab_api.standing(state, key).state
+        return step if step in ("order", "deliver") else None
 
     def _name(self, key: TrialKey) -> str:
         """A trial's name, in the manner of a job's key."""

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from scheduler.state.study_state import Casebook, Trial, TrialKey
+from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, Release
+from scheduler.state.trials import Trial, TrialKey
 
 State = Literal["waiting", "order", "measuring", "deliver", "done", "dropped"]
 OVER = ("done", "dropped")
@@ -24,40 +25,37 @@ class TrialStatus(NamedTuple):
     deadline: datetime | None = None
 
 
-def status_of(book: Casebook, key: TrialKey, needs_deliverable: bool, now: datetime) -> TrialStatus:
+def status_of(
+    state: StudyState, key: TrialKey, needs_deliverable: bool, now: datetime
+) -> TrialStatus:
     """Where a trial stands. It need never have had a quota."""
-    machine, trial = book.machine, book.trials.get(key)
-    agent, number = (
-        machine.plan.agent_numbers[key.agent],
-        machine.plan.campaign_numbers[key.campaign],
-    )
-    clock, state = machine.clocks[number], machine.campaigns[number]
-    rounds, task = state.shape.rounds, machine.task(number)
+    campaign, clock = state.campaign(key.campaign), state.clock(key.campaign)
+    trial, rounds, task = state.trials.get(key), campaign.shape.rounds, campaign.task
     if key.wave == clock.wave:
         completed = clock.opened - (task is not None and not isinstance(task, Release))
     else:
         completed = rounds if key.wave < clock.wave else 0
 
-    if book.is_void(key):
+    if state.is_void(key):
         return TrialStatus("dropped", "The operator voided this trial. Exit.", completed)
     if trial and trial.funded == rounds and trial.scored == rounds:
         return TrialStatus("done", "This trial is over. Exit.", completed)
-    if agent in machine.plan.withdrawn:
+    if state.is_withdrawn(key.agent):
         return TrialStatus("dropped", "The operator withdrew this agent. Exit.", completed)
     if trial and trial.funded == rounds:
-        return _after_last_round(book, trial, needs_deliverable, now)
+        return _after_last_round(state, trial, needs_deliverable, now)
     if completed == rounds:
         return TrialStatus("dropped", "This trial gets no more quota. Exit.", completed)
-    if machine.ended or machine.stopping:
+    if state.ended or state.stopping:
         return TrialStatus("dropped", "The study is over. Exit.", completed)
-    if key.wave == clock.wave and state.round and isinstance(task, CollectOrders):
-        deadline = book.deadline(key.campaign, now)
-        if deadline and now < deadline and state.round.awaits(agent):
-            quota = task.quotas[agent]
-            what = "in place of wells that the lab lost" if state.round.replacing else "now"
-            message = f"Order up to {quota} designs {what}, for stage {task.round}."
-            message += " POST /v1/pass goes on without them." * state.round.replacing
-            return TrialStatus("order", message, completed, quota, deadline)
+    deadline = state.deadline(key.campaign, now)
+    if state.awaits_order(key) and deadline and now < deadline:
+        open_round, collecting = campaign.awaiting(CollectOrders)
+        quota = collecting.quotas[state.agent_number(key.agent)]
+        what = "in place of wells that the lab lost" if open_round.replacing else "now"
+        message = f"Order up to {quota} designs {what}, for stage {collecting.round}."
+        message += " POST /v1/pass goes on without them." * open_round.replacing
+        return TrialStatus("order", message, completed, quota, deadline)
     if trial and trial.queued:
         return TrialStatus("measuring", "The order waits for its stage to open.", completed)
     if trial and trial.orders and trial.orders[-1].results is None:
@@ -66,38 +64,37 @@ def status_of(book: Casebook, key: TrialKey, needs_deliverable: bool, now: datet
     return TrialStatus("waiting", message, completed)
 
 
-def announced_quotas(book: Casebook, key: TrialKey) -> dict[int, int]:
+def announced_quotas(state: StudyState, key: TrialKey) -> dict[int, int]:
     """A trial's quota in each round that has opened."""
-    plan = book.machine.plan
-    number, trial = plan.campaign_numbers[key.campaign], book.trials.get(key)
-    clock = book.machine.clocks[number]
+    clock, trial = state.clock(key.campaign), state.trials.get(key)
     opened = clock.opened if key.wave == clock.wave else 0
     if key.wave < clock.wave:
-        opened = plan.campaigns[number].rounds
+        opened = state.campaign(key.campaign).shape.rounds
     quotas = dict.fromkeys(range(1, opened + 1), 0)
     quotas |= trial.quotas if trial else {}
     if key.wave == clock.wave and clock.quotas:
-        quotas[opened] = clock.quotas[plan.agent_numbers[key.agent]]
+        quotas[opened] = clock.quotas[state.agent_number(key.agent)]
     return quotas
 
 
-def is_ahead(book: Casebook, trial: Trial, standing: TrialStatus, size: int) -> bool:
+def is_ahead(state: StudyState, trial: Trial, standing: TrialStatus, size: int) -> bool:
     """Whether an order follows the latest round's results, and is for a round yet to open."""
-    plan = book.machine.plan
-    number = plan.campaign_numbers[trial.key.campaign]
-    clock, latest = book.machine.clocks[number], trial.orders[-1].round if trial.orders else None
+    clock, latest = (
+        state.clock(trial.key.campaign),
+        trial.orders[-1].round if trial.orders else None,
+    )
     if (trial.key.wave, latest) != (clock.wave, clock.opened):
         return False
     too_many_to_replace = size > standing.quota and trial.answered_round > 0
     moves_on = standing.state == "waiting" or (standing.state == "order" and too_many_to_replace)
-    return moves_on and clock.opened < plan.campaigns[number].rounds
+    return moves_on and clock.opened < state.campaign(trial.key.campaign).shape.rounds
 
 
 def _after_last_round(
-    book: Casebook, trial: Trial, needs_deliverable: bool, now: datetime
+    state: StudyState, trial: Trial, needs_deliverable: bool, now: datetime
 ) -> TrialStatus:
-    deadline = book.deadline(trial.key.campaign, now)
-    wanted = trial.finished and needs_deliverable and not (trial.gave_up or book.machine.stopping)
+    deadline = state.deadline(trial.key.campaign, now)
+    wanted = trial.finished and needs_deliverable and not (trial.gave_up or state.stopping)
     if wanted and not trial.deliveries and deadline:
         if now < deadline:
             return TrialStatus("deliver", "Deliver a predictor.", trial.funded, 0, deadline)

@@ -12,7 +12,7 @@ from scheduler.service.access.keys import Holder
 from scheduler.service.errors import RefusedError, TooEarlyError, quoted
 from scheduler.service.http.long_poll import LongPolls
 from scheduler.service.service import Service
-from scheduler.state.study_state import TrialKey
+from scheduler.state.trials import TrialKey
 
 LONGEST_WAIT_SECONDS = 55.0  # The agents' client gives up after 60.
 EARLY_ORDER_SECONDS = 50.0
@@ -106,7 +106,7 @@ def agent_routes(service: Service, long_polls: LongPolls) -> APIRouter:
         rounds = service.live.campaigns[name].rounds
         if not 1 <= stage <= rounds:
             raise RefusedError(404, f"There is no such stage. They run from 1 to {rounds}.")
-        card = service.live.cards[name]
+        card = service.lab_api.cards[name]
         designs = card.catalog(offset, limit)
         text = f'{{"ok":true,"stage":{stage},"total":{len(card.pool)},"designs":{designs}}}'
         return Response(text, media_type="application/json")
@@ -114,12 +114,12 @@ def agent_routes(service: Service, long_polls: LongPolls) -> APIRouter:
     @router.get("/seed")
     def seed(request: Request) -> Response:
         """The designs whose readings are given for free."""
-        return ok(designs=service.live.cards[_trial(request).campaign].seed)
+        return ok(designs=service.lab_api.cards[_trial(request).campaign].seed)
 
     @router.get("/holdout")
     def holdout(request: Request) -> Response:
         """The designs that a predictor must score, without their values."""
-        return ok(designs=service.live.cards[_trial(request).campaign].holdout)
+        return ok(designs=service.lab_api.cards[_trial(request).campaign].holdout)
 
     @router.get("/experiments")
     def jobs(request: Request) -> Response:

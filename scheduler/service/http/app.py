@@ -50,7 +50,7 @@ def create_app(service: Service) -> FastAPI:
     app.include_router(agent_routes(service, app.state.long_polls))
     app.include_router(operator_routes(service))
     app.include_router(dashboard_routes(service))
-    app.include_router(restoration_routes(service.labs.restoration))
+    app.include_router(restoration_routes(service.reconciler))
     app.include_router(probe_routes(health, metrics))
 
     @app.get("/health", tags=["agents"], name="health")

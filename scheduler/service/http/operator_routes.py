@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from scheduler.service.http.agent_routes import ok
 from scheduler.service.operator.actions import ACTIONS, Action, Agent, Campaign, Wave
 from scheduler.service.service import Service
-from scheduler.state.study_state import TrialKey
+from scheduler.state.trials import TrialKey
 
 
 class PostedOutcome(BaseModel):

@@ -5,9 +5,9 @@ import logging
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from scheduler.runner.restoration import Restoration
 from scheduler.service.http.agent_routes import ok
 from scheduler.service.operator.actions import Action, Text
+from scheduler.service.operator.reconcile import Reconciler
 
 logger = logging.getLogger(__name__)
 
@@ -18,18 +18,18 @@ class Reconcile(Action):
     received: list[Text] = Field(description="their keys; empty if there is none")
 
 
-def restoration_routes(restoration: Restoration) -> APIRouter:
+def restoration_routes(reconciler: Reconciler) -> APIRouter:
     """The routes, under /api."""
     router = APIRouter(prefix="/api")
 
     @router.get("/restoration", tags=["viewers"])
     def restored() -> Response:
         """When the backup was taken, the jobs that have ended, and the others in any inbox."""
-        return ok(**restoration.describe())
+        return ok(**reconciler.describe())
 
     @router.post("/actions/reconcile", tags=["operator"], description=Reconcile.__doc__)
     def reconcile(action: Reconcile) -> Response:
-        sequence = restoration.reconcile(action.received, action.who, action.why)
+        sequence = reconciler.reconcile(action.received, action.who, action.why)
         logger.info("Reconciled by %s: %s", action.who, action.why, extra={"event": "reconciled"})
         return ok(sequence=sequence)
 

@@ -4,11 +4,12 @@ import logging
 from collections.abc import Mapping
 
 from scheduler.results.result import overrun_of
-from scheduler.runner.lab_jobs import Alert
-from scheduler.runner.labs import HELD, UNREACHABLE, LabRunner
+from scheduler.runner.foreground import Alert
+from scheduler.runner.jobs import HELD, UNREACHABLE
 from scheduler.runner.live import LiveStudy
+from scheduler.runner.restoration import Restoration
 from scheduler.service.webhooks import Webhooks, check_address
-from scheduler.state.study_state import Casebook
+from scheduler.state.study_state import StudyState
 
 logger = logging.getLogger(__name__)
 
@@ -17,9 +18,14 @@ class Alerts:
     """Lists the alerts, and tells the log and the webhook of each new one."""
 
     def __init__(
-        self, live: LiveStudy, labs: LabRunner, failures: Mapping[str, str], webhooks: Webhooks
+        self,
+        live: LiveStudy,
+        restoration: Restoration,
+        failures: Mapping[str, str],
+        webhooks: Webhooks,
     ) -> None:
-        self._live, self._labs, self._failures, self._webhooks = live, labs, failures, webhooks
+        self._live, self._restoration = live, restoration
+        self._failures, self._webhooks = failures, webhooks
         self._url = live.study.service.alert_webhook
         if self._url:
             with live.study.document.blaming("service", "alert_webhook"):
@@ -28,10 +34,10 @@ class Alerts:
         self._edited = False
         self._raised: set[tuple[str, str]] = set()
 
-    def current(self, book: Casebook) -> list[Alert]:
+    def current(self, state: StudyState) -> list[Alert]:
         alerts = []
         for name in self._live.campaigns:
-            if (job := book.job(name)) is None:
+            if (job := state.job(name)) is None:
                 continue
             what, said = f"Job {job.key} of {name}", f" ({job.message})" if job.message else ""
             if job.state == "unknown":
@@ -45,25 +51,26 @@ class Alerts:
                 alerts.append(Alert(UNREACHABLE, job.key, message, name))
             elif job.state == HELD:
                 alerts.append(Alert(HELD, job.key, f"{what} is {job.message}", name))
-            elif self._labs.is_stalled(job):
+            elif self._live.setup.is_stalled(job):
                 message = (
                     f"{what} has been at the lab since {job.sent_at:%Y-%m-%d %H:%M} UTC{said}."
                 )
                 alerts.append(Alert("stalled", job.key, message, name))
-            elif self._labs.awaits_approval(book, job):
+            elif self._live.setup.awaits_approval(state, job):
                 message = f"{what} has {len(job.designs)} wells, and waits for approval."
                 alerts.append(Alert("approval", job.key, message, name))
-        # Otherwise a lab that fails every job would use up the study's waves unnoticed.
-        for name, job in () if book.machine.stopping else book.lost_jobs.items():
-            message = (
-                f"Job {job.key} of {name} gave no readings ({job.message or 'no reason given'}). "
-                "The study goes on: pause it if the lab needs mending."
-            )
-            alerts.append(Alert("lost", name, message, name))
-        for state in book.machine.campaigns:
-            if overrun := overrun_of(state):
-                alerts.append(Alert("over_budget", state.shape.name, overrun, state.shape.name))
-        if not book.machine.stopping and (doubt := self._labs.restoration.warning()):
+        for campaign in state.campaigns:
+            # Otherwise a lab that fails every job would use up the study's waves unnoticed.
+            if (job := campaign.lost_job) and not state.stopping:
+                message = (
+                    f"Job {job.key} of {campaign.name} gave no readings "
+                    f"({job.message or 'no reason given'}). "
+                    "The study goes on: pause it if the lab needs mending."
+                )
+                alerts.append(Alert("lost", campaign.name, message, campaign.name))
+            if overrun := overrun_of(campaign):
+                alerts.append(Alert("over_budget", campaign.name, overrun, campaign.name))
+        if not state.stopping and (doubt := self._restoration.warning()):
             alerts.append(Alert("restored", self._live.ledger.name, doubt))
         if self._edited:
             message = (
@@ -78,8 +85,8 @@ class Alerts:
     def publish(self, leading: bool) -> None:
         """Report what is new. Of several processes, only the leader posts to the webhook."""
         self._edited = self._study_file() != self._file_at_start
-        with self._live.reading() as book:
-            alerts = self.current(book)
+        with self._live.reading() as state:
+            alerts = self.current(state)
         for alert in alerts:
             if alert[:2] not in self._raised:
                 about = {"event": "alert", "kind": alert.kind, "subject": alert.subject}

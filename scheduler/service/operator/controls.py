@@ -6,18 +6,21 @@ from typing import Any
 
 from lab_adapters.lab import Reading, WellStatus
 from labquota_base.errors import InputError
+from scheduler.campaigns.catalog import Catalog
 from scheduler.runner.builtin_agents import Roster
 from scheduler.runner.grades import Grader
-from scheduler.runner.labs import HELD, UNREACHABLE, LabRunner
+from scheduler.runner.jobs import HELD, UNREACHABLE
+from scheduler.runner.labs import Labs
 from scheduler.runner.live import LiveStudy, Writer
 from scheduler.service.access.keys import STAFF, Holder, Keyring
 from scheduler.service.errors import RefusedError, quoted
 from scheduler.service.operator import actions as act
 from scheduler.service.operator.typed_results import readings_from_rows
 from scheduler.state import events as ev
+from scheduler.state.errors import TransitionError
 from scheduler.state.identity import version_of
-from scheduler.state.machine import TransitionError
-from scheduler.state.study_state import Casebook, LabJob, TrialKey
+from scheduler.state.study_state import StudyState
+from scheduler.state.trials import LabJob, TrialKey
 from scheduler.studyfile.durations import seconds_of
 from scheduler.studyfile.schema import AgentSpec
 
@@ -35,7 +38,7 @@ class Controls:
         live: LiveStudy,
         keyring: Keyring,
         grader: Grader,
-        labs: LabRunner,
+        labs: Labs,
         roster: Roster,
     ) -> None:
         self._live, self._keyring = live, keyring
@@ -52,10 +55,10 @@ class Controls:
                 event = self._event(action, writer)
                 reply: dict[str, Any] = {"sequence": writer.record(event)}
                 if isinstance(event, ev.ReadingCorrected):
-                    readers = writer.book.readers(writer.book.jobs[event.key], event.well)
+                    readers = writer.state.readers(writer.state.jobs[event.key], event.well)
                     for trial in dict.fromkeys(trial for trial, _ in readers):
                         self._grader.regrade(writer, trial)
-                settled = writer.book.jobs[event.key] if isinstance(event, ev.JobSettled) else None
+                settled = writer.state.jobs[event.key] if isinstance(event, ev.JobSettled) else None
         except TransitionError as refusal:
             raise RefusedError(409, str(refusal)) from None
         except InputError as mistake:
@@ -69,12 +72,13 @@ class Controls:
         return reply | self._secrets_made(event)
 
     def _event(self, action: act.Action, writer: Writer) -> ev.Event:
-        book = writer.book
+        state = writer.state
         signed = {"who": action.who, "why": action.why}
-        if (campaign := getattr(action, "campaign", None)) is not None:
-            self._live.campaign_named(campaign)
+        campaign, known = getattr(action, "campaign", None), ", ".join(self._live.campaigns)
+        if campaign is not None and campaign not in self._live.campaigns:
+            raise RefusedError(404, f"There is no campaign {quoted(campaign)}. There are: {known}.")
         agent = None if isinstance(action, act.AddAgent) else getattr(action, "agent", None)
-        if agent is not None and agent not in book.machine.plan.agents:
+        if agent is not None and agent not in state.plan.agents:
             raise RefusedError(404, f"There is no agent {quoted(agent)}.")
         match action:
             case act.Pause():
@@ -94,14 +98,14 @@ class Controls:
             case act.OverrideQuota():
                 return ev.QuotaOverridden(action.campaign, action.agent, action.quota, **signed)
             case act.Approve():
-                job = book.job(action.campaign)
-                if job is None or not self._labs.awaits_approval(book, job):
+                job = state.job(action.campaign)
+                if job is None or not self._live.setup.awaits_approval(state, job):
                     raise RefusedError(409, f"No round of {action.campaign} waits for approval.")
                 return ev.RoundApproved(action.campaign, **signed)
             case act.CorrectResult() | act.RetractResult():
-                return self._correction(action, book)
+                return self._correction(action, state)
             case act.CorrectOutcome():
-                trial = book.trials.get(TrialKey(action.agent, action.campaign, action.wave))
+                trial = state.trials.get(TrialKey(action.agent, action.campaign, action.wave))
                 if not (trial and trial.finished and trial.scored == trial.funded):
                     raise RefusedError(409, "Only a graded full-budget trial has an outcome.")
                 outcome = _OUTCOMES[action.outcome]
@@ -111,9 +115,9 @@ class Controls:
             case act.VoidTrial():
                 return ev.TrialVoided(action.campaign, action.agent, action.wave, **signed)
             case act.SettleJob():
-                return self._settlement(action, book)
+                return self._settlement(action, state)
             case act.Reissue():
-                role, name, campaign, wave = self._holder(action, book)
+                role, name, campaign, wave = self._holder(action, state)
                 return ev.SecretReissued(role, name, campaign, wave, **signed)
         raise TypeError(f"{type(action).__name__} is not an action")
 
@@ -129,9 +133,9 @@ class Controls:
         return version_of(spec, self._roster.version), spec.builtin
 
     def _correction(
-        self, action: act.CorrectResult | act.RetractResult, book: Casebook
+        self, action: act.CorrectResult | act.RetractResult, state: StudyState
     ) -> ev.ReadingCorrected:
-        job = _job(book, action.job)
+        job = _job(state, action.job)
         wells = [place for place, design in enumerate(job.designs) if design == action.design]
         if action.well is not None:
             wells = [place for place in wells if place + 1 == action.well]
@@ -140,7 +144,7 @@ class Controls:
         if len(wells) > 1:
             places = ", ".join(str(place + 1) for place in wells)
             raise RefusedError(400, f"This design is in the wells {places}. Name one.")
-        if not job.readings or book.is_measuring(job):
+        if not job.readings or state.is_measuring(job):
             raise RefusedError(409, "Correct a result once its round's results are out.")
         well, readouts = wells[0], self._live.campaigns[job.campaign].readouts
         old = job.readings[well]
@@ -156,20 +160,20 @@ class Controls:
             job.campaign, job.key, well, action.design, reading, who=action.who, why=action.why
         )
 
-    def _settlement(self, action: act.SettleJob, book: Casebook) -> ev.JobSettled:
-        job, readings = _job(book, action.job), tuple[Reading, ...]()
-        if book.job(job.campaign) is not job or job.sent_at is None:
+    def _settlement(self, action: act.SettleJob, state: StudyState) -> ev.JobSettled:
+        job, readings = _job(state, action.job), tuple[Reading, ...]()
+        if state.job(job.campaign) is not job or job.sent_at is None:
             raise RefusedError(409, f"{job.key} is not at a lab.")
         if (action.outcome == "measured") != (action.results is not None):
             raise RefusedError(400, "Give results if, and only if, the outcome is measured.")
         if action.results is not None:
-            id_field = self._live.cards[job.campaign].id_field
+            id_field = Catalog(self._live.campaigns[job.campaign]).id_field
             readouts = self._live.campaigns[job.campaign].readouts
             readings = readings_from_rows(action.results, job.designs, id_field, readouts)
         elif not (
             job.state in ("unknown", UNREACHABLE, HELD)
-            or self._labs.is_stalled(job)
-            or book.machine.stopping  # Nothing is retried any more.
+            or self._live.setup.is_stalled(job)
+            or state.stopping  # Nothing is retried any more.
         ):
             raise RefusedError(
                 409, f"The lab still has {job.key}, so a retry could run it twice. Wait for it."
@@ -179,16 +183,16 @@ class Controls:
             job.campaign, job.key, readings, charged, who=action.who, why=action.why
         )
 
-    def _holder(self, action: act.Reissue, book: Casebook) -> Holder:
+    def _holder(self, action: act.Reissue, state: StudyState) -> Holder:
         given = [part is not None for part in (action.agent, action.campaign, action.wave)]
         needed = [action.role not in STAFF, action.role == "trial", action.role == "trial"]
         if given != needed:
             raise RefusedError(
                 400, "A trial needs agent, campaign and wave; an agent its name; a role nothing."
             )
-        if action.agent and self._live.spec(book, action.agent).builtin:
+        if action.agent and self._live.setup.agent(state, action.agent).builtin:
             raise RefusedError(404, "A built-in agent has no link.")
-        if action.wave and action.wave > book.machine.plan.settings.waves:
+        if action.wave and action.wave > state.plan.settings.waves:
             raise RefusedError(404, f"The study has no wave {action.wave}.")
         return Holder(action.role, action.agent or "", action.campaign or "", action.wave or 0)
 
@@ -204,14 +208,14 @@ class Controls:
         return {}
 
 
-def _job(book: Casebook, key: str) -> LabJob:
-    if key not in book.jobs:
+def _job(state: StudyState, key: str) -> LabJob:
+    if key not in state.jobs:
         raise RefusedError(404, f"There is no job {quoted(key)}.")
-    return book.jobs[key]
+    return state.jobs[key]
 
 
 def _extension(action: act.ExtendDeadline, writer: Writer) -> float:
-    seconds, deadline = seconds_of(action.by), writer.book.deadline(action.campaign, writer.now)
+    seconds, deadline = seconds_of(action.by), writer.state.deadline(action.campaign, writer.now)
     if deadline is None:
         raise RefusedError(409, f"{action.campaign} is not waiting for any agent.")
     if seconds + (deadline - writer.now).total_seconds() > _LONGEST_EXTENSION_SECONDS:

@@ -8,14 +8,16 @@ from scheduler.engine.registry import make_policy
 from scheduler.engine.scheduling import Scheduler
 from scheduler.engine.verdict import Verdict, verdict_of
 from scheduler.results.result import StudyResult, result_of
-from scheduler.runner.labs import LabRunner
+from scheduler.runner.due import need_of_operator
+from scheduler.runner.labs import Labs
 from scheduler.runner.live import LiveStudy
 from scheduler.service.agents.lab_api import LabApi
 from scheduler.service.errors import RefusedError, quoted
 from scheduler.service.operator.alerts import Alerts
 from scheduler.state import events as ev
-from scheduler.state.study_state import Casebook, LabJob
+from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, Release
+from scheduler.state.trials import LabJob
 
 Document = dict[str, Any]
 
@@ -23,7 +25,7 @@ Document = dict[str, Any]
 class Overview:
     """The status, the jobs, the operator's record and the result so far."""
 
-    def __init__(self, live: LiveStudy, lab_api: LabApi, labs: LabRunner, alerts: Alerts) -> None:
+    def __init__(self, live: LiveStudy, lab_api: LabApi, labs: Labs, alerts: Alerts) -> None:
         self._live, self._lab_api, self._labs, self._alerts = live, lab_api, labs, alerts
         self._verdict: tuple[Scheduler, int, Verdict] | None = None
         self._result: tuple[int, StudyResult] | None = None
@@ -31,42 +33,39 @@ class Overview:
     def status(self) -> Document:
         """Where the study stands now."""
         now = datetime.now(UTC)
-        with self._live.reading() as book:
-            machine, plan = book.machine, book.machine.plan
-            state = "stopping" if machine.stopping else "paused" if machine.paused else "running"
+        with self._live.reading() as state:
+            plan = state.plan
+            phase = "stopping" if state.stopping else "paused" if state.paused else "running"
             document = {
                 "study": plan.name,
-                "state": "ended" if machine.ended else state,
-                "ending": machine.ended,
+                "state": "ended" if state.ended else phase,
+                "ending": state.ended,
                 "time": _time(now),
-                "events": book.length,
-                "ordered": machine.ordered,
-                "measured": machine.measured,
-                "spent": machine.spent,
+                "events": state.length,
+                "ordered": state.ordered,
+                "measured": state.measured,
+                "spent": state.spent,
                 "budget": plan.settings.budget,
-                "budget_left": None if plan.settings.budget is None else machine.budget_left,
-                "agents": [self._agent(book, number) for number in range(len(plan.agents))],
-                "campaigns": [self._campaign(book, n, now) for n in range(len(plan.campaigns))],
-                "alerts": [alert._asdict() for alert in self._alerts.current(book)],
+                "budget_left": None if plan.settings.budget is None else state.budget_left,
+                "agents": [self._agent(state, number) for number in range(len(plan.agents))],
+                "campaigns": [self._campaign(state, n, now) for n in range(len(plan.campaigns))],
+                "alerts": [alert._asdict() for alert in self._alerts.current(state)],
             }
         return document | {"verdict": asdict(self.verdict())}
 
     def need_of_operator(self) -> str | None:
         """Why the study cannot go on by itself, if it cannot."""
-        with self._live.reading() as book:
-            if book.machine.paused:
-                return "The study is paused."
-            for agent in (self._agent(book, n) for n in range(len(book.machine.plan.agents))):
-                if agent["runs"] == "outside" and not agent["withdrawn"]:
-                    return f"The agent {agent['name']!r} connects from outside."
-            alerts = self._alerts.current(book)
-        stuck = ("unknown", "approval", "failure")
+        with self._live.reading() as state:
+            if need := need_of_operator(state, self._live.setup):
+                return need
+            alerts = self._alerts.current(state)
+        stuck = ("unknown", "failure")
         return next((alert.message for alert in alerts if alert.kind in stuck), None)
 
     def verdict(self) -> Verdict:
         """The verdict so far, worked out on a copy of the evidence."""
-        with self._live.reading() as book:
-            source = book.machine.scheduler
+        with self._live.reading() as state:
+            source = state.scheduler
             updates, known = source.evidence.updates, self._verdict
             if known and known[0] is source and known[1] == updates:
                 return known[2]
@@ -89,16 +88,16 @@ class Overview:
 
     def jobs(self) -> list[Document]:
         """Every job, oldest first."""
-        with self._live.reading() as book:
-            return [self._job(book, job) for job in book.jobs.values()]
+        with self._live.reading() as state:
+            return [self._job(state, job) for job in state.jobs.values()]
 
     def job(self, key: str) -> Document:
         """One job with its wells."""
-        with self._live.reading() as book:
-            if (job := book.jobs.get(key)) is None:
+        with self._live.reading() as state:
+            if (job := state.jobs.get(key)) is None:
                 raise RefusedError(404, f"There is no job {quoted(key)}.")
-            document, readings = self._job(book, job), job.readings[:]
-        card = self._live.cards[job.campaign]
+            document, readings = self._job(state, job), job.readings[:]
+        card = self._lab_api.cards[job.campaign]
         results = [
             card.results({design: reading})[0]
             for design, reading in zip(job.designs, readings, strict=False)
@@ -119,60 +118,56 @@ class Overview:
             if isinstance(entry.event, ev.Intervention)
         ]
 
-    def _agent(self, book: Casebook, number: int) -> Document:
-        name = book.machine.plan.agents[number]
-        spec, added = self._live.spec(book, name), book.added.get(name)
+    def _agent(self, state: StudyState, number: int) -> Document:
+        name = state.plan.agents[number]
+        spec, added = self._live.setup.agent(state, name), state.added.get(name)
         return {
             "name": name,
             "runs": "builtin" if spec.builtin else "command" if spec.command else "outside",
-            "version": added.version if added else book.machine.started.source["agents"][name],
-            "withdrawn": number in book.machine.plan.withdrawn,
+            "version": added.version if added else state.started.source["agents"][name],
+            "withdrawn": number in state.plan.withdrawn,
         }
 
-    def _campaign(self, book: Casebook, number: int, now: datetime) -> Document:
-        machine = book.machine
-        state, clock, agents = (
-            machine.campaigns[number],
-            machine.clocks[number],
-            machine.plan.agents,
-        )
-        name, task, job = state.shape.name, machine.task(number), book.job(state.shape.name)
-        awaited: list[int] = []
-        if state.round and isinstance(task, CollectOrders):
-            step, awaited = "ordering", state.round.awaited
+    def _campaign(self, state: StudyState, number: int, now: datetime) -> Document:
+        campaign, clock, agents = state.campaigns[number], state.clocks[number], state.plan.agents
+        name, task, job = campaign.name, campaign.task, state.job(campaign.name)
+        awaited = [trial.key for trial in campaign.awaited]
+        if isinstance(task, CollectOrders):
+            step = "ordering"
         elif isinstance(task, Release):
-            for agent in task.finishing:
-                key = book.trial(name, agent).key
-                outside = self._live.spec(book, key.agent).builtin is None
-                if outside and self._lab_api.standing(book, key, now).state == "deliver":
-                    awaited.append(agent)
+            awaited = [
+                key
+                for key in (campaign.trials[agent].key for agent in task.finishing)
+                if not self._live.setup.is_builtin(state, key)
+                and self._lab_api.standing(state, key, now).state == "deliver"
+            ]
             step = "delivering" if awaited else "grading"
         elif job:
-            waiting = "approval" if self._labs.awaits_approval(book, job) else "queued"
+            waiting = "approval" if self._live.setup.awaits_approval(state, job) else "queued"
             step = "measuring" if job.sent_at else waiting
-        elif not machine.opens_rounds or clock.wave > machine.plan.settings.waves:
+        elif not state.opens_rounds or state.is_finished(number):
             step = "finished"
         else:
-            step = "ready" if number in machine.ready() else "resting"
+            step = "ready" if state.is_ready(number) else "resting"
         return {
             "name": name,
             "step": step,
-            "wave": min(clock.wave, machine.plan.settings.waves),
+            "wave": min(clock.wave, state.plan.settings.waves),
             "round": clock.opened,
-            "rounds": state.shape.rounds,
-            "batch": state.shape.batch,
-            "capacity": state.shape.capacity,
-            "deadline": _time(book.deadline(name, now)),
+            "rounds": campaign.shape.rounds,
+            "batch": campaign.shape.batch,
+            "capacity": campaign.shape.capacity,
+            "deadline": _time(state.deadline(name, now)),
             "quotas": dict(zip(agents, clock.quotas, strict=False)),
-            "awaited": [agents[agent] for agent in awaited],
-            "job": job and self._job(book, job),
-            "ordered": state.ordered,
-            "measured": state.measured,
-            "failed": state.failed,
+            "awaited": [key.agent for key in awaited],
+            "job": job and self._job(state, job),
+            "ordered": campaign.ordered,
+            "measured": campaign.measured,
+            "failed": campaign.failed,
         }
 
-    def _job(self, book: Casebook, job: LabJob) -> Document:
-        abandoned = job.state == "waiting" and book.job(job.campaign) is not job
+    def _job(self, state: StudyState, job: LabJob) -> Document:
+        abandoned = job.state == "waiting" and state.job(job.campaign) is not job
         return {
             "key": job.key,
             "lab_key": self._labs.lab_key(job.key),

@@ -10,9 +10,8 @@ from scheduler.runner.live import LiveStudy
 from scheduler.service.agents.lab_api import LabApi
 from scheduler.service.errors import RefusedError
 from scheduler.state import events as ev
-from scheduler.state.study_state import Casebook
+from scheduler.state.study_state import StudyState
 from scheduler.state.trials import Trial, TrialKey
-from scheduler.store.deliverables import read_source
 
 
 class VerifierApi:
@@ -23,20 +22,19 @@ class VerifierApi:
 
     def awaiting(self) -> list[dict[str, object]]:
         """The finished trials that have no posted outcome."""
-        with self._live.reading() as book:
+        with self._live.reading() as state:
             return [
                 key._asdict() | {"delivered": bool(trial.deliveries)}
-                for key, trial in book.trials.items()
-                if trial.finished and not trial.posted and not book.is_void(key)
-                if self._grader.is_verified_outside(book, key)
+                for key, trial in state.trials.items()
+                if trial.finished and not trial.posted and not state.is_void(key)
+                if self._live.setup.is_verified_outside(state, key)
             ]
 
     def trial_ledger(self, key: TrialKey) -> dict[str, Any]:
         """A trial's ledger in the verifier's format, and the files that it lists."""
-        with self._live.reading() as book:
-            deliveries = list(_trial(book, key).deliveries)
-        database = self._live.ledger.database
-        sources = [(each.kind, read_source(database, each.sha256)) for each in deliveries]
+        with self._live.reading() as state:
+            deliveries = list(_trial(state, key).deliveries)
+        sources = [(each.kind, self._live.deliverable(each.sha256)) for each in deliveries]
         backend = self._live.study.lab_specs[key.campaign].kind
         return {
             "ledger": verifier.trial_ledger(
@@ -51,10 +49,10 @@ class VerifierApi:
     def post_outcome(self, key: TrialKey, metrics: Mapping[str, object]) -> dict[str, object]:
         """Take a verifier's metrics for a trial, and judge them by the campaign's rule."""
         with self._live.writing() as writer:
-            trial = _trial(writer.book, key)
-            if not self._grader.is_verified_outside(writer.book, key):
+            trial = _trial(writer.state, key)
+            if not self._live.setup.is_verified_outside(writer.state, key):
                 raise RefusedError(409, "This trial is graded here: see [service] verifiers.")
-            if not trial.finished or writer.book.is_void(key):
+            if not trial.finished or writer.state.is_void(key):
                 raise RefusedError(409, "Only a finished full-budget trial has an outcome.")
             try:
                 verdict = verifier.posted_outcome(
@@ -77,7 +75,7 @@ class VerifierApi:
         return {"resolved": verdict.resolved}
 
 
-def _trial(book: Casebook, key: TrialKey) -> Trial:
-    if key not in book.trials:
+def _trial(state: StudyState, key: TrialKey) -> Trial:
+    if key not in state.trials:
         raise RefusedError(404, "No trial of that agent, campaign and wave has had a quota.")
-    return book.trials[key]
+    return state.trials[key]

@@ -133,7 +133,7 @@ def test_only_a_full_budget_trial_has_an_outcome(tmp_path, rows, outcome, warnin
     study = load_study(write_study(tmp_path))
     lines = [f"ada,north,1,{number},{row}" for number, row in enumerate(rows.split(" | "), 1)]
     history = LabHistory(study.plan(), study.campaigns, history_of(tmp_path, *lines, header=SCORED))
-    assert [trace.outcome for trace in history.traces] == [None, outcome]
+    assert [trace.outcome for each in history.rounds[0] for trace in each.traces] == [None, outcome]
     assert [warning in text for text in history.warnings] == ([True] if warning else [])
 
 

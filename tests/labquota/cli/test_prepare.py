@@ -10,8 +10,7 @@ from lab_adapters.inbox import InboxLab
 from labquota import load_study, run_study
 from labquota._api.serve import serve
 from scheduler.campaigns.prepared import PreparedJobs
-from scheduler.runner import lab_jobs
-from scheduler.runner.labs import LabRunner
+from scheduler.runner import foreground
 from scheduler.state import events as ev
 from tests.control_wells import controls_by_wave
 from tests.small_study import CAMPAIGN, HISTORY_COLUMNS, SOUTH, write_study
@@ -23,7 +22,7 @@ BUDGET = 'policy = "paper"\nwaves = 2\nbudget = {}'
 
 @pytest.fixture(autouse=True)
 def quick_polls(monkeypatch):
-    monkeypatch.setattr(lab_jobs, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(foreground, "POLL_SECONDS", 0.01)
 
 
 @pytest.fixture
@@ -99,10 +98,10 @@ def test_a_served_study_raises_an_alert_for_a_held_plate_and_takes_an_upload(tmp
         technician.work()
         wait_for(lambda: service.overview.status()["alerts"], "an alert")
         assert [alert["kind"] for alert in service.overview.status()["alerts"]] == ["held"]
-        with service.live.reading() as book:
-            job = book.job("north")
+        with service.live.reading() as state:
+            job = state.job("north")
         rows = [f"{design},{gain(design)}\n" for design in (*job.designs, job.designs[0])]
-        LabRunner(service.live).hand_in(job, "mended.csv", "".join(["id,gain\n", *rows]).encode())
+        service.labs.hand_in(job, "mended.csv", "".join(["id,gain\n", *rows]).encode())
         status = service.overview.status()
     assert status["alerts"] == []
     assert status["measured"] == SEEDS_AND_HELD_OUT + len(job.designs) + 1
@@ -165,7 +164,7 @@ def test_campaigns_on_one_robot_take_turns(tmp_path, cli, ask, monkeypatch):
     tables = CAMPAIGN + robot + SOUTH + robot + '[labs.bench]\nkind = "inbox"\nsettle = 0\n'
     study = write_bare_study(tmp_path, tables)
     with monkeypatch.context() as patch:
-        kill_at(patch, lab_jobs.time, "sleep")
+        kill_at(patch, foreground.time, "sleep")
         cli("prepare", study)
     assert len(list(tmp_path.glob("inbox/prepare-*"))) == 1
     with Technician(tmp_path):

@@ -3,9 +3,10 @@ import json
 import numpy as np
 import pytest
 
+from lab_adapters.conformance import wait_for
 from lab_adapters.lab import Health, JobReport, JobState, LabUnreachableError, Reading, WellStatus
 from lab_adapters.replay import ReplayLab
-from labquota import audit
+from labquota import ACTIONS, LabquotaError, audit, serve
 from labquota._api.report import read_result
 from labquota._api.run import run_study
 from labquota._api.studies import load_study
@@ -81,11 +82,19 @@ def test_run_prints_quotas_and_a_verdict_that_match_its_json(cli, tmp_path):
     ]
 
 
+# Campaigns of three prices make `race` plan them jointly, in ways that depend on each other.
+PRICED = {
+    "scheduler": 'policy = "race"\nwaves = 2\nstop_regret = 0',
+    "agents": AGENTS + '[[agents]]\nname = "di"\nbuiltin = "random"\n',
+    "campaigns": CAMPAIGN + SOUTH + CAMPAIGN.replace("north", "west") + "cost = 3\n",
+}
+
+
 @pytest.mark.parametrize("troubled", [False, True])
 def test_a_run_interrupted_at_every_event_ends_as_one_that_was_not(
     tmp_path, monkeypatch, use_lab, troubled
 ):
-    parts = {"campaigns": CAMPAIGN + SOUTH, "scheduler": 'policy = "paper"\nwaves = 1'}
+    parts = PRICED
     if troubled:
         monkeypatch.setitem(RECIPES, "random", Repeater())
         use_lab(LeakyLab)
@@ -95,10 +104,80 @@ def test_a_run_interrupted_at_every_event_ends_as_one_that_was_not(
     events = stored(tmp_path / "whole.db")
     assert len(events) > 20
     assert bool(whole.notes) == bool(whole.costs[0].failed) == troubled
-    for count in range(1, len(events) + 1):
+    for count, event in enumerate(events, start=1):
         interrupt(study, tmp_path / "parts.db", count)
-        assert stored(tmp_path / "parts.db") == events[:count]
+        rest_of_opening = len(event.opening) - 1 if isinstance(event, ev.Decision) else 0
+        assert stored(tmp_path / "parts.db") == events[: count + rest_of_opening]
     assert run_study(study, tmp_path / "parts.db").to_json() == whole.to_json()
+    assert audit(tmp_path / "parts.db").ok
+
+
+@pytest.mark.parametrize("decisions", [1, 2])
+def test_an_opening_that_release_0_1_left_half_stored_is_finished_as_it_began(tmp_path, decisions):
+    study = load_study(write_study(tmp_path, **PRICED))
+    whole = run_study(study, tmp_path / "whole.db")
+    with Database(tmp_path / "cut.db", writable=True) as database:
+        ledger = Ledger.create(database, whole.events[0])
+        for event in whole.events[1 : 1 + decisions]:
+            ledger.append(event)
+    assert run_study(study, tmp_path / "cut.db").events == whole.events
+    assert audit(tmp_path / "cut.db").ok
+
+
+def test_a_job_that_completes_without_readings_is_held_and_not_sent_again(cli, tmp_path, use_lab):
+    keys = []
+
+    class Empty(ReplayLab):
+        def submit(self, job):
+            keys.append(job.key)
+            return JobReport(JobState.COMPLETED)
+
+    use_lab(Empty)
+    status, _, err = cli("run", write_study(tmp_path))
+    assert (status, len(keys), "gave 0 readings" in err) == (1, 1, True)
+    sent, seen = stored(tmp_path / "study.db")[-2:]
+    assert (type(sent), seen.state) == (ev.JobSent, "unknown")
+
+
+def test_a_job_that_run_left_at_an_inbox_is_cancelled_when_the_study_is_stopped(tmp_path):
+    inbox = CAMPAIGN + 'lab = { kind = "inbox" }\n[service]\npoll_every = "0.05s"\n'
+    path = write_study(tmp_path, campaigns=inbox)
+
+    def die_once_queued(event):
+        if isinstance(event, ev.JobSeen):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run_study(path, on_event=die_once_queued)
+    path.write_text(path.read_text() + "approve_rounds = true\n")
+    with serve(path) as service:
+        service.controls.perform(ACTIONS["stop"](who="pat", why="wrong plate"))
+        wait_for(lambda: list(tmp_path.glob("inbox/*/cancel")), "the lab to be told")
+
+
+def test_a_second_run_of_the_same_study_is_refused(tmp_path):
+    path, refusals = write_study(tmp_path), []
+
+    def run_another(event):
+        if isinstance(event, ev.StudyStarted):
+            with pytest.raises(LabquotaError, match="another process") as refusal:
+                run_study(path)
+            refusals.append(refusal)
+
+    assert run_study(path, on_event=run_another).ending
+    assert len(refusals) == 1
+
+
+def test_a_study_may_name_its_policys_version(cli, tmp_path):
+    path = write_study(tmp_path, scheduler='policy = "race"\nwaves = 1')
+    interrupt(path, None, 3)
+    status, out, err = cli("run", path, "--policy", "race@1", "--json")
+    assert (status, "Resuming" in err) == (0, True)
+    path.write_text(path.read_text().replace('"race"', '"race@1"'))
+    assert run_study(path, tmp_path / "pinned.db").to_json()["rounds"] == json.loads(out)["rounds"]
+    assert audit(tmp_path / "pinned.db").ok
+    status, _, err = cli("run", path, "--policy", "race@9")
+    assert (status, "has no version '9'" in err) == (2, True)
 
 
 def test_the_intent_is_stored_before_the_lab_hears_and_keys_are_never_reused(tmp_path, use_lab):
@@ -106,7 +185,7 @@ def test_the_intent_is_stored_before_the_lab_hears_and_keys_are_never_reused(tmp
 
     class Watching(ReplayLab):
         def submit(self, job):
-            assert isinstance(stored(tmp_path / "study.db")[-1], ev.OrdersClosed)
+            assert isinstance(stored(tmp_path / "study.db")[-1], ev.JobSent)
             keys.append(job.key)
             return super().submit(job)
 
@@ -148,9 +227,9 @@ def test_a_lab_that_does_not_answer_is_asked_again_for_a_while(cli, tmp_path, us
 
     use_lab(Flaky)
     path = write_study(tmp_path)
-    monkeypatch.setattr("scheduler.runner.lab_jobs.POLL_SECONDS", 0)
+    monkeypatch.setattr("scheduler.runner.foreground.POLL_SECONDS", 0)
     with monkeypatch.context() as impatient:
-        impatient.setattr("scheduler.runner.lab_jobs.PATIENCE_SECONDS", 0)
+        impatient.setattr("scheduler.runner.foreground.PATIENCE_SECONDS", 0)
         status, _, err = cli("run", path)
     assert (status, "no route" in err) == (1, True)
     assert (cli("run", path)[0], keys[:4]) == (0, keys[:1] * 4)

@@ -4,7 +4,7 @@ import pytest
 
 from lab_adapters.lab import JobReport, JobState
 from lab_adapters.replay import ReplayLab
-from scheduler.runner import lab_jobs
+from scheduler.runner import foreground
 from tests.small_study import write_study
 from tests.technician import write_bare_study
 
@@ -22,7 +22,7 @@ def test_a_stalled_job_and_then_an_unknown_one_reach_the_log_and_the_webhook(
     for lab in ("lab_adapters.inbox.InboxLab", f"{ReplayLab.__module__}.ReplayLab"):
         monkeypatch.setattr(f"{lab}.submit", answer)
         monkeypatch.setattr(f"{lab}.poll", answer)
-    monkeypatch.setattr(lab_jobs, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(foreground, "POLL_SECONDS", 0.01)
     path = write_bare_study(tmp_path) if command == "prepare" else write_study(tmp_path)
     service = f'[service]\nstalled_after = "0.015s"\nalert_webhook = "{url}"\n'
     path.write_text(path.read_text() + service)

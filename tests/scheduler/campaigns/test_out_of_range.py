@@ -3,7 +3,7 @@ import pytest
 
 from lab_adapters.lab import Reading, WellStatus
 from scheduler.campaigns.judging.out_of_range import for_grading
-from scheduler.state.scoring import Learned, conclude, progress_of
+from scheduler.runner.scoring import Learned, conclude, progress_of
 
 ABOVE, BELOW = WellStatus.ABOVE_RANGE, WellStatus.BELOW_RANGE
 LIMITED = {"at_least": 5, "limits": {"z": {"at_most": 1}}}

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from priors.record.records import Record
 from scheduler.engine.registry import policy_names
 from scheduler.engine.verdict import verdict_of
-from scheduler.runner.lockstep import drive
 from scheduler.state import events as ev
-from scheduler.state.machine import StudyMachine
+from scheduler.state.transitions import apply, replay
 from tests.support import ToyPerformer, make_plan, openings, record_of, run_study, shape, start
 
 pytestmark = pytest.mark.parametrize("policy", policy_names())
@@ -68,13 +67,13 @@ def check_replay(machine, ledger):
     rebuilt, decisions = start(machine.plan), iter(())
     for event in ledger[1:]:
         if isinstance(event, ev.RoundOpened | ev.CampaignRested):
-            if not rebuilt.still_opening():
-                decisions = rebuilt.decide(
-                    [machine.plan.campaign_numbers[c] for c in event.opening]
+            if not rebuilt.unopened:
+                decisions = iter(
+                    rebuilt.decide([rebuilt.campaign(c).number for c in event.opening])
                 )
             assert next(decisions) == event
-        rebuilt.apply(event)
-    for twin in (rebuilt, StudyMachine.replay(ledger)):
+        apply(rebuilt, event)
+    for twin in (rebuilt, replay(ledger)):
         assert (twin.clocks, twin.ordered, twin.spent) == (
             machine.clocks,
             machine.ordered,
@@ -128,12 +127,13 @@ def test_a_study_resumed_at_any_event_ends_the_same(policy):
     _, ledger, _ = run_study(plan)
     decisions = ev.RoundOpened | ev.CampaignRested
     cuts = [k for k, event in enumerate(ledger) if isinstance(event, decisions) or k % 5 == 1]
-    for cut in cuts:
+    # An opening is stored whole. tests/scheduler/runner covers those that release 0.1 left cut.
+    for cut in (cut for cut in cuts if not replay(ledger[:cut]).unopened):
         performer = ToyPerformer(plan)
-        events = drive(start(plan), performer)
+        events = performer.drive(start(plan))
         for _ in range(cut - 1):
             next(events)
-        assert list(drive(StudyMachine.replay(ledger[:cut]), performer)) == ledger[cut:]
+        assert list(performer.drive(replay(ledger[:cut]))) == ledger[cut:]
 
 
 def test_sharing_changes_only_the_number_of_wells(policy):

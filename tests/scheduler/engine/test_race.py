@@ -20,7 +20,7 @@ def first_quotas(plan, clocks=None, opening=None, budget=math.inf):
     scheduler = Scheduler(plan, make_policy(plan.settings.policy, plan.settings.options))
     clocks = clocks or [Clock()] * len(plan.campaigns)
     opening = opening or tuple(range(len(clocks)))
-    rows = [scheduler.allocate(c, clocks, opening[k:], budget) for k, c in enumerate(opening)]
+    rows = scheduler.allocate(opening, clocks, budget)
     return np.array([row.quotas for row in rows])
 
 

@@ -5,7 +5,7 @@ from scheduler.engine.policies.paper import Paper
 from scheduler.engine.policy import Allocation, Policy
 from scheduler.engine.scheduling import PolicyError, Scheduler
 from scheduler.engine.verdict import verdict_of
-from tests.support import finished, make_plan, record_of
+from tests.support import finished, make_plan, record_of, shape
 
 
 def verdict_after(successes, trials):
@@ -72,4 +72,15 @@ def test_a_policy_that_breaks_a_limit_is_stopped(quotas):
             return Allocation(quotas, ["because"] * 3)
 
     with pytest.raises(PolicyError, match="Rogue gave the quotas"):
-        Scheduler(make_plan(), Rogue()).allocate(0, [Clock()], (0,))
+        Scheduler(make_plan(), Rogue()).allocate([0], [Clock()])
+
+
+@pytest.mark.parametrize("answers", [list, lambda views: [next(views)], lambda v: [next(v)] * 2])
+def test_a_policy_must_answer_each_view_of_an_opening_in_turn(answers):
+    class Hasty(Paper):
+        def allocate_together(self, views):
+            return map(self.allocate, answers(views))
+
+    scheduler = Scheduler(make_plan(campaigns=[shape("c0"), shape("c1")]), Hasty())
+    with pytest.raises(PolicyError, match="one allocation for each view"):
+        scheduler.allocate([0, 1], [Clock()] * 2)

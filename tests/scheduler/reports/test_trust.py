@@ -14,9 +14,8 @@ from scheduler.reports.trust.lab import shifts
 from scheduler.reports.trust.record_conflicts import Counts, exact_test
 from scheduler.reports.trust.trends import rising_scores
 from scheduler.results.result import result_of
-from scheduler.runner.lockstep import drive
 from scheduler.state import events as ev
-from scheduler.state.machine import StudyMachine
+from scheduler.state.study_state import StudyState
 from tests.scheduler.reports.pages import Page, toy_facts
 from tests.support import ToyPerformer, finished, make_plan, record_of, run_study, shape
 
@@ -28,8 +27,8 @@ class Scripted(ToyPerformer):
         super().__init__(plan)
         self.score, self.drift, self.predicted = score, drift, predicted
 
-    def measure(self, task):
-        ended = super().measure(task)
+    def measure(self, task, name):
+        ended = super().measure(task, name)
         values = [reading.values["y"] + self.drift * task.wave for reading in ended.readings]
         wells = (Reading(WellStatus.MEASURED, {"y": y}, "", self.predicted) for y in values)
         return replace(ended, readings=tuple(wells))
@@ -48,8 +47,8 @@ def scripted(score, records=(), controls=(), policy="full", waves=6, hits_needed
     campaign = replace(shape(controls=controls), hits_needed=hits_needed)
     plan = make_plan(2, [campaign], records, policy=policy, waves=waves)
     about = {"objective": "y", "direction": "max", "limits": {}}
-    machine = StudyMachine(ev.StudyStarted(plan, 1, {"campaigns": {"c0": about}}))
-    return result_of([machine.started, *drive(machine, Scripted(plan, score, **lab))])
+    machine = StudyState(ev.StudyStarted(plan, 1, {"campaigns": {"c0": about}}))
+    return result_of([machine.started, *Scripted(plan, score, **lab).drive(machine)])
 
 
 def a0_passes(agent, wave):

@@ -43,7 +43,7 @@ def take_any_turn(lot, service):
     for agent in service.overview.status()["agents"]:
         for trial in service.lab_api.open_trials(agent["name"]):
             key = TrialKey(agent["name"], trial["campaign"], trial["wave"])
-            card, quota = service.live.cards[key.campaign], service.lab_api.status(key)["quota"]
+            card, quota = service.lab_api.cards[key.campaign], service.lab_api.status(key)["quota"]
             service.lab_api.card(key), service.lab_api.jobs(key)
             with suppress(RefusedError):
                 if trial["state"] == "deliver":

@@ -7,7 +7,7 @@ import pytest
 
 import labquota
 from lab_adapters.remote.lab import RemoteLab
-from scheduler.runner.runner import Conductor
+from scheduler.runner.runner import Runner
 from scheduler.state import events as ev
 from tests.scheduler.service import bench_lab, rig
 from tests.scheduler.service.player import PREDICTOR
@@ -191,8 +191,8 @@ def test_wells_that_the_lab_adds_beyond_the_budget_raise_an_alert(serve, monkeyp
 
 
 def test_an_agent_may_order_the_next_stage_as_soon_as_it_has_results(serve, monkeypatch):
-    graded, release = threading.Event(), Conductor._release
-    monkeypatch.setattr(Conductor, "_release", lambda *given: graded.wait(60) and release(*given))
+    graded, release = threading.Event(), Runner._grade
+    monkeypatch.setattr(Runner, "_grade", lambda *given: graded.wait(60) and release(*given))
     remote = serve(agents=rig.outside("ada"))
     ada = remote.trial("ada")
     ada.take_turn(1)
@@ -210,7 +210,7 @@ def test_a_late_trial_is_not_sent_away_while_its_deadline_can_be_extended(serve,
     ada = remote.trial("ada")
     ada.take_turn(1)
     ada.reach("order", next_stage=2)
-    monkeypatch.setattr(Conductor, "_releasable", lambda *_: None)
+    monkeypatch.setattr("scheduler.runner.due.gradable", lambda *_: None)
     ada.take_turn(2)
     ada.reach("waiting", stages_completed=2)
     assert ada.deliver()["error"].startswith("The deadline for delivery has passed")

@@ -103,9 +103,9 @@ def test_liveness_notices_a_dead_scheduler_and_probes_are_never_throttled(serve,
     rig.until(lambda: probes(remote) == [200, 200])
     assert [probes(remote) for _ in range(8)] == [[200, 200]] * 8
     monkeypatch.setattr(health, "STUCK_AFTER_SECONDS", 0.6)
-    remote.service._clock.pause()
+    remote.service.background.scheduler.pause()
     rig.until(lambda: probes(remote) == [503, 503])
-    remote.service._clock.resume()
+    remote.service.background.scheduler.resume()
     rig.until(lambda: probes(remote) == [200, 200])
 
 

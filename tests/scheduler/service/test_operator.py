@@ -10,8 +10,8 @@ import labquota
 from scheduler.engine.registry import BUILT_IN as POLICIES
 from scheduler.results.audit import audit_events
 from scheduler.results.result import result_of
-from scheduler.runner.lockstep import drive
 from scheduler.state import events as ev
+from scheduler.state.transitions import apply
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger
 from tests import support
@@ -101,15 +101,15 @@ def test_no_policy_funds_or_names_what_the_operator_struck_out(policy):
     plan = support.make_plan(4, [support.shape(rounds=3, capacity=12)], policy=policy, waves=3)
     machine, performer = support.start(plan), support.ToyPerformer(plan)
     ledger = [machine.started]
-    for event in drive(machine, performer):
+    for event in performer.drive(machine):
         ledger.append(event)
         if isinstance(event, ev.RoundReleased):
             break
     spoiled = next(agent for agent in event.progress if agent != "a3")
     for event in (ev.AgentWithdrawn("a3", **SIGNED), ev.TrialVoided("c0", spoiled, 1, **SIGNED)):
-        machine.apply(event)
+        apply(machine, event)
         ledger.append(event)
-    later = list(drive(machine, performer))
+    later = list(performer.drive(machine))
     rounds = support.openings(later)
     assert rounds and not any(opened.quotas["a3"] for opened in rounds)
     assert not any(opened.quotas[spoiled] for opened in rounds if opened.wave == 1)

@@ -6,7 +6,7 @@ import pytest
 import labquota
 from labquota._api.regrade import regrade
 from scheduler.runner.grades import Grader
-from scheduler.state.scoring import Learned
+from scheduler.runner.scoring import Learned
 from tests.scheduler.service import rig
 from tests.scheduler.service.player import PREDICTOR
 from tests.small_study import CAMPAIGN, SOUTH, write_study

@@ -48,7 +48,7 @@ def test_agents_get_back_the_time_that_the_service_was_down(serve, monkeypatch):
         DatabaseJournal(Ledger.read(database)).put(
             "service/heartbeat", {"time": time.time() - 3600}
         )
-    monkeypatch.setattr(Service, "_work", lambda _: None)  # A request can beat the first tick.
+    monkeypatch.setattr(Service, "_tick", lambda _: None)  # A request can beat the first tick.
     remote = serve(remote.path)
     assert remote.campaign()["deadline"] > before
     assert rig.stored(remote.db, ev.DeadlineExtended)[-1].seconds >= 3600

@@ -25,7 +25,7 @@ def test_agents_in_other_processes_get_the_quotas_and_verdict_of_run(spawn, tmp_
 def test_built_in_agents_end_as_in_run_through_restarts_and_lost_wells(
     serve, bench, tmp_path, settings, monkeypatch
 ):
-    monkeypatch.setattr("scheduler.runner.lab_jobs.POLL_SECONDS", 0.01)
+    monkeypatch.setattr("scheduler.runner.foreground.POLL_SECONDS", 0.01)
     (bench / "dry").write_text("d99 d98 d89 d79")
     parts = {
         "scheduler": f"{settings}\nwaves = 2\nlockstep = true",

@@ -7,9 +7,8 @@ import sys
 import labquota
 from labquota._api.run import opening_of
 from scheduler.results.result import result_of
-from scheduler.runner.local import LocalPerformer
-from scheduler.runner.lockstep import drive
-from scheduler.state.machine import StudyMachine
+from scheduler.state.study_state import StudyState
+from simulations.sources.exact import ExactRun
 from tests.scheduler.service import rig
 from tests.scheduler.service.player import LocalPlayer
 from tests.small_study import CAMPAIGN, SOUTH
@@ -23,11 +22,11 @@ def write(folder):
 
 
 def offline(path):
-    """The JSON that `run` gives when the same agents are in-process."""
+    """The JSON that the exact simulator gives when the same agents are in-process."""
     study = labquota.load_study(path)
-    machine, agents = StudyMachine(opening_of(study)), [*map(LocalPlayer, rig.SKILLS.values())]
-    performer = LocalPerformer(machine.plan, study.campaigns, agents, study.labs())
-    result = result_of([machine.started, *drive(machine, performer)])
+    state = StudyState(opening_of(study))
+    agents = {name: LocalPlayer(skill) for name, skill in rig.SKILLS.items()}
+    result = result_of([state.started, *ExactRun(study.campaigns, agents).drive(state)])
     return json.loads(json.dumps(result.to_json()))
 
 

@@ -3,10 +3,10 @@ import pytest
 from scheduler.engine.evidence import Clock
 from scheduler.engine.policies.even import Full
 from scheduler.state import events as ev
-from scheduler.state.machine import StudyMachine, TransitionError
-from scheduler.state.rounds import OrderRefusedError
+from scheduler.state.errors import OrderRefusedError, TransitionError
 from scheduler.state.tasks import CollectOrders, Measure, Release
-from tests.support import FAILED, GOOD, make_plan, record_of, run_study, shape, start
+from scheduler.state.transitions import apply, replay
+from tests.support import FAILED, GOOD, make_plan, record_of, run_study, shape, start, step
 
 
 def opened(quotas, number=1, campaign="c0", wave=1):
@@ -21,22 +21,24 @@ def order(agent, designs, campaign="c0"):
 def measuring(*orders, sharing=False, **settings):
     """A machine whose first job is with the lab. Each letter of an order is a design."""
     machine = start(make_plan(campaigns=[shape(sharing=sharing)], **settings))
-    machine.apply(opened([4] * len(orders)))
+    apply(machine, opened([4] * len(orders)))
     for agent, designs in enumerate(orders):
-        machine.apply(order(agent, designs))
-    machine.apply(ev.OrdersClosed("c0"))
+        apply(machine, order(agent, designs))
+    apply(machine, ev.OrdersClosed("c0"))
     return machine
 
 
 def answer(machine, failing="", campaign=0):
-    job = machine.task(campaign)
+    job = machine.campaigns[campaign].task
     readings = tuple(FAILED if design in failing else GOOD for design in job.designs)
-    return machine.apply(ev.JobEnded(f"c{campaign}", job.key, readings))
+    return step(machine, ev.JobEnded(f"c{campaign}", job.key, readings))
 
 
 def release(machine, campaign=0):
-    progress = {f"a{agent}": ev.Progress(1, 0.25) for agent in machine.task(campaign).agents}
-    machine.apply(ev.RoundReleased(f"c{campaign}", progress))
+    progress = {
+        f"a{agent}": ev.Progress(1, 0.25) for agent in machine.campaigns[campaign].task.agents
+    }
+    apply(machine, ev.RoundReleased(f"c{campaign}", progress))
 
 
 def trace(machine, agent=0):
@@ -48,7 +50,7 @@ def snapshot(machine):
     return repr(
         (
             (machine.clocks, machine.ordered, machine.measured, machine.budget_left, machine.ended),
-            (machine.task(0), machine.ready(), machine.still_opening()),
+            (machine.campaigns[0].task, machine.ready(), machine.unopened),
             (state.trials, state.failed, state.round and (state.round.orders, state.round.awaited)),
             machine.scheduler.evidence.traces(),
         )
@@ -58,16 +60,16 @@ def snapshot(machine):
 def assert_refused(machine, event, error):
     before = snapshot(machine)
     with pytest.raises(error):
-        machine.apply(event)
+        apply(machine, event)
     assert snapshot(machine) == before
 
 
 def test_a_round_goes_from_orders_through_the_lab_to_release():
     machine = start(make_plan())
-    assert machine.apply(opened([4, 2, 0])) == CollectOrders(0, 1, 1, {0: 4, 1: 2})
-    machine.apply(order(1, "xy"))
-    machine.apply(order(0, "abc"))
-    assert machine.apply(ev.OrdersClosed("c0")).designs == tuple("abcxy")
+    assert step(machine, opened([4, 2, 0])) == CollectOrders(0, 1, 1, {0: 4, 1: 2})
+    apply(machine, order(1, "xy"))
+    apply(machine, order(0, "abc"))
+    assert step(machine, ev.OrdersClosed("c0")).designs == tuple("abcxy")
     assert answer(machine) == Release(0, 1, 1, (0, 1), ())
     assert list(machine.campaigns[0].round.results(1)) == ["x", "y"]
     assert not machine.scheduler.evidence.traces()
@@ -85,10 +87,10 @@ def test_a_refused_order_changes_nothing(agent, designs):
     machine = measuring("ab", "cd", budget=100.0)
     answer(machine)
     release(machine)
-    machine.apply(opened([4, 4], number=2))
-    machine.apply(order(1, "y"))
+    apply(machine, opened([4, 4], number=2))
+    apply(machine, order(1, "y"))
     assert_refused(machine, order(agent, designs), OrderRefusedError)
-    machine.apply(order(0, "pq"))
+    apply(machine, order(0, "pq"))
     assert machine.ordered == 7
 
 
@@ -121,7 +123,7 @@ def test_an_event_that_cannot_begin_a_study_changes_nothing(event):
 
 def test_an_event_that_does_not_fit_an_open_round_changes_nothing():
     machine = measuring("ab", "cd", budget=50.0)
-    key = machine.task(0).key
+    key = machine.campaigns[0].task.key
     for event in (
         ev.JobEnded("c0", "another", (GOOD,) * 4),
         ev.JobEnded("c0", key, (GOOD,) * 3),
@@ -145,21 +147,21 @@ def test_a_ledger_has_one_start_and_one_end():
     machine, ledger, _ = run_study(make_plan())
     assert_refused(machine, opened([4], wave=3), TransitionError)
     with pytest.raises(TransitionError):
-        StudyMachine.replay(ledger[1:])
+        replay(ledger[1:])
 
 
 def test_silence_forfeits_a_quota_and_frees_its_budget():
     machine = start(make_plan(budget=20.0))
-    machine.apply(opened([4, 4]))
+    apply(machine, opened([4, 4]))
     assert machine.budget_left == 12
-    assert isinstance(machine.apply(ev.OrdersClosed("c0")), Release)
+    assert isinstance(step(machine, ev.OrdersClosed("c0")), Release)
     release(machine)
     assert (machine.budget_left, trace(machine).offered, trace(machine).ordered) == (20, 4, 0)
 
 
 def test_a_retry_is_a_new_charged_job_of_the_failed_wells_alone():
     machine = measuring("abc")
-    first, retry = machine.task(0), answer(machine, failing="b")
+    first, retry = machine.campaigns[0].task, answer(machine, failing="b")
     assert retry.designs == ("b",)
     assert retry.key != first.key
     assert isinstance(answer(machine), Release)
@@ -176,8 +178,8 @@ def test_a_lost_well_may_be_replaced_once_and_is_otherwise_not_counted(replaceme
     assert_refused(machine, order(0, "b"), OrderRefusedError)
     assert_refused(machine, order(1, "z"), OrderRefusedError)
     if replacement:
-        machine.apply(order(0, replacement))
-    if isinstance(machine.apply(ev.OrdersClosed("c0")), Measure):
+        apply(machine, order(0, replacement))
+    if isinstance(step(machine, ev.OrdersClosed("c0")), Measure):
         answer(machine, failing)
     assert len(machine.campaigns[0].round.results(0)) == 4 - lost
     release(machine)
@@ -197,13 +199,13 @@ def test_nothing_is_retried_or_replaced_beyond_the_budget():
 )
 def test_a_job_is_refunded_only_if_nothing_ran(readings, charged, spent):
     machine = measuring("ab")
-    retry = machine.apply(ev.JobEnded("c0", machine.task(0).key, readings, charged))
+    retry = step(machine, ev.JobEnded("c0", machine.campaigns[0].task.key, readings, charged))
     assert (machine.spent, retry.designs) == (spent, ("a", "b"))
 
 
 def test_a_shared_well_that_fails_is_retried_once_and_lost_to_all():
     machine = measuring("ab", "bc", sharing="round")
-    assert machine.task(0).designs == ("a", "b", "c")
+    assert machine.campaigns[0].task.designs == ("a", "b", "c")
     assert answer(machine, failing="b").designs == ("b",)
     assert answer(machine, failing="b").quotas == {0: 1, 1: 1}
 
@@ -214,8 +216,8 @@ def test_sharing_decides_which_designs_need_a_well(sharing, wells):
     answer(machine)
     release(machine)
     for event in (opened([4, 4], number=2), order(0, "cx"), order(1, "ax")):
-        machine.apply(event)
-    assert machine.apply(ev.OrdersClosed("c0")).designs == tuple(wells)
+        apply(machine, event)
+    assert step(machine, ev.OrdersClosed("c0")).designs == tuple(wells)
     assert answer(machine).finishing == (0, 1)
     assert list(machine.campaigns[0].round.results(1)) == ["a", "x"]
 
@@ -229,10 +231,10 @@ def test_a_quick_campaign_does_not_wait_for_a_slow_one_and_sees_its_pending_work
             return super().allocate(view)
 
     machine = start(make_plan(campaigns=[shape("c0"), shape("c1")]), Watchful())
-    machine.apply(opened([4, 0, 2]))
+    apply(machine, opened([4, 0, 2]))
     while machine.ready() == (1,):
-        machine.apply(next(machine.decide([1])))
-        machine.apply(ev.OrdersClosed("c1"))
+        apply(machine, machine.decide([1])[0])
+        apply(machine, ev.OrdersClosed("c1"))
         release(machine, campaign=1)
     assert pending == [(4, 0, 2)] * 4
     assert [clock.wave for clock in machine.clocks] == [1, 3]
@@ -241,8 +243,8 @@ def test_a_quick_campaign_does_not_wait_for_a_slow_one_and_sees_its_pending_work
 
 def test_budget_promised_to_one_campaign_is_not_offered_to_another():
     machine = start(make_plan(campaigns=[shape("c0", cost=2.0), shape("c1")], budget=19.0))
-    machine.apply(opened([4, 4]))
-    assert sum(next(machine.decide([1])).quotas.values()) == 3
+    apply(machine, opened([4, 4]))
+    assert sum(machine.decide([1])[0].quotas.values()) == 3
 
 
 @pytest.mark.parametrize(

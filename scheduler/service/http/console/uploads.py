@@ -16,8 +16,8 @@ from scheduler.service.errors import RefusedError, quoted
 from scheduler.service.operator.actions import Action, Job, Text
 from scheduler.service.service import Service
 from scheduler.state import events as ev
-from scheduler.state.machine import TransitionError
-from scheduler.state.study_state import LabJob
+from scheduler.state.errors import TransitionError
+from scheduler.state.trials import LabJob
 
 
 class Upload(Action):
@@ -35,10 +35,10 @@ def take_upload(service: Service, upload: Upload, data: bytes) -> int:
 
     An inbox reads the file as if it lay in the job's folder. At any other lab, it settles the job.
     """
-    with service.live.reading() as book:
-        if (job := book.jobs.get(upload.job)) is None:
+    with service.live.reading() as state:
+        if (job := state.jobs.get(upload.job)) is None:
             raise RefusedError(404, f"There is no job {quoted(upload.job)}.")
-        if book.job(job.campaign) is not job or job.sent_at is None:
+        if state.job(job.campaign) is not job or job.sent_at is None:
             raise RefusedError(409, f"{job.key} is not at a lab.")
     name = PureWindowsPath(upload.filename).name  # Some browsers send the whole path.
     settings = upload.model_dump(include={"decimal", "sheet"}, exclude_none=True)
@@ -65,7 +65,7 @@ def take_upload(service: Service, upload: Upload, data: bytes) -> int:
 
 def _report(service: Service, job: LabJob, data: bytes, form: Format) -> JobReport:
     designs, readouts = list(job.designs), list(service.live.campaigns[job.campaign].readouts)
-    layout = Layout(designs, designs, readouts, service.live.cards[job.campaign].id_field, None)
+    layout = Layout(designs, designs, readouts, service.lab_api.cards[job.campaign].id_field, None)
     lab = service.live.study.lab_specs[job.campaign]
     with suppress(InputError):  # Another package's adapter may mean something else by `ranges`.
         form = form.overridden(lab.model_dump(include={"ranges"}))

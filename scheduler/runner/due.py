@@ -1,0 +1,147 @@
+"""What is due in a study. These are pure functions of its state, its set-up and the time."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from scheduler.runner.setup import Setup
+from scheduler.state import events as ev
+from scheduler.state.campaign_state import CampaignState
+from scheduler.state.study_state import StudyState
+from scheduler.state.tasks import CollectOrders, Release
+from scheduler.state.trials import Trial, TrialKey
+
+
+class AskAgents(NamedTuple):
+    """Built-in agents have yet to order in a campaign's round."""
+
+    campaign: str
+
+
+class FollowJob(NamedTuple):
+    """A campaign's job is recorded as sent, and its lab must be asked about it."""
+
+    campaign: str
+    key: str
+
+
+class Grade(NamedTuple):
+    """A campaign's round has its readings and deliverables, and must be scored."""
+
+    campaign: str
+
+
+class Regrade(NamedTuple):
+    """A scored trial has delivered again."""
+
+    trial: TrialKey
+
+
+SlowWork = AskAgents | FollowJob | Grade | Regrade
+
+
+def opening(state: StudyState, setup: Setup) -> Sequence[int]:
+    """The campaigns for which the policy should be asked now."""
+    if state.paused or not state.opens_rounds:
+        return ()
+    if state.unopened:
+        return [state.campaign(name).number for name in state.unopened]
+    if setup.lockstep and any(campaign.round for campaign in state.campaigns):
+        return ()
+    return state.ready()
+
+
+def next_event(state: StudyState, setup: Setup, now: datetime) -> ev.Event | None:
+    """The next event that needs no policy, agent, lab or grader."""
+    if state.paused or state.ended:
+        return None
+    for campaign in state.campaigns:
+        if isinstance(campaign.task, CollectOrders):
+            for trial in campaign.awaited:
+                if trial.queued:
+                    return ev.OrderPlaced(campaign.name, trial.key.agent, trial.queued.designs)
+            if _may_close_orders(state, setup, campaign, now):
+                return ev.OrdersClosed(campaign.name)
+    jobs = {name: job for name in state.plan.campaign_names if (job := state.job(name))}
+    at_lab = [name for name, job in jobs.items() if job.sent_at]
+    waiting = [
+        n for n, job in jobs.items() if not (job.sent_at or setup.awaits_approval(state, job))
+    ]
+    for name in setup.with_room(sorted(waiting, key=lambda name: jobs[name].since), at_lab):
+        return ev.JobSent(name, jobs[name].key)
+    return None if state.ungraded else state.conclusion()
+
+
+def slow_work(state: StudyState, setup: Setup, now: datetime) -> list[SlowWork]:
+    """What agents, labs and graders should be doing now."""
+    due: list[SlowWork] = []
+    for campaign in state.campaigns:
+        if _awaits_builtin(state, setup, campaign):
+            due.append(AskAgents(campaign.name))
+        elif gradable(state, setup, campaign.name, now):
+            due.append(Grade(campaign.name))
+        elif (job := state.job(campaign.name)) and job.sent_at:
+            due.append(FollowJob(campaign.name, job.key))
+    return [*due, *map(Regrade, sorted(state.ungraded))]
+
+
+def gradable(state: StudyState, setup: Setup, name: str, now: datetime) -> Release | None:
+    """A campaign's task, if its round may be scored now."""
+    campaign = state.campaign(name)
+    if not isinstance(task := campaign.task, Release) or state.paused:
+        return None
+    if state.stopping:
+        return task
+    if _is_behind(state, setup, campaign):
+        return None
+    awaited = (_awaits_delivery(state, setup, campaign.trials[agent]) for agent in task.finishing)
+    return task if _is_late(state, name, now) or not any(awaited) else None
+
+
+def need_of_operator(state: StudyState, setup: Setup) -> str | None:
+    """Why a study cannot go on unless it is served, if it cannot."""
+    if state.paused:
+        return "The study is paused."
+    for name in state.plan.agents:
+        spec = setup.agent(state, name)
+        if not (spec.builtin or spec.command or state.is_withdrawn(name)):
+            return f"The agent {name!r} connects from outside."
+    for name in state.plan.campaign_names:
+        if (job := state.job(name)) and setup.awaits_approval(state, job):
+            return f"Job {job.key} of {name} has {len(job.designs)} wells, and waits for approval."
+    return None
+
+
+def _may_close_orders(
+    state: StudyState, setup: Setup, campaign: CampaignState, now: datetime
+) -> bool:
+    # A built-in agent is only ever late because the runner is.
+    if campaign.awaited and (
+        not _is_late(state, campaign.name, now) or _awaits_builtin(state, setup, campaign)
+    ):
+        return False
+    # On a tight budget, the order in which labs answer could decide who gets a retry.
+    attempts = 2 * (state.plan.settings.retries + 1)
+    price = sum(shape.capacity * shape.cost for shape in state.plan.campaigns)
+    return not (state.budget_left < attempts * price and _is_behind(state, setup, campaign))
+
+
+def _is_late(state: StudyState, campaign: str, now: datetime) -> bool:
+    deadline = state.deadline(campaign, now)
+    return deadline is not None and now >= deadline
+
+
+def _is_behind(state: StudyState, setup: Setup, campaign: CampaignState) -> bool:
+    """Whether, in lockstep, an earlier campaign must finish its round first."""
+    return setup.lockstep and any(other.round for other in state.campaigns[: campaign.number])
+
+
+def _awaits_builtin(state: StudyState, setup: Setup, campaign: CampaignState) -> bool:
+    return any(setup.is_builtin(state, trial.key) for trial in campaign.awaited)
+
+
+def _awaits_delivery(state: StudyState, setup: Setup, trial: Trial) -> bool:
+    if setup.is_builtin(state, trial.key) or trial.posted or trial.gave_up:
+        return False
+    undelivered = setup.needs_deliverable(trial.key.campaign) and not trial.deliveries
+    return undelivered or setup.is_verified_outside(state, trial.key)

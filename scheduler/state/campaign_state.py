@@ -1,0 +1,82 @@
+"""The part of a study's state that belongs to one campaign."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import NamedTuple, TypeVar
+
+from scheduler.engine.plan import CampaignShape
+from scheduler.state.errors import TransitionError
+from scheduler.state.rounds import OpenRound
+from scheduler.state.tasks import CollectOrders, Measure, Release, Task
+from scheduler.state.trials import LabJob, Trial
+from scheduler.state.wells import Wells
+
+Awaited = TypeVar("Awaited", CollectOrders, Measure, Release)
+
+
+class TimeLimits(NamedTuple):
+    """How long a campaign waits for its agents' orders, and for their deliverables."""
+
+    orders: timedelta = timedelta()
+    delivery: timedelta = timedelta()
+
+
+@dataclass(slots=True)
+class CampaignState:
+    """One campaign's open round, its trials in this wave, and what it has used.
+
+    Attributes:
+        number: Its place in the plan.
+        due: When it stops waiting for agents, if the study is not paused meanwhile.
+        lost_job: The lab's latest job, if that gave no reading at all.
+        ordered: Designs that agents ordered, replacements included.
+        measured: Physical measurements of every kind, of which `failed` gave the study nothing.
+        unpaid: Those that a lab added of its own accord when the budget had no room for them.
+        control_wells: The wave and design of each control well, by its job and place in it.
+    """
+
+    number: int
+    shape: CampaignShape
+    wells: Wells
+    time_limits: TimeLimits
+    round: OpenRound | None = None
+    trials: dict[int, Trial] = field(default_factory=dict)
+    due: datetime | None = None
+    lost_job: LabJob | None = None
+    ordered: int = 0
+    measured: int = 0
+    failed: int = 0
+    unpaid: int = 0
+    control_wells: dict[tuple[str, int], tuple[int, str]] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.shape.name
+
+    @property
+    def spent(self) -> float:
+        """What the budget has paid for it."""
+        return (self.measured - self.unpaid) * self.shape.well_cost
+
+    @property
+    def task(self) -> Task | None:
+        """What its open round is waiting for."""
+        return self.round.task if self.round else None
+
+    @property
+    def awaited(self) -> list[Trial]:
+        """The trials that may still order in the open round."""
+        return [self.trials[agent] for agent in self.round.awaited] if self.round else []
+
+    def awaiting(self, kind: type[Awaited]) -> tuple[OpenRound, Awaited]:
+        """Its open round and that round's task, which must be of this kind."""
+        if self.round is None or not isinstance(self.round.task, kind):
+            raise TransitionError(f"{self.name} is not at the step {kind.__name__}.")
+        return self.round, self.round.task
+
+    def abandon_unsent(self) -> None:
+        """Give up the open round, unless the lab holds its job or has finished it."""
+        if self.round is None or isinstance(task := self.round.task, Release):
+            return
+        if not isinstance(task, Measure) or self.round.sent != task.key:
+            self.round = None

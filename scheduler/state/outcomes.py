@@ -1,0 +1,86 @@
+"""What deliverables, new grades and corrections do to the state. They may come after the end."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from scheduler.engine.evidence import Trace
+from scheduler.state import events as ev
+from scheduler.state.errors import TransitionError
+from scheduler.state.interventions import leave_wave, rebuild
+from scheduler.state.study_state import StudyState
+from scheduler.state.trials import Trial, TrialKey
+
+
+def receive_deliverable(state: StudyState, event: ev.DeliverableReceived, at: datetime) -> None:
+    trial = _trial(state, event)
+    trial.deliveries.append(event)
+    if trial.finished and trial.scored == trial.funded:
+        state.ungraded.add(trial.key)
+
+
+def forfeit_delivery(state: StudyState, event: ev.DeliveryForfeited, at: datetime) -> None:
+    trial = _trial(state, event)
+    trial.gave_up, trial.note = True, event.note
+
+
+def post_outcome(state: StudyState, event: ev.OutcomePosted, at: datetime) -> None:
+    _trial(state, event).posted = event
+
+
+def regrade(state: StudyState, event: ev.TrialRegraded, at: datetime) -> None:
+    key, scores = TrialKey.of(event), event.progress
+    trace = state.trace(key)._replace(hits=scores.hits, discovery=scores.discovery)
+    _replace_trace(state, trace._replace(learning=scores.learning, outcome=scores.outcome))
+    state.trials[key].progress = scores
+    state.ungraded.discard(key)
+
+
+def correct_outcome(state: StudyState, event: ev.OutcomeCorrected, at: datetime) -> None:
+    _replace_trace(state, state.trace(TrialKey.of(event))._replace(outcome=event.outcome))
+    _trial(state, event).ruling = event
+
+
+def correct_reading(state: StudyState, event: ev.ReadingCorrected, at: datetime) -> None:
+    campaign, job = state.campaign(event.campaign), state.jobs[event.key]
+    readers, well, reading = state.readers(job, event.well), event.well, event.reading
+    if (job.key, well) not in campaign.control_wells:
+        campaign.wells.correct(event.design, reading)
+    if campaign.round:
+        campaign.round.recount_losses = True
+    job.readings = (*job.readings[:well], reading, *job.readings[well + 1 :])
+    job.retracted.pop(well, None)
+    if not reading.values:
+        job.retracted[well] = readers
+    for trial, order in readers:
+        assert order.results is not None
+        trial.retracted += (event.design in order.results) - bool(reading.values)
+        order.results = order.results | {event.design: reading}
+        if not reading.values:
+            del order.results[event.design]
+
+
+def void_trial(state: StudyState, event: ev.TrialVoided, at: datetime) -> None:
+    key = TrialKey.of(event)
+    agent, number, wave = numbers = state.numbered(key)
+    under_way = state.clocks[number].wave == wave and agent in state.campaigns[number].trials
+    if state.is_void(key):
+        raise TransitionError("This trial is already void.")
+    if not under_way:
+        state.trace(key)  # It must have had results.
+    others = [trace for trace in state.scheduler.evidence.traces() if trace[:3] != numbers]
+    rebuild(state, replace(state.plan, voided=(*state.plan.voided, numbers)), others)
+    state.ungraded.discard(key)
+    if under_way:
+        leave_wave(state, number, agent)
+
+
+def _trial(state: StudyState, event: ev.OfTrial) -> Trial:
+    state.numbered(key := TrialKey.of(event))
+    if key not in state.trials:
+        raise TransitionError(f"{key.agent} has no trial in wave {key.wave} of {key.campaign}.")
+    return state.trials[key]
+
+
+def _replace_trace(state: StudyState, new: Trace) -> None:
+    traces = state.scheduler.evidence.traces()
+    rebuild(state, state.plan, [new if old[:3] == new[:3] else old for old in traces])

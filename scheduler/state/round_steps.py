@@ -1,0 +1,218 @@
+"""What the steps of a round do to the state: opening, ordering, measuring and release."""
+
+from datetime import datetime
+
+from scheduler.engine.evidence import Clock, Trace
+from scheduler.state import events as ev
+from scheduler.state.campaign_state import CampaignState
+from scheduler.state.errors import OrderRefusedError, TransitionError
+from scheduler.state.rounds import OpenRound
+from scheduler.state.study_state import StudyState
+from scheduler.state.tasks import CollectOrders, Measure, Release
+from scheduler.state.trials import LabJob, Order, Told, Trial, TrialKey
+from scheduler.state.wells import usable_wells
+
+
+def open_round(state: StudyState, event: ev.RoundOpened, at: datetime) -> None:
+    campaign = state.campaign(event.campaign)
+    number, shape = campaign.number, campaign.shape
+    clock = state.clocks[number]
+    if not state.is_ready(number) or (event.wave, event.round) != (clock.wave, clock.opened + 1):
+        raise TransitionError(f"{shape.name} cannot open wave {event.wave}, round {event.round}.")
+    for stranger in event.quotas.keys() - state.plan.agent_numbers.keys():
+        state.agent_number(stranger)
+    quotas = [event.quotas.get(agent, 0) for agent in state.plan.agents]
+    total = sum(quotas)
+    fits = min(quotas) >= 0 and max(quotas) <= shape.batch and total <= shape.capacity
+    controls = shape.controls if total and event.round == 1 else ()
+    if not fits or not state.affords(total + len(controls), shape):
+        raise TransitionError(f"The quotas of {shape.name} exceed its capacity or the budget.")
+
+    state.unopened = event.opening[1:]
+    clock = clock.after_opening(quotas, shape)
+    if funded := {agent: quota for agent, quota in enumerate(quotas) if quota}:
+        for agent, quota in funded.items():
+            offer(state, campaign, agent, quota)
+        campaign.round = OpenRound(
+            CollectOrders(number, event.wave, event.round, funded),
+            clock.on_track if event.round == shape.rounds else (),
+            campaign.wells,
+            campaign.trials,
+            state.plan.settings.retries,
+        )
+        if controls:
+            campaign.round.add_controls(controls)
+        campaign.due = (state.paused_at or at) + campaign.time_limits.orders
+    for agent, trial in campaign.trials.items():
+        if trial.queued:
+            _check_queued(campaign.round, agent, trial)
+    _set_clock(state, campaign, clock)
+
+
+def rest(state: StudyState, event: ev.CampaignRested, at: datetime) -> None:
+    number = state.campaign(event.campaign).number
+    if state.clocks[number].opened:
+        raise TransitionError(f"{event.campaign} cannot rest in the middle of a wave.")
+    state.resting[number], state.unopened = event.reasons, event.opening[1:]
+
+
+def offer(state: StudyState, campaign: CampaignState, agent: int, more: int) -> None:
+    """Add to a trial's quota. Its first quota starts it."""
+    if (trial := campaign.trials.get(agent)) is None:
+        key = TrialKey(state.plan.agents[agent], campaign.name, state.clocks[campaign.number].wave)
+        trial = campaign.trials[agent] = Trial(key)
+    trial.offered += more
+    if trial.offered:
+        state.trials[trial.key] = trial
+
+
+def place_order(state: StudyState, event: ev.OrderPlaced, at: datetime) -> None:
+    campaign = state.campaign(event.campaign)
+    if campaign.round is None:
+        raise OrderRefusedError(f"{event.campaign} has no open round.")
+    campaign.round.place(state.agent_number(event.agent), event.designs)
+    campaign.ordered += len(event.designs)
+
+
+def queue_order(state: StudyState, event: ev.OrderQueued, at: datetime) -> None:
+    """Keep designs for the next round, unless no quota could allow them."""
+    campaign, opened = state.campaign(event.campaign), state.clock(event.campaign).opened
+    trial, batch = campaign.trials.get(state.agent_number(event.agent)), campaign.shape.batch
+    if trial is None or opened == campaign.shape.rounds:
+        raise OrderRefusedError("This trial has no next round.")
+    if not 1 <= (size := len(event.designs)) <= batch:
+        raise OrderRefusedError(f"The order has {size} designs; a batch has {batch} at most.")
+    trial.refuse_repeats(event.designs, trial.missing)
+    trial.queued = Order(opened + 1, event.designs)
+    trial.submitted.append(trial.queued)
+
+
+def forfeit_quota(state: StudyState, event: ev.AgentForfeited, at: datetime) -> None:
+    current, _ = state.campaign(event.campaign).awaiting(CollectOrders)
+    current.excuse(state.agent_number(event.agent), event.note)
+
+
+def close_orders(state: StudyState, event: ev.OrdersClosed, at: datetime) -> None:
+    campaign = state.campaign(event.campaign)
+    campaign.awaiting(CollectOrders)[0].close_orders()
+    _begin_task(state, campaign, at)
+
+
+def send_job(state: StudyState, event: ev.JobSent, at: datetime) -> None:
+    current, task = state.campaign(event.campaign).awaiting(Measure)
+    if state.paused or event.key != task.key or current.sent == task.key:
+        raise TransitionError(f"The job {event.key} may not be sent now.")
+    current.sent, job = task.key, state.jobs[task.key]
+    job.state, job.since, job.sent_at = "sent", at, at
+
+
+def see_job(state: StudyState, event: ev.JobSeen, at: datetime) -> None:
+    job = state.jobs[event.key]
+    job.state, job.since, job.message = event.state, at, event.message
+
+
+def end_job(state: StudyState, event: ev.JobEnded, at: datetime) -> None:
+    campaign = state.campaign(event.campaign)
+    (current, task), shape = campaign.awaiting(Measure), campaign.shape
+    wells = len(task.designs)
+    if event.key != task.key or len(event.readings) not in (0, wells):
+        raise TransitionError(
+            f"{event.campaign} awaits {wells} readings for {task.key}, "
+            f"not {len(event.readings)} for {event.key}."
+        )
+    job = state.jobs[task.key]
+    job.state, job.since, job.readings, job.message = "ended", at, event.readings, event.message
+    campaign.lost_job = None if event.readings else job
+    if event.charged or event.readings:
+        campaign.measured += wells * shape.replicates
+        campaign.failed += (wells - usable_wells(event.readings)) * shape.replicates
+    if shape.controls:
+        for well in current.control_wells():
+            campaign.control_wells[task.key, well] = task.wave, task.designs[well]
+    current.claim = 0
+    if event.extra_wells:
+        # Nobody asked for them, so they may not overdraw what other rounds were promised.
+        room = max(state.budget_left / shape.well_cost + 1e-9, 0)
+        campaign.measured += event.extra_wells
+        campaign.unpaid += event.extra_wells - int(min(event.extra_wells, room))
+    current.end_job(event.readings, lambda designs: state.affords(designs, shape))
+    if state.stopping:
+        campaign.abandon_unsent()
+    _begin_task(state, campaign, at)
+
+
+def release(state: StudyState, event: ev.RoundReleased, at: datetime) -> None:
+    campaign = state.campaign(event.campaign)
+    _, task = campaign.awaiting(Release)
+    for stranger in event.progress.keys() - state.plan.agent_numbers.keys():
+        state.agent_number(stranger)
+    scored = []
+    for agent in task.agents:
+        trial = campaign.trials[agent]
+        progress = event.progress.get(trial.key.agent)
+        if progress is None or (progress.outcome is not None and agent not in task.finishing):
+            raise TransitionError(
+                f"{trial.key.agent} needs a score, with an outcome only at the end of a "
+                "full-budget trial."
+            )
+        scored.append((agent, trial, progress))
+    for agent, trial, progress in scored:
+        trial.progress, trial.scored = progress, task.round
+        counts = trial.offered - trial.lost_to_lab, len(trial.designs)
+        scores = progress.hits, progress.discovery, progress.learning, progress.outcome
+        state.scheduler.observe(
+            Trace(agent, task.campaign, task.wave, task.round, *counts, *scores)
+        )
+    campaign.round = None
+    _set_clock(state, campaign, state.clocks[campaign.number].after_closing(campaign.shape))
+
+
+def report_round(state: StudyState, event: ev.RoundReported, at: datetime) -> None:
+    campaign, clock = state.campaign(event.campaign), state.clock(event.campaign)
+    if event.round == 1:
+        clock = Clock(event.wave)  # The lab may have cut the last wave short.
+    campaign.measured += event.measured
+    for trace in event.traces:
+        state.scheduler.observe(trace)
+    clock = clock.after_opening(event.quotas, campaign.shape)
+    _set_clock(state, campaign, clock.after_closing(campaign.shape) if clock.quotas else clock)
+
+
+def _set_clock(state: StudyState, campaign: CampaignState, clock: Clock) -> None:
+    state.clocks[campaign.number] = clock
+    if clock.opened == 0:  # The wave has ended.
+        campaign.trials = {}
+        state.resting.clear()
+
+
+def _check_queued(current: OpenRound | None, agent: int, trial: Trial) -> None:
+    """Turn down a trial's queued order if the round that has opened cannot take it."""
+    assert trial.queued
+    try:
+        if not (current and current.awaits(agent)):
+            raise OrderRefusedError("The stage gave this trial no quota.")
+        current.check(agent, trial.queued.designs)
+    except OrderRefusedError as refusal:
+        trial.queued.refusal, trial.queued = str(refusal), None
+
+
+def _begin_task(state: StudyState, campaign: CampaignState, at: datetime) -> None:
+    """Make the job that a round now waits for, or else show its results and start a deadline."""
+    if (current := campaign.round) is None:
+        return
+    task, start = current.task, state.paused_at or at
+    if isinstance(task, Measure):
+        opened = state.clocks[campaign.number].opened
+        state.jobs[task.key] = LabJob(campaign.name, task.key, task.wave, opened, task.designs, at)
+    elif isinstance(task, CollectOrders):
+        campaign.due = start + campaign.time_limits.orders
+        for agent in task.quotas:  # A trial that may replace lost wells must know which they are.
+            campaign.trials[agent].show(task.round, current.results(agent))
+    else:
+        campaign.due = start + campaign.time_limits.delivery
+        for agent in task.agents:
+            trial, results = campaign.trials[agent], current.results(agent)
+            trial.show(task.round, results)
+            trial.steps.append(Told(task.round, results))
+            trial.funded, trial.finished = task.round, agent in task.finishing
+            trial.deliver_by = campaign.due if trial.finished else None

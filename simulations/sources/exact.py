@@ -1,0 +1,56 @@
+"""Plays a simulated study with real agents on the runner of `run` and `serve`, in memory."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from lab_adapters.replay import ReplayLab
+from scheduler.campaigns.agent import Agent
+from scheduler.campaigns.campaign import Campaign
+from scheduler.runner.foreground import JobWatch, work_through
+from scheduler.runner.labs import Labs
+from scheduler.runner.live import Writer
+from scheduler.runner.runner import Runner
+from scheduler.runner.setup import Setup
+from scheduler.state import events as ev
+from scheduler.state.study_state import StudyState
+from scheduler.store.ledger import Entry
+from scheduler.studyfile.schema import AgentSpec
+from simulations.sources.lockstep import Pick
+
+
+class _MemoryStore:
+    def __init__(self, state: StudyState, setup: Setup, pick: Pick | None) -> None:
+        self.setup, self.entries = setup, list[Entry]()
+        self._state, self._pick = state, pick
+
+    @contextmanager
+    def reading(self) -> Iterator[StudyState]:
+        yield self._state
+
+    @contextmanager
+    def writing(self) -> Iterator[Writer]:
+        state = self._state
+        if self._pick and (ready := state.ready()) and not any(c.round for c in state.campaigns):
+            self._pick(ready)  # It only takes note of the belief between rounds.
+        yield Writer(state, datetime.now(UTC), self.entries, self.entries.append)
+
+    def deliverable(self, sha256: str) -> str:
+        raise AssertionError("built-in agents deliver nothing")
+
+
+@dataclass(frozen=True)
+class ExactRun:
+    """Agents that run afresh under their real quotas, on recorded values."""
+
+    campaigns: Sequence[Campaign]
+    agents: Mapping[str, Agent]
+
+    def drive(self, state: StudyState, pick: Pick | None = None) -> Iterator[ev.Event]:
+        """Play a study to its end, and yield its events."""
+        specs = {name: AgentSpec(name=name, builtin=name) for name in self.agents}
+        store = _MemoryStore(state, Setup({c.name: c for c in self.campaigns}, specs), pick)
+        labs = {c.name: ReplayLab(c.rows, c.readouts, c.values) for c in self.campaigns}
+        work_through(Runner(store, self.agents.__getitem__, Labs(store, labs)).step, JobWatch())
+        return (entry.event for entry in store.entries)
