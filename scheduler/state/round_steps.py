@@ -160,9 +160,8 @@ def release(state: StudyState, event: ev.RoundReleased, at: datetime) -> None:
         trial.progress, trial.scored = progress, task.round
         counts = trial.offered - trial.lost_to_lab, len(trial.designs)
         scores = progress.hits, progress.discovery, progress.learning, progress.outcome
-        state.scheduler.observe(
-            Trace(agent, task.campaign, task.wave, task.round, *counts, *scores)
-        )
+        place = agent, task.campaign, task.wave, task.round
+        state.scheduler.observe(Trace._make((*place, *counts, *scores, ())))
     campaign.round = None
     _set_clock(state, campaign, state.clocks[campaign.number].after_closing(campaign.shape))
 

@@ -8,7 +8,7 @@ import pytest
 import labquota
 from scheduler.service.errors import RefusedError
 from scheduler.service.operator.actions import ACTIONS
-from scheduler.state.study_state import TrialKey
+from scheduler.state.trials import TrialKey
 from tests.scheduler.service import rig
 from tests.small_study import CAMPAIGN, SOUTH
 
