@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from scheduler.campaigns.loading import load_campaign
+from scheduler.campaigns.rules import LATEST_RULES
 from scheduler.campaigns.spec import CampaignSpec
 
 
@@ -29,7 +30,7 @@ def hill_folder(tmp_path_factory):
 def hill(hill_folder):
     """Makes a small campaign on that table, with any keys changed."""
 
-    def make(seed=1, **changes):
+    def make(seed=1, rules=LATEST_RULES, **changes):
         keys = {
             "name": "hill",
             "designs": "hill.csv",
@@ -42,6 +43,7 @@ def hill(hill_folder):
             "discovery": {"rule": "standouts", "top": 60, "need": 12},
             "learning": {"k": 10, "need": 0.7},
         }
-        return load_campaign(CampaignSpec.model_validate(keys | changes), hill_folder, seed)
+        spec = CampaignSpec.model_validate(keys | changes)
+        return load_campaign(spec, hill_folder, seed, rules=rules)
 
     return make

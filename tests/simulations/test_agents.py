@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.gaussian_process import kernels
 
 from labquota_base.errors import InputError
+from scheduler.campaigns.rules import Rules
 from simulations.agents import (
     LATE_BLOOMERS,
     ROSTER,
@@ -43,7 +44,7 @@ def test_the_rosters_share_no_agent_and_no_settings():
 
 
 def test_behaviour_changes_only_with_its_version(hill):
-    campaign = hill(group_by=["side"])
+    campaign = hill(rules=Rules.TABLE_ORDER, group_by=["side"])  # As the digests were recorded.
     orders = [ordered(trial(campaign, name)) for name in ROSTER + TUNING_ROSTER]
     found = hashlib.sha256(repr(orders).encode()).hexdigest()[:16]
     assert found == GOLDEN_ORDERS.get(BEHAVIOUR_VERSION), (

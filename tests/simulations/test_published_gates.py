@@ -5,6 +5,7 @@ import pytest
 
 from scheduler.campaigns.judging.gates import passes
 from scheduler.campaigns.loading import load_campaign, resplit
+from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.spec import CampaignSpec
 from simulations.agents import builtin_agent
 from simulations.sources.runs import full_quotas, run_trial
@@ -37,7 +38,8 @@ def test_an_adaptive_agent_sometimes_resolves_what_random_selection_always_fails
     example = (request.config.rootpath / f"examples/{table}.toml").read_text(encoding="utf-8")
     (keys,) = tomllib.loads(example)["campaigns"]
     spec = CampaignSpec.model_validate(keys | {"designs": f"{table}.csv"})
-    campaign = load_campaign(spec, shared / "data/tables", 0)
+    # So few trials pass or fail by their draws, and those depend on the order of the designs.
+    campaign = load_campaign(spec, shared / "data/tables", 0, rules=Rules.TABLE_ORDER)
 
     assert gates_passed(campaign, agent, trials).all(axis=1).sum() >= 2
     assert not gates_passed(campaign, "random", trials).any()
