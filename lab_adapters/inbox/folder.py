@@ -1,10 +1,12 @@
 """One job's folder: what the lab has put in it, and what labquota leaves there."""
 
 import hashlib
+import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from lab_adapters.inbox.settings import FORMAT_FILE
 from labquota_base.errors import InputError
@@ -12,6 +14,7 @@ from labquota_base.files import write_atomically
 from labquota_base.tables import decode, fold, read_bytes
 
 NOTE_FILE = "PROBLEM.txt"
+REQUEST_FILE = "request.json"
 RESULT_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 
 _MARKERS = {"running": "running", "failed": "failed", "not_run": "not-run"}
@@ -55,11 +58,22 @@ class JobFolder:
                 continue
             if name.startswith("result") and file.suffix.lower() in RESULT_SUFFIXES:
                 results[file.name] = read_bytes(file)
+            elif name.startswith("result") and name.endswith(".json"):
+                # A lab may keep other JSON of its own beside a table of results.
+                if b"allotrope" in (data := read_bytes(file)).replace(b"\0", b""):
+                    results[file.name] = data
             elif fold(name) in _MARKERS:
                 markers[_MARKERS[fold(name)]] = _first_line(file)
             elif name == FORMAT_FILE:
                 format_file = file
         return Answer(results, markers, format_file)
+
+    def request(self) -> dict[str, Any]:
+        """Returns the content of request.json, or nothing if that is missing or damaged."""
+        try:
+            return dict(json.loads((self.path / REQUEST_FILE).read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return {}
 
     def keep(self, results: dict[str, bytes]) -> dict[Path, bytes]:
         """Copy one version of the results to where mending the originals cannot reach it."""

@@ -14,7 +14,7 @@ from dataclasses import asdict, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from lab_adapters.inbox.folder import Answer, JobFolder, folder_name
+from lab_adapters.inbox.folder import REQUEST_FILE, Answer, JobFolder, folder_name
 from lab_adapters.inbox.layout import Layout, lay_out
 from lab_adapters.inbox.outgoing import outgoing_files
 from lab_adapters.inbox.results import IncompleteError, may_be_cut_short, read_results
@@ -68,17 +68,21 @@ class InboxLab:
             return report_from(end)
         folder = JobFolder(self.folder_of(key))
         with self._reaching():
-            self._send(self._root / _DRAFTS / order["draft"], folder.path)
+            draft = self._root / _DRAFTS / order["draft"]
+            self._send(draft, folder.path)
             if not folder.path.is_dir():
                 self._root.stat()  # An inbox that is away as a whole says nothing of one job.
                 message = f"its folder {folder.path} is gone; put it back to go on"
                 return JobReport(JobState.UNKNOWN, message=message)
+            layout = Layout(**order["layout"])
+            if error := _wrong_folder(folder, draft, key, layout):
+                return _held(folder, error)
             cancelled = self._entry(key, "cancel") is not None
             if cancelled and not (folder.path / "cancel").exists():
                 write_atomically(
                     folder.path / "cancel", b"Do not begin this job. See README.txt.\n"
                 )
-            report = self._look(key, folder, Layout(**order["layout"]))
+            report = self._look(key, folder, layout)
         if report.state not in (JobState.QUEUED, JobState.RUNNING):
             return self._end(key, report)
         return replace(report, state=JobState.CANCELLING) if cancelled else report
@@ -101,14 +105,14 @@ class InboxLab:
             return Health(False, f"{nearest} is not a folder that can be written to")
         return Health(True, message)
 
-    def hand_in(self, key: str, filename: str, data: bytes, **settings: str) -> JobReport:
+    def hand_in(self, key: str, filename: str, data: bytes, **settings: Any) -> JobReport:
         """Complete a job from an uploaded file that holds all of its results.
 
         Args:
             key: The job's key.
             filename: The file's own name, which is kept for the raw copy.
             data: Its content.
-            settings: `decimal`, `delimiter`, `encoding` or `sheet`, for this file alone.
+            settings: Any keys of `format.toml`, for this file alone.
 
         Raises:
             InputError: The job is unknown or has ended otherwise, or the file cannot be used.
@@ -118,11 +122,14 @@ class InboxLab:
             raise InputError(f"the inbox has no job {key!r}", "Check the job's key.")
         folder = JobFolder(self.folder_of(key))
         with self._reaching():
-            self._send(self._root / _DRAFTS / order["draft"], folder.path)
+            draft, layout = self._root / _DRAFTS / order["draft"], Layout(**order["layout"])
+            self._send(draft, folder.path)
+            if folder.path.is_dir() and (wrong := _wrong_folder(folder, draft, key, layout)):
+                raise wrong
             kept = folder.keep({_safe_name(filename): data})
             try:
                 form = format_of(self._settings, folder.answer().format_file).overridden(settings)
-                report = _read(kept, Layout(**order["layout"]), form)
+                report = _read(kept, layout, form)
             except InputError as error:
                 raise _named(error) from None
         ended = self._end(key, report)
@@ -176,7 +183,9 @@ class InboxLab:
         except OSError:
             if not folder.is_dir():
                 raise
-            shutil.rmtree(draft, ignore_errors=True)  # Another process sent it, or it was there.
+            # The draft stays if the folder is another job's, and is sent once that is moved away.
+            if JobFolder(draft).request() == JobFolder(folder).request():
+                shutil.rmtree(draft, ignore_errors=True)
 
     def _look(self, key: str, folder: JobFolder, layout: Layout) -> JobReport:
         try:
@@ -192,10 +201,7 @@ class InboxLab:
             kept, form = folder.keep(answer.results), format_of(self._settings, answer.format_file)
             return _read(kept, layout, form, abandoned="failed" in answer.markers)
         except InputError as error:
-            folder.leave_note(str(_named(error)))
-            waiting = isinstance(error, IncompleteError)
-            message = f"{'waiting' if waiting else 'held'} in {folder.path}: {_named(error)}"
-            return JobReport(JobState.RUNNING, message=message, held=not waiting)
+            return _held(folder, error)
 
     def _has_settled(self, key: str, answer: Answer) -> bool:
         """Judged by watching, since the clock of a shared drive may be far from ours."""
@@ -205,6 +211,26 @@ class InboxLab:
         cut_short = any(map(may_be_cut_short, answer.results.values()))
         patience = self._settings.settle * (_CUT_SHORT_PATIENCE if cut_short else 1)
         return time.monotonic() - seen[1] >= patience
+
+
+def _wrong_folder(folder: JobFolder, draft: Path, key: str, layout: Layout) -> InputError | None:
+    """Returns an error unless the folder's request.json shows that it was made for this job."""
+    if draft.exists():
+        remedy = "Move this folder out of the inbox, and the new job will appear in its place."
+        return InputError("the folder belongs to another job of this name", remedy, REQUEST_FILE)
+    request = folder.request()
+    expected = {"job_id": key, "designs": layout.batch, "measurements": layout.readouts}
+    if any(request.get(name) != value for name, value in expected.items()):
+        remedy = "Put back the job's own file or folder. Until then, no result is taken from here."
+        return InputError("the file is missing or is another job's", remedy, REQUEST_FILE)
+    return None
+
+
+def _held(folder: JobFolder, error: InputError) -> JobReport:
+    folder.leave_note(str(_named(error)))
+    waiting = isinstance(error, IncompleteError)
+    message = f"{'waiting' if waiting else 'held'} in {folder.path}: {_named(error)}"
+    return JobReport(JobState.RUNNING, message=message, held=not waiting)
 
 
 def _read(
@@ -238,4 +264,5 @@ def make(settings: Mapping[str, Any], context: LabContext) -> InboxLab:
     """An inbox. Nothing is created until its first job."""
     checked = InboxSettings.read("inbox", settings)
     refuse_misspelt(checked.ranges, context.readouts, "the inbox lab's 'ranges'")
+    refuse_misspelt(checked.blocks, context.readouts, "the inbox lab's 'blocks'")
     return InboxLab(checked, context)

@@ -1,7 +1,7 @@
 """Where each design of a job goes on the bench."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from string import ascii_uppercase
 from typing import NamedTuple
@@ -31,6 +31,8 @@ class Layout:
         designs: The job's designs, in the order that their readings are returned.
         batch: The design in each physical well, replicates included, in the bench's order.
         plate: How many wells a plate has, if there is a plate map.
+        factors: The names of the designs' factors, which are never readings.
+        lab_replicates: Whether the lab repeats designs itself, beyond the wells of `batch`.
     """
 
     designs: list[str]
@@ -38,6 +40,12 @@ class Layout:
     readouts: list[str]
     id_column: str
     plate: int | None
+    factors: list[str] = field(default_factory=list)
+    lab_replicates: bool = False
+
+    @property
+    def has_replicates(self) -> bool:
+        return self.lab_replicates or len(self.batch) > len(self.designs)
 
     @cached_property
     def positions(self) -> dict[Position, str]:
@@ -61,4 +69,5 @@ def lay_out(job: Job, id_column: str, plate: int | None, replicates: int) -> Lay
     """Shuffle a job, which lists its designs agent by agent, so that no edge is one agent's."""
     batch = list(job.designs) * replicates
     random.Random(job.key).shuffle(batch)
-    return Layout(list(job.designs), batch, list(job.readouts), id_column, plate)
+    factors = list(dict.fromkeys(name for each in job.factors.values() for name in each))
+    return Layout(list(job.designs), batch, list(job.readouts), id_column, plate, factors)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from string import ascii_uppercase
 from typing import Any
 
+from lab_adapters.inbox.folder import REQUEST_FILE
 from lab_adapters.inbox.layout import PLATE_SHAPES, Layout, Position
 from lab_adapters.lab import Job
 from labquota_base.tables.writing import csv_bytes, workbook_bytes
@@ -59,7 +60,7 @@ def outgoing_files(job: Job, layout: Layout) -> dict[str, bytes]:
     titles = [f"{name} (factor)" if name in header else name for name in factors]
     files = {
         "batch.csv": csv_bytes([header, *batch]),
-        "request.json": json.dumps(request, indent=1).encode(),
+        REQUEST_FILE: json.dumps(request, indent=1).encode(),
         "worklist.xlsx": workbook_bytes("Worklist", [header + titles + layout.readouts, *worklist]),
         "README.txt": instructions.encode(),
     }

@@ -13,6 +13,10 @@ from labquota_base.tables import decode, read_bytes
 
 FORMAT_FILE = "format.toml"
 
+Reduction = Literal["mean", "median", "min", "max", "sum", "first", "last", "replicates"]
+_BlockNumber = Annotated[int, Field(strict=True, ge=1)]
+_Level = str | float
+
 
 class Format(LabSettings):
     """How to read a results file."""
@@ -27,9 +31,19 @@ class Format(LabSettings):
     """The sheet of a workbook to read. By default it is detected."""
     ranges: Ranges = Field(default_factory=dict)
     """The lowest and highest value that can be measured, by readout."""
+    blocks: dict[str, Annotated[str, Field(min_length=1)] | _BlockNumber] = Field(
+        default_factory=dict
+    )
+    """The label or number of the block that holds each readout, as `labquota read` lists them."""
+    key_column: str | None = None
+    """The column of a list that says which design or well a row is. By default it is detected."""
+    select: dict[str, _Level | dict[str, _Level]] = Field(default_factory=dict)
+    """The value that a row must have in each of these columns, or a table of values by readout."""
+    reduce: Reduction | None = None
+    """How to combine several values of one well. `"replicates"` counts each as a further well."""
 
     def overridden(self, keys: Mapping[str, Any]) -> "Format":
-        """This format, under the keys that were given for one job or one file."""
+        """Returns this format with some keys replaced, for one job or one file."""
         return Format.read("inbox", self.model_dump(include=set(Format.model_fields)) | dict(keys))
 
 
@@ -47,7 +61,7 @@ class InboxSettings(Format):
 
 
 def format_of(settings: Format, path: Path | None) -> Format:
-    """The study's format, under a job's own file: a study's keys are fixed while it runs."""
+    """Applies a job's own format file, which is needed because a running study is fixed."""
     if path is None:
         return settings
     try:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 Row = tuple[int, list[str]]  # The line on which a row starts, and its cells.
+Place = tuple[int, int]  # A cell's line, counted from 1, and its column, counted from 0.
 
 _YES = ("yes", "y", "true", "t", "pass", "passed", "success", "resolved", "1")
 _NO = ("no", "n", "false", "f", "fail", "failed", "failure", "unresolved", "0")
@@ -15,6 +16,7 @@ _FLAGS = {
     **dict.fromkeys((*_NO, *_TRANSLATED_NO, *"✗✘❌✕✖☐"), False),
 }
 _MISSING = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "none", "null"}
+_PENDING = {"pending", "tbd", "queued", "in_progress"}
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060\ufe0f"
 _TERMINAL_CODES = re.compile(r"\x1b\[[\d;]*m|\x00")
 _GAPS = re.compile(r"[\s_-]+")
@@ -38,6 +40,11 @@ def fold(name: str) -> str:
 def is_missing(cell: str) -> bool:
     """Whether a cell that should hold a number or a flag says that there is none."""
     return cell.casefold() in _MISSING
+
+
+def is_pending(cell: str) -> bool:
+    """Whether a cell says that its number is yet to be measured."""
+    return fold(cell) in _PENDING
 
 
 def parse_flag(cell: str) -> bool | None:

@@ -28,7 +28,7 @@ _ALL_BUT_QUOTES = _ALL_BYTES.translate(None, b'"\r\n')
 
 
 def delimited_rows(
-    text: str, path: Path, expect: Collection[str], delimiter: str | None
+    text: str, path: Path, expect: Collection[str], delimiter: str | None, one_table: bool = True
 ) -> tuple[Iterator[Row], str]:
     """The filled rows of a text, and the delimiter that split them."""
     if declared := _DECLARED.match(text):
@@ -36,7 +36,7 @@ def delimited_rows(
     if delimiter in ("tab", "\\t"):
         delimiter = "\t"
     if delimiter is None:
-        delimiter = _find_delimiter(text[:_SAMPLE_CHARACTERS], path, expect)
+        delimiter = _find_delimiter(text[:_SAMPLE_CHARACTERS], path, expect, one_table)
     elif len(delimiter) != 1 or delimiter in '"\r\n':
         raise InputError(f"{delimiter!r} cannot be a delimiter", 'Use ",", ";" or "tab".', path)
     if '" ' in text:  # The strict parser takes padding after a closing quote for a fault.
@@ -97,15 +97,16 @@ def _split(text: str, path: Path, delimiter: str, strict: bool) -> Iterator[Row]
         raise InputError(problem, remedy, path, f"line {line}") from None
 
 
-def _find_delimiter(text: str, path: Path, expect: Collection[str]) -> str:
-    """The delimiter that shows the expected names, and then gives the most rows of one width."""
+def _find_delimiter(text: str, path: Path, expect: Collection[str], one_table: bool) -> str:
+    """Returns the delimiter that splits the text best, and refuses a tie."""
     samples = {
         delimiter: list(islice(_split(text, path, delimiter, strict=False), limits.SAMPLE_ROWS))
         for delimiter in (*DELIMITERS, ONE_COLUMN)
     }
-    if _is_one_column(samples[ONE_COLUMN], expect):
+    if one_table and _is_one_column(samples[ONE_COLUMN], expect):
         return ONE_COLUMN
-    ranks = {delimiter: _rank(samples[delimiter], expect) for delimiter in DELIMITERS}
+    rank_of = _rank_as_table if one_table else _rank_by_content
+    ranks = {delimiter: rank_of(samples[delimiter], expect) for delimiter in DELIMITERS}
     best = max(ranks.values())
     if best[1] == 0:
         return ","
@@ -118,7 +119,15 @@ def _find_delimiter(text: str, path: Path, expect: Collection[str]) -> str:
     return tied[0]
 
 
-def _rank(rows: list[Row], expect: Collection[str]) -> tuple[int, int]:
+def _rank_by_content(rows: list[Row], expect: Collection[str]) -> tuple[int, int]:
+    """Counts the numbers and expected names, since the rows of an export have many widths."""
+    split = [cells for _, cells in rows if len(cells) > 1]
+    numbers = sum(is_number(cell.strip()) for cells in split for cell in cells)
+    return numbers + sum(count_expected(cells, expect) for cells in split), len(split)
+
+
+def _rank_as_table(rows: list[Row], expect: Collection[str]) -> tuple[int, int]:
+    """Counts the expected names in one row, and then the rows of the commonest width."""
     split = [cells for _, cells in rows if len(cells) > 1]
     widths = Counter(len(cells) for cells in split)
     named = max((count_expected(cells, expect) for cells in split), default=0) if expect else 0

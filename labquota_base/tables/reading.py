@@ -1,24 +1,26 @@
-"""From a file to a table."""
+"""Reads a file as one table, or as sheets of rows."""
 
+import re
 from array import array
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
 
 from labquota_base.errors import InputError
 from labquota_base.tables import limits
 from labquota_base.tables.cells import Row, clean, fold
 from labquota_base.tables.delimited import delimited_rows, least_rows
 from labquota_base.tables.header import find_header
-from labquota_base.tables.numbers import MARKS
+from labquota_base.tables.numbers import MARKS, is_number
+from labquota_base.tables.sheet import Sheet
 from labquota_base.tables.table import Table
 from labquota_base.tables.text import decode, read_bytes
 
-WORKBOOK_START = b"PK\x03\x04"
-
+_DECIMAL_COMMA_DELIMITERS = (";", "\t")
+_RULE = re.compile(r":?[-=_\N{EN DASH}\N{EM DASH}─]+:?")
 _ROWS_AT_ONCE = 500
 _SHARED_TEXTS = 200_000
 
@@ -33,7 +35,7 @@ def read_table(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Table:
-    """Read a CSV, TSV or xlsx file, whichever its content shows it to be.
+    """Read a CSV, TSV, xlsx, xls or ods file, whichever its content shows it to be.
 
     Args:
         path: The file.
@@ -51,7 +53,20 @@ def read_table(
     if decimal is not None and decimal not in MARKS:
         raise InputError(f"{decimal!r} is not a decimal mark", 'Use "." or ",".', path)
     names = {fold(name) for name in expect}
-    rows, delimiter, notes, at_least = _open(path, data, names, decimal, delimiter, encoding, sheet)
+    data = read_bytes(path) if data is None else data
+    source, notes = Sheet(path, []), list[str]()
+    if is_workbook(data):
+        from labquota_base.tables.workbook import sheet_with_table  # openpyxl is slow to import.
+
+        source = sheet_with_table(
+            read_sheets(path, data, decimal=decimal, sheet=sheet), path, names
+        )
+        source.check_calculated()
+        rows, delimiter, at_least = iter(source.rows), None, 0
+    else:
+        text, notes = _text(data, path, encoding)
+        rows, delimiter = delimited_rows(text, path, names, delimiter)
+        at_least = least_rows(text, path, delimiter)
     top = list(islice(rows, limits.SAMPLE_ROWS))
     if not top:
         raise InputError("the file is empty", "It needs a header and a row for each entry.", path)
@@ -67,75 +82,90 @@ def read_table(
         body.extend(chunk)
     if body.repeated_headers:
         notes.append(f"skipped {body.repeated_headers} repeats of the header")
-    kept = [index for index, name in enumerate(header) if name or any(body.columns[index])]
-    return Table(
+    if source.hidden and (hidden := [line for line in body.lines if line in source.hidden]):
+        notes.append(f"{len(hidden)} hidden rows were read too, the first on line {hidden[0]}")
+    kept = {
+        index: name or f"column {index + 1}"
+        for index, name in enumerate(header)
+        if name or any(body.columns[index])
+    }
+    faults = {}
+    for index, name in kept.items():
+        places = ((line, index) for line in body.lines)
+        if fault := source.mixed_percentages(zip(places, body.columns[index], strict=True)):
+            faults[name] = fault
+    table = Table(
         path,
-        tuple(header[index] or f"column {index + 1}" for index in kept),
+        tuple(kept.values()),
         [body.columns[index] for index in kept],
         body.lines,
         decimal,
-        point_is_usual=delimiter not in (";", "\t"),
+        point_is_usual=delimiter not in _DECIMAL_COMMA_DELIMITERS,
         notes=tuple(notes),
+        faults=faults,
     )
+    return _without_rules(table) if kept else table
 
 
-@dataclass(frozen=True)
-class Sheet:
-    """The filled rows of a file that has no one header, such as a plate grid. See `Table`."""
-
-    path: Path
-    rows: Sequence[Row]
-    decimal: str | None
-    point_is_usual: bool
-
-
-def read_sheet(
+def read_sheets(
     path: Path,
+    data: bytes,
     *,
-    data: bytes | None = None,
     expect: Iterable[str] = (),
     decimal: str | None = None,
     delimiter: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
-) -> Sheet:
-    """Read a file as `read_table` does, but take no row for a header."""
-    names = {fold(name) for name in expect}
-    rows, delimiter, _, at_least = _open(path, data, names, decimal, delimiter, encoding, sheet)
-    limits.check_size(at_least, 0, path)
+) -> list[Sheet]:
+    """Reads a file as `read_table` does, but keeps every visible sheet and looks for no header."""
+    if is_workbook(data):
+        from labquota_base.tables.workbook import workbook_sheets  # openpyxl is slow to import.
+
+        return workbook_sheets(data, path, sheet, decimal)
+    text, _ = _text(data, path, encoding)
+    rows, delimiter = delimited_rows(text, path, set(map(fold, expect)), delimiter, one_table=False)
+    limits.check_size(least_rows(text, path, delimiter), 0, path)
     kept: list[Row] = []
     for line, cells in rows:
         kept.append((line, [clean(cell) for cell in cells]))
         limits.check_size(len(kept), len(cells), path)
-    return Sheet(path, kept, decimal, point_is_usual=delimiter not in (";", "\t"))
+    return [Sheet(path, kept, "", decimal, delimiter not in _DECIMAL_COMMA_DELIMITERS)]
 
 
-class _Opened(NamedTuple):
-    rows: Iterator[Row]
-    delimiter: str | None
-    notes: list[str]
-    least_rows: int
+def is_workbook(data: bytes) -> bool:
+    """Whether a file starts as xlsx, ods or xls files do."""
+    return data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
-def _open(
-    path: Path,
-    data: bytes | None,
-    expect: Collection[str],
-    decimal: str | None,
-    delimiter: str | None,
-    encoding: str | None,
-    sheet: str | None,
-) -> _Opened:
-    data = read_bytes(path) if data is None else data
-    if data.startswith(WORKBOOK_START):
-        from labquota_base.tables.workbook import workbook_rows  # openpyxl is slow to import.
-
-        return _Opened(workbook_rows(data, path, expect, sheet, decimal), None, [], 0)
+def _text(data: bytes, path: Path, encoding: str | None) -> tuple[str, list[str]]:
     text, notes = decode(data, path, encoding)
     # Even empty lines take time. Twice the limit leaves room for one after each row.
     limits.check_size(text.count("\n") // 2 - limits.SAMPLE_ROWS, 0, path)
-    rows, delimiter = delimited_rows(text, path, expect, delimiter)
-    return _Opened(rows, delimiter, notes, least_rows(text, path, delimiter))
+    return text, notes
+
+
+def _without_rules(table: Table) -> Table:
+    """Leaves out the rows of dashes that underline a header or divide a table."""
+    starts = {cell for cell in set(table.cells[0]) if not cell or _RULE.fullmatch(cell)}
+    rules = set()
+
+    @cache
+    def numeric(at: int) -> bool:
+        kinds = {is_number(c) for c in set(table.cells[at]) if not _RULE.fullmatch(c or "-")}
+        return kinds == {True}
+
+    for row in (row for row, cell in enumerate(table.cells[0]) if cell in starts):
+        filled = {at: column[row] for at, column in enumerate(table.cells) if column[row]}
+        # Short dashes may be the low levels of a factorial design, or one missing value.
+        if all(map(_RULE.fullmatch, filled.values())) and any(
+            len(cell) > 2 or (len(filled) > 1 and numeric(at)) for at, cell in filled.items()
+        ):
+            rules.add(row)
+    if not rules:
+        return table
+    note = f"skipped the row of dashes on {table.place(min(rules))}"
+    kept = table.take([row for row in range(len(table)) if row not in rules])
+    return replace(kept, notes=(*table.notes, note))
 
 
 class _CleanTexts(dict[str, str]):

@@ -10,7 +10,7 @@ import numpy as np
 
 from labquota_base.arrays import Floats
 from labquota_base.errors import InputError, suggest
-from labquota_base.tables.cells import fold, is_missing, parse_flag
+from labquota_base.tables.cells import fold, is_missing, is_pending, parse_flag
 from labquota_base.tables.numbers import is_number, marks_shown, parse_number, reads_two_ways
 
 _OR_EMPTY = " If there is no value, leave the cell empty."
@@ -30,6 +30,7 @@ class Table:
         point_is_usual: Whether the format makes 1.234 a fraction, as comma-separated text does.
         notes: What the reader inferred or skipped, for showing to the user.
         headings: The file's own name for each column that has been renamed.
+        faults: Why a column must not be read as numbers, where its text does not show that.
     """
 
     path: Path
@@ -40,6 +41,7 @@ class Table:
     point_is_usual: bool = True
     notes: tuple[str, ...] = ()
     headings: Mapping[str, str] = field(default_factory=dict, repr=False)
+    faults: Mapping[str, InputError] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -61,18 +63,14 @@ class Table:
         """As `find`, for a column that must be there."""
         column = self.find(name)
         if column is None:
-            remedy = suggest(name, self.columns)
-            raise InputError(f"there is no column {name!r}", remedy, self.path, "header")
+            raise self._no_column([name])
         return column
 
     def require_all(self, names: Iterable[str]) -> None:
         """As `require`, naming every absent column at once."""
         absent = [name for name in dict.fromkeys(names) if self.find(name) is None]
-        if len(absent) == 1:
-            self.require(absent[0])
         if absent:
-            problem = f"there is no column {' or '.join(map(repr, absent))}"
-            raise InputError(problem, suggest("", self.columns), self.path, "header")
+            raise self._no_column(absent)
 
     def place(self, row: int, column: str | None = None) -> str:
         """Where a row (counted from 0) or one of its cells is in the file."""
@@ -96,13 +94,15 @@ class Table:
 
     def numbers(self, name: str, missing: bool = False) -> Floats:
         """A column of finite numbers. With `missing`, a cell that is empty or NA gives NaN."""
+        if fault := self.faults.get(self.heading(name)):
+            raise fault
         cells = self._column(name)
         distinct = dict.fromkeys(cells)
         mark = self.decimal or self._decimal_mark(name, distinct)
         values = {}
         for cell in distinct:
             number = parse_number(cell, mark)
-            if number is None and not (missing and is_missing(cell)):
+            if number is None and not (missing and (is_missing(cell) or is_pending(cell))):
                 raise self._not_a_number(name, cell, mark, missing)
             values[cell] = math.nan if number is None else number
         return np.fromiter(map(values.__getitem__, cells), np.float64, len(cells))
@@ -126,6 +126,14 @@ class Table:
 
     def _column(self, name: str) -> Sequence[str]:
         return self.cells[self.columns.index(self.require(name))]
+
+    def _no_column(self, names: Sequence[str]) -> InputError:
+        problem = f"there is no column {' or '.join(map(repr, names))}"
+        remedy = suggest(names[0] if len(names) == 1 else "", self.columns)
+        if any(map(is_number, self.columns)) and not remedy.startswith("Did you mean"):
+            problem += ", and the numbers in the first row suggest that the table has no header"
+            remedy = f"Add a first row that names the columns, if there is none. {remedy}"
+        return InputError(problem, remedy, self.path, "header")
 
     def _decimal_mark(self, name: str, distinct: Collection[str]) -> str:
         """The mark that the column shows, or else the one that its neighbours show."""

@@ -205,6 +205,38 @@ def test_a_job_whose_folder_is_gone_is_unknown_and_is_not_sent_again(sent):
         bench.lab.poll(KEY)
 
 
+def test_a_folder_of_another_job_of_the_same_name_gives_no_results(sent):
+    old = sent(plate=96)
+    (old.folder / "results.csv").write_text("well,yield\nA1,1\nA2,2\nA3,3\nA4,4\n")
+    # After a backup is restored, the journal does not know of the job that the inbox still has.
+    inbox = str(old.folder.parent)
+    new = Bench(old.root / "restored", ("w31", "w32", "w33", "w34"), plate=96, path=inbox)
+    report = new.lab.submit(new.job)
+    assert (report.held, report.readings) == (True, ())
+    with pytest.raises(InputError, match="another job"):
+        new.lab.hand_in(KEY, "plate.csv", (old.folder / "results.csv").read_bytes())
+    old.folder.rename(old.root / "archived")
+    assert new.lab.poll(KEY).state is JobState.QUEUED
+    assert sorted(row["id"] for row in new.batch()) == list(new.job.designs)
+
+
+def test_results_wait_for_the_jobs_own_request_file(sent):
+    bench = sent("a")
+    request = (bench.folder / "request.json").read_text()
+    assert bench.answer(request.replace('"a"', '"b"'), "request.json").held
+    assert bench.answer("id,yield\na,1\n").held
+    assert values(bench.answer(request, "request.json")) == [1]
+
+
+def test_a_block_can_be_chosen_for_one_job_and_asm_files_are_seen(sent):
+    bench = sent("abc", plate=96)
+    assert bench.answer("{}", "results-log.json").state is JobState.QUEUED
+    asm = (INPUTS.parent / "exports" / "allotropy-two-reads.json").read_bytes()
+    assert bench.answer(asm, "results.json").held
+    assert "2. 'absorbance (600 nm)'" in bench.note
+    assert sorted(values(bench.answer("blocks.yield = 2", "format.toml"))) == [0.5, 0.6, 0.7]
+
+
 def test_a_kill_between_storing_and_sending_is_made_good(tmp_path, monkeypatch):
     def die(draft, folder):
         raise KeyboardInterrupt
@@ -322,7 +354,7 @@ def test_replicates_are_averaged(sent, content):
 
 
 def test_a_design_ordered_twice_gets_two_readings_and_further_wells_are_counted(sent):
-    report = sent("aab").answer("id,yield\na,1\na,2\nb,3\nb,5\n")
+    report = sent("aab", reduce="replicates").answer("id,yield\na,1\na,2\nb,3\nb,5\n")
     assert (values(report), report.extra_wells) == ([1, 2, 4], 1)
 
 

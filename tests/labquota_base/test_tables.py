@@ -203,6 +203,21 @@ def test_a_sheet_is_chosen_by_name_or_by_its_columns(read):
         read(content, sheet="Dta")
 
 
+@pytest.mark.parametrize("kind", ["xlsx", "xls", "ods"])
+def test_mixed_percentages_are_refused_and_hidden_rows_are_noted(kind):
+    path = INPUTS.parent / "exports" / f"formats.{kind}"
+    table = read_table(path, sheet="percent")
+    assert table.text("id") == ["a", "b", "c"]
+    with pytest.raises(InputError, match=r"cell B3.*percentage"):
+        table.numbers("signal")
+    assert "hidden rows" in read_table(path, sheet="hidden").notes[0]
+
+
+def test_a_rule_of_dashes_is_skipped_but_low_levels_are_not(read):
+    assert read("a,y\n-----\np,1\n--,--\nq,2\n===,===\n").text("a") == ["p", "q"]
+    assert read("a,b\n-,-\n-,+\n+,-\n").text("a") == ["-", "-", "+"]
+
+
 def test_a_formula_without_a_value_is_not_an_empty_cell(read):
     with pytest.raises(InputError, match=r"cell B2.*not been calculated"):
         read(saved(workbook(Data=[["id", "y"], ["a", "=1+1"]])))

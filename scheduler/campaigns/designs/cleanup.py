@@ -37,7 +37,15 @@ def without_units(table: Table, spec: CampaignSpec) -> Table:
     first = {name: table.text(name)[0] for name in used}
     filled = [name for name, cell in first.items() if not is_missing(cell)]
     # A blank or a control has a number or a name somewhere, and stays a design.
-    if not filled or any(name in labels or not _is_unit(first[name]) for name in filled):
+    known = [_is_unit(first[name]) for name in filled]
+    # A row with no id, or with text for a reading, cannot be a design, so any unit will do.
+    no_id = bool(spec.id) and table.require(spec.id or "") not in filled
+    no_reading = any(table.find(name) in filled for name in spec.all_readouts)
+    if (
+        not filled
+        or labels & set(filled)
+        or not (all(known) or no_id or (no_reading and len(filled) > 1))
+    ):
         return table
     if any(is_number(column[0]) for column in table.cells):
         return table

@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Literal
 
@@ -9,7 +10,7 @@ from pydantic import Field
 
 from lab_adapters.inbox.layout import Layout
 from lab_adapters.inbox.results import read_results
-from lab_adapters.inbox.settings import Format
+from lab_adapters.inbox.settings import Format, Reduction
 from lab_adapters.lab import JobReport
 from labquota_base.errors import InputError
 from scheduler.service.errors import RefusedError, quoted
@@ -28,6 +29,10 @@ class Upload(Action):
     content: str = Field(description="the file, in base64")
     decimal: Literal[".", ","] | None = Field(None, description="if the file leaves it in doubt")
     sheet: Text | None = Field(None, description="if a workbook has several")
+    blocks: dict[str, str | int] | None = Field(None, description="the block of each readout")
+    key_column: Text | None = Field(None, description="if a list has several that name its rows")
+    select: dict[str, str | float] | None = Field(None, description="the rows to keep, by column")
+    reduce: Reduction | None = Field(None, description="if a well has several values")
 
 
 def take_upload(service: Service, upload: Upload, data: bytes) -> int:
@@ -41,7 +46,7 @@ def take_upload(service: Service, upload: Upload, data: bytes) -> int:
         if state.job(job.campaign) is not job or job.sent_at is None:
             raise RefusedError(409, f"{job.key} is not at a lab.")
     name = PureWindowsPath(upload.filename).name  # Some browsers send the whole path.
-    settings = upload.model_dump(include={"decimal", "sheet"}, exclude_none=True)
+    settings = upload.model_dump(include=set(Format.model_fields), exclude_none=True)
     signed, events = {"who": upload.who, "why": upload.why}, list[ev.Event]()
     try:
         if (lab := service.live.study.lab_specs[job.campaign]).kind == "inbox":
@@ -67,6 +72,7 @@ def _report(service: Service, job: LabJob, data: bytes, form: Format) -> JobRepo
     designs, readouts = list(job.designs), list(service.live.campaigns[job.campaign].readouts)
     layout = Layout(designs, designs, readouts, service.lab_api.cards[job.campaign].id_field, None)
     lab = service.live.study.lab_specs[job.campaign]
+    layout = replace(layout, lab_replicates=lab.replicates > 1)
     with suppress(InputError):  # Another package's adapter may mean something else by `ranges`.
         form = form.overridden(lab.model_dump(include={"ranges"}))
     return read_results({Path("upload"): data}, layout, form)

@@ -131,7 +131,8 @@ def test_an_uploads_further_replicates_are_charged(serve, bench, replicates, row
     key = remote.alert("unknown")["subject"]
     designs = remote.operator.get(f"/api/jobs/{key}")["job"]["designs"]
     table = "id,gain\n" + "".join(f"{design},1\n" for design in designs) * rows
-    assert remote.act("upload-results", **upload(key, table.encode()))["ok"]
+    stated = {"reduce": "replicates"} if extra else {}  # Nobody asked for the further rows.
+    assert remote.act("upload-results", **upload(key, table.encode()), **stated)["ok"]
     assert remote.status()["measured"] == len(designs) * (replicates + extra)
 
 
