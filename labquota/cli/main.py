@@ -13,13 +13,14 @@ from labquota.cli.live import links, operate, status
 from labquota.cli.output import notice
 from labquota.cli.parsing import Group
 from labquota.cli.running import rounds, serve
-from labquota.cli.setup import campaigns, fit, priors
+from labquota.cli.setup import campaigns, fit, priors, read
 from labquota_base.errors import InputError, LabquotaError
 
 SECTIONS: dict[str, list[click.Command]] = {
     "Get started": [start.demo, start.init],
     "Set up a study": [
         campaigns.check,
+        read.read,
         campaigns.prepare,
         campaigns.calibrate,
         priors.priors,
