@@ -7,9 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from lab_adapters.well_words import status_named
 from labquota_base.errors import InputError
 from labquota_base.tables import Table
-from labquota_base.tables.cells import is_missing
+from labquota_base.tables.cells import is_missing, is_pending
 from labquota_base.tables.numbers import is_number
 from scheduler.campaigns.spec import CampaignSpec
 
@@ -37,15 +38,12 @@ def without_units(table: Table, spec: CampaignSpec) -> Table:
     first = {name: table.text(name)[0] for name in used}
     filled = [name for name, cell in first.items() if not is_missing(cell)]
     # A blank or a control has a number or a name somewhere, and stays a design.
-    known = [_is_unit(first[name]) for name in filled]
-    # A row with no id, or with text for a reading, cannot be a design, so any unit will do.
-    no_id = bool(spec.id) and table.require(spec.id or "") not in filled
-    no_reading = any(table.find(name) in filled for name in spec.all_readouts)
-    if (
-        not filled
-        or labels & set(filled)
-        or not (all(known) or no_id or (no_reading and len(filled) > 1))
-    ):
+    # Under a readout, text that no well could hold shows that the row has units, however rare.
+    readings = [first[name] for name in map(table.find, spec.all_readouts) if name in filled]
+    uncommon = len(filled) > 1 and readings and not any(map(_could_be_reading, readings))
+    if not filled or labels & set(filled):
+        return table
+    if not uncommon and not all(_is_unit(first[name]) for name in filled):
         return table
     if any(is_number(column[0]) for column in table.cells):
         return table
@@ -57,6 +55,10 @@ def without_units(table: Table, spec: CampaignSpec) -> Table:
         if not cells or not all(map(is_number, cells)):
             return table
     return replace(rest, notes=(*table.notes, f"Left out the units at {table.place(0)}."))
+
+
+def _could_be_reading(cell: str) -> bool:
+    return cell[0] in "<>≤≥~#0123456789" or is_pending(cell) or status_named(cell) is not None
 
 
 def _is_unit(cell: str) -> bool:

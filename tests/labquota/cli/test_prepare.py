@@ -101,7 +101,8 @@ def test_a_served_study_raises_an_alert_for_a_held_plate_and_takes_an_upload(tmp
         with service.live.reading() as state:
             job = state.job("north")
         rows = [f"{design},{gain(design)}\n" for design in (*job.designs, job.designs[0])]
-        service.labs.hand_in(job, "mended.csv", "".join(["id,gain\n", *rows]).encode())
+        mended = "".join(["id,gain\n", *rows]).encode()
+        service.labs.hand_in(job, "mended.csv", mended, reduce="replicates")
         status = service.overview.status()
     assert status["alerts"] == []
     assert status["measured"] == SEEDS_AND_HELD_OUT + len(job.designs) + 1
