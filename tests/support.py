@@ -7,6 +7,7 @@ from collections import defaultdict
 from lab_adapters.lab import Reading, WellStatus
 from priors.outcome.model import OutcomeModel
 from priors.record.records import Record
+from scheduler.campaigns.rules import LATEST_RULES
 from scheduler.engine.evidence import Clock, Trace
 from scheduler.engine.plan import CampaignShape, Plan, SchedulerSettings
 from scheduler.engine.policy import RoundView
@@ -59,7 +60,7 @@ def view_of(scheduler, clock=None):
 
 
 def start(plan, policy=None):
-    return StudyState(ev.StudyStarted(plan, 1), policy)
+    return StudyState(ev.StudyStarted(plan, 1, {"rules": LATEST_RULES}), policy)
 
 
 def step(state, event):

@@ -15,6 +15,7 @@ class Rules(IntEnum):
     TABLE_ORDER = 1
     # Rows with the same factors are one design. Order, default ids and ties say nothing of the
     # table's order. Families are counted by substitutions. A trial's link says whose it is.
+    # After a failed plate, a trial gets no more readings than it first ordered.
     SHUFFLED = 2
 
 

@@ -1,5 +1,6 @@
 """Plain counts of what the trials showed, without any model."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
@@ -74,6 +75,8 @@ def best_designs(replay: Replay, campaign: str, about: Document) -> list[Documen
     for trial in replay.trials:
         if trial.key.campaign == campaign:
             for design, reading in trial.readings(trial.funded).items():
+                if not all(map(math.isfinite, reading.values.values())):
+                    continue  # Release 0.1 stored whatever an adapter gave.
                 wells[design][id(reading)] = reading  # A shared well counts once.
                 finders[design][trial.key.agent] = None
     means = {design: _means(list(own.values())) for design, own in wells.items()}

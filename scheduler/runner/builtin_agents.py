@@ -13,7 +13,7 @@ from scheduler.campaigns.agent import Agent, Attempt
 from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.plan import Plan
 from scheduler.runner.live import Store
-from scheduler.runner.scoring import Learned, arrays_of
+from scheduler.runner.scoring import Learned, arrays_of, usable
 from scheduler.state import events as ev
 from scheduler.state.errors import OrderRefusedError
 from scheduler.state.study_state import StudyState
@@ -62,8 +62,8 @@ class _Player:
         try:
             if isinstance(step, Asked):
                 self._choose(step)
-            elif self._attempt and step.results:
-                self._attempt.observe(*arrays_of(self._campaign, step.results))
+            elif self._attempt and (results := usable(self._campaign, step.results)):
+                self._attempt.observe(*arrays_of(self._campaign, results))
         except Exception as error:
             when = "in" if isinstance(step, Asked) else "on the results of"
             self.note = f"The agent failed {when} round {step.round}: {error!r}"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from scheduler.campaigns.catalog import Catalog
 from scheduler.grading import deliverables
 from scheduler.runner.live import Store, Writer
-from scheduler.runner.scoring import Learned, conclude, learned_in, progress_of
+from scheduler.runner.scoring import Learned, conclude, learned_in, progress_of, usable
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
 from scheduler.state.trials import Trial
@@ -43,13 +43,15 @@ class Grader:
     ) -> ev.Progress:
         """A trial's scores up to a round, with its outcome if that ended a full budget."""
         campaign = self._setup.campaigns[trial.key.campaign]
-        scores = progress_of(campaign, trial.readings(last_round), fault or trial.note)
+        shown = trial.readings(last_round)
+        readings = usable(campaign, shown)
+        scores = progress_of(campaign, readings, fault or trial.note)
         if not trial.finished or last_round < campaign.rounds:
             return scores
         if self._setup.is_verified_outside(state, trial.key):
             scores = _as_posted(scores, trial)
         else:
-            conclude(scores, campaign, learned, trial.lost, trial.readings(last_round))
+            conclude(scores, campaign, learned, trial.lost + len(shown) - len(readings), readings)
         if self._was_cut_short(state, trial):
             scores = replace(scores, learning=None, outcome=None, note="Stopped before delivery.")
         return replace(scores, outcome=trial.ruling.outcome) if trial.ruling else scores

@@ -1,11 +1,12 @@
 """Scores a trial on its readings and its predictor."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from lab_adapters.lab import Reading
+from lab_adapters.lab import Reading, WellStatus
 from labquota_base.arrays import Floats, Ints
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.judging.gates import Discovery, passes
@@ -22,6 +23,16 @@ class Learned(NamedTuple):
 
     score: float
     fault: str = ""
+
+
+def usable(campaign: Campaign, readings: Mapping[str, Reading]) -> dict[str, Reading]:
+    """Without the measured wells that lack a number, which release 0.1 let into its ledgers."""
+    return {
+        design: well
+        for design, well in readings.items()
+        if well.status is not WellStatus.MEASURED
+        or all(math.isfinite(well.values.get(name, math.nan)) for name in campaign.readouts)
+    }
 
 
 def arrays_of(campaign: Campaign, readings: Mapping[str, Reading]) -> tuple[Ints, Floats]:
@@ -56,7 +67,8 @@ def conclude(
     scores.outcome = passes(scores.discovery) and (
         scores.learning is None or passes(scores.learning)
     )
-    if scores.outcome or not delivered:
+    # An agent cannot be expected to deliver if the lab lost all of its wells.
+    if scores.outcome or not (delivered or (lost and not readings)):
         return
     # Had every well in doubt been a hit, could it have passed? Then the failure may be the lab's.
     undecided = for_grading(campaign, readings, arrays_of(campaign, readings)[1])[1]

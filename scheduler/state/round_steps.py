@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from scheduler.campaigns.rules import Rules
 from scheduler.engine.evidence import Clock, Trace
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState
@@ -39,6 +40,7 @@ def open_round(state: StudyState, event: ev.RoundOpened, at: datetime) -> None:
             campaign.wells,
             campaign.trials,
             state.plan.settings.retries,
+            state.rules > Rules.TABLE_ORDER,
         )
         if controls:
             campaign.round.add_controls(controls)

@@ -21,6 +21,7 @@ class OpenRound:
         approved: Whether the operator has let it go to the lab.
         sent: The key of the last job that was handed to the lab.
         recount_losses: Whether a reading that it counted on may have been retracted.
+        caps_results: False in a study of release 0.1, whose ledger may rest on extra readings.
         controls: The control designs that are yet to join its first job.
     """
 
@@ -37,7 +38,9 @@ class OpenRound:
         wells: Wells,
         trials: dict[int, Trial],
         retries: int,
+        caps_results: bool,
     ) -> None:
+        self.caps_results = caps_results
         self.task: Task = collect
         self.orders: dict[int, tuple[str, ...]] = {}
         self.claim = sum(collect.quotas.values())
@@ -65,9 +68,16 @@ class OpenRound:
         return funded and agent not in self._fresh_orders and agent not in self._excused
 
     def results(self, agent: int) -> dict[str, Reading]:
-        """The usable readings of an agent's own order."""
-        known = self._wells.of(agent)
-        return {design: known[design] for design in self.orders.get(agent, ()) if design in known}
+        """The usable readings of an agent's own orders, which never outnumber its first one."""
+        known, designs = self._wells.of(agent), self.orders.get(agent, ())
+        results = {design: known[design] for design in designs if design in known}
+        if self.replacing and self.caps_results:
+            # Another trial's replacement may have measured what this one has since replaced.
+            size = len(designs) - len(self._fresh_orders.get(agent, ()))
+            filled = [design for design in results if design in self._trials[agent].missing]
+            for design in filled[: max(len(results) - size, 0)]:
+                del results[design]
+        return results
 
     def place(self, agent: int, designs: tuple[str, ...]) -> None:
         """Accept an order, or refuse it and change nothing."""

@@ -17,6 +17,7 @@ from scheduler.engine.registry import make_policy
 from scheduler.engine.scheduling import Scheduler
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState, TimeLimits
+from scheduler.state.defaults import rules_of
 from scheduler.state.errors import TransitionError
 from scheduler.state.tasks import CollectOrders, Measure, Release, Task
 from scheduler.state.trials import LabJob, Order, Trial, TrialKey
@@ -47,7 +48,7 @@ class StudyState:
         policy: Policy | None = None,
         time_limits: Mapping[str, TimeLimits] | None = None,
     ) -> None:
-        self.started = started
+        self.started, self.rules = started, rules_of(started)
         self.plan = plan = started.plan
         name, options = plan.settings.policy, plan.settings.options
         policy = policy or make_policy(name, options, started.policy_version)

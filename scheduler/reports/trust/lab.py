@@ -32,7 +32,8 @@ def drift(result: StudyResult, replay: Replay) -> Check:
         others: list[float] = []
         for job in (job for job in replay.state.jobs.values() if job.campaign == campaign):
             for well, reading in enumerate(job.readings):
-                if reading.status is WellStatus.MEASURED and objective in reading.values:
+                is_number = np.isfinite(reading.values.get(objective, np.nan))
+                if reading.status is WellStatus.MEASURED and is_number:
                     if control := state.control_wells.get((job.key, well)):
                         controls.append((*control, reading.values[objective]))
                     else:

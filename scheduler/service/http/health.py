@@ -1,14 +1,17 @@
 """Whether a process is alive, and whether it should be sent requests."""
 
 import asyncio
+import math
 import time
 
 from labquota_base.errors import LabquotaError
 from scheduler.service.http.long_poll import LongPolls
 from scheduler.service.service import Service
+from scheduler.store.journal import DatabaseJournal
 
 STUCK_AFTER_SECONDS = 300.0  # A tick may wait for a slow allocation, or for a database that hangs.
 DATABASE_SECONDS = 3.0
+WRITE_EVERY_SECONDS = 1.0  # Anyone may probe, and must not crowd out the real writes.
 STOPPING = "The service is stopping. Nothing is lost: try again shortly."
 
 
@@ -23,7 +26,7 @@ class ProcessHealth:
     def __init__(self, service: Service, long_polls: LongPolls) -> None:
         self.draining = self.turns_waits_away = False
         self._service, self._long_polls = service, long_polls
-        self._born = time.monotonic()
+        self._born, self._wrote_at = time.monotonic(), -math.inf
         self._asking: asyncio.Future[bool] | None = None
 
     def drain(self) -> None:
@@ -58,8 +61,13 @@ class ProcessHealth:
         return bool(done) and done.pop().result()
 
     def _ask_database(self) -> bool:
+        """Write as well as read, since a full disk can still be read."""
+        ledger, now = self._service.live.ledger, time.monotonic()
         try:
-            self._service.live.ledger.is_current()
+            ledger.is_current()
+            if now > self._wrote_at + WRITE_EVERY_SECONDS:
+                DatabaseJournal(ledger).put("service/probe", {"time": time.time()})
+                self._wrote_at = now
         except LabquotaError:
             return False
         return True

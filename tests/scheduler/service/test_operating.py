@@ -9,6 +9,7 @@ import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -247,3 +248,14 @@ def test_a_token_that_starts_a_line_of_a_message_is_hidden(capsys):
     with service_log("text", "info"):
         logging.getLogger("labquota").info("It replied:\n%s", "a2" * 16)
     assert capsys.readouterr().err.endswith("It replied:\\n[hidden]\n")
+
+
+def test_a_service_that_can_store_nothing_is_not_ready(spawn, tmp_path):
+    remote = spawn(rig.live_study(tmp_path), tmp_path / "study.db")
+    rig.until(lambda: probes(remote) == [200, 200])
+    process = psutil.Process(remote.process.pid)
+    limits = process.rlimit(psutil.RLIMIT_FSIZE)
+    process.rlimit(psutil.RLIMIT_FSIZE, (1, limits[1]))  # Writes now fail as on a full disk.
+    rig.until(lambda: probes(remote) == [200, 503])
+    process.rlimit(psutil.RLIMIT_FSIZE, limits)
+    rig.until(lambda: probes(remote) == [200, 200])

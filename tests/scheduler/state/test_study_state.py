@@ -4,6 +4,7 @@ from scheduler.engine.evidence import Clock
 from scheduler.engine.policies.even import Full
 from scheduler.state import events as ev
 from scheduler.state.errors import OrderRefusedError, TransitionError
+from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, Measure, Release
 from scheduler.state.transitions import apply, replay
 from tests.support import FAILED, GOOD, make_plan, record_of, run_study, shape, start, step
@@ -258,3 +259,18 @@ def test_budget_promised_to_one_campaign_is_not_offered_to_another():
 )
 def test_a_study_says_why_it_ended(settings, reason):
     assert run_study(make_plan(records=record_of([0, 0, 9], 9), **settings))[0].ended == reason
+
+
+@pytest.mark.parametrize(("rules", "readings"), [(2, 4), (1, 8)])
+def test_replacements_that_swap_designs_give_no_trial_more_than_its_quota(rules, readings):
+    """A ledger of release 0.1 is read as it was written, so that it still audits."""
+    plan = make_plan(2, [shape(sharing="round")], retries=0)
+    state = StudyState(ev.StudyStarted(plan, 1, {"rules": rules}))
+    apply(state, ev.RoundOpened("c0", 1, 1, {"a0": 4, "a1": 4}, {}, ("c0",)))
+    for orders, wells in (("abcd", "efgh"), ()), (("efgh", "abcd"), (GOOD,) * 8):
+        for agent, designs in zip(plan.agents, orders, strict=True):
+            apply(state, ev.OrderPlaced("c0", agent, tuple(designs)))
+        apply(state, ev.JobEnded("c0", step(state, ev.OrdersClosed("c0")).key, wells))
+    for trial in state.trials.values():
+        assert len(trial.readings(1)) == len(trial.steps[-1].results) == readings
+        assert set(trial.orders[1].results) == set(trial.orders[1].designs)
