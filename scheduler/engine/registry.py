@@ -18,7 +18,8 @@ from scheduler.engine.policy import Policy
 
 GROUP = "labquota.policies"
 BUILT_IN = {
-    "race": "scheduler.engine.policies.race:Race",
+    "race": "scheduler.engine.policies.race_v1.policy:Race",
+    "race@1": "scheduler.engine.policies.race_v1.policy:Race",
     "paper": "scheduler.engine.policies.paper:Paper",
     "uniform": "scheduler.engine.policies.even:Uniform",
     "full": "scheduler.engine.policies.even:Full",

@@ -8,7 +8,7 @@ from scheduler.engine.beliefs.pooled import PooledBelief
 from scheduler.engine.beliefs.pooled_prior import Assumptions
 from scheduler.engine.plan import Plan
 from scheduler.engine.policies.even import Full
-from scheduler.engine.policies.race import Race
+from scheduler.engine.policies.race_v1.policy import Race
 from scheduler.engine.policies.rivals import Thompson
 from scheduler.engine.policy import Allocation, RoundView
 

@@ -100,7 +100,7 @@ def study_keys():
     for kind in LAB_KINDS:
         schema = LABS[kind].model_json_schema() if kind != "replay" else {"type": "object"}
         add_schema(facts, f"lab {kind}", schema)
-    for name in BUILT_IN:
+    for name in (name for name in BUILT_IN if "@" not in name):
         if "@" not in name:
             options = inspect.signature(policy_class(name)).parameters
             facts[f"policy {name}"] += [f"takes {option}" for option in options]

@@ -12,7 +12,7 @@ from labquota.cli.parsing import Command
 from scheduler.campaigns.designs import splits
 from scheduler.engine.beliefs import pooled_prior
 from scheduler.engine.policies.even import Full
-from scheduler.engine.policies.race import Race
+from scheduler.engine.policies.race_v1.policy import Race
 from scheduler.store.codec import KINDS
 from scheduler.studyfile.schema import StudySpec
 from tests.compatibility import contracts, interfaces, outputs

@@ -1,13 +1,17 @@
 import math
+from dataclasses import astuple
 
 import numpy as np
 import pytest
 from scipy.stats import norm
 
 from priors.record.records import Record
+from scheduler.engine import belief
+from scheduler.engine.beliefs import pooled_prior, projection, propagation
 from scheduler.engine.evidence import Clock
-from scheduler.engine.policies.race import Race
-from scheduler.engine.policies.race_worth import stakes
+from scheduler.engine.policies.race_v1 import worth
+from scheduler.engine.policies.race_v1.policy import Race
+from scheduler.engine.policies.race_v1.worth import stakes
 from scheduler.engine.registry import make_policy
 from scheduler.engine.scheduling import Scheduler
 from tests.support import finished, make_plan, openings, record_of, run_study, shape
@@ -137,3 +141,37 @@ def test_the_controls_of_campaigns_that_open_together_never_break_the_budget(bud
     campaigns = [shape(name, rounds=1, controls=("0", "1", "2")) for name in THREE[:2]]
     machine, _, _ = run_study(make_plan(4, campaigns, policy="race", budget=float(budget)))
     assert machine.ended and machine.spent <= budget
+
+
+def test_the_constants_of_the_first_version_are_frozen():
+    """A small change to one alters some stored study's audit, though perhaps no recorded one's."""
+    policy = make_policy("race@1")
+    assumed = (
+        1.0,
+        1.7,
+        0.16,
+        0.64,
+        0.064,
+        0.1,
+        0.93,
+        0.7,
+        0.55,
+        0.15,
+        0.7,
+        4.0,
+        0.3,
+        0.25,
+        True,
+        True,
+    )
+    assert (astuple(policy.assumptions)[:16], astuple(policy.thrift)) == (assumed, (0.4, 0.5))
+    assert (belief.QUICK_DRAWS, belief.FINE_DRAWS) == (256, 2048)
+    assert (worth.BANDWIDTH, worth.LEAST_VARIANCE) == (0.6, 1e-12)
+    assert (propagation.OUTCOME_PASSES, propagation.DAMPING) == (4, 0.8)
+    assert (projection.FEWEST_FINISHED, list(projection.OWN_SLOPES)) == (3, [1.0, 0.25])
+    assert (projection.SLOPE_PRIOR, projection.TRIAL_WEIGHT) == (0.01, 0.5)
+    prior = pooled_prior
+    assert prior.AGENT_MULTIPLES == {0.45: 0.2, 1.0: 0.8}
+    assert prior.INTERACTION_MULTIPLES == {0.45: 1 / 3, 0.85: 1 / 3, 1.3: 1 / 3}
+    assert (prior.UNSEEN_LEVELS, prior.RECORDED_LEVELS) == ((1.5, 1.0), (1.0, 0.3))
+    assert (prior.NOISE_PRIOR_TRIALS, prior.TUNED_CAMPAIGNS, prior.LARGE_GATE) == (6.0, 5, 16)

@@ -7,7 +7,7 @@ import numpy as np
 from labquota_base.arrays import Floats
 from scheduler.engine.belief import QUICK_DRAWS
 from scheduler.engine.beliefs.pooled import PooledOutlook
-from scheduler.engine.policies.race_worth import TrialWorth
+from scheduler.engine.policies.race_v1.worth import TrialWorth
 from scheduler.engine.policy import Allocation, RoundView
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from scheduler.engine.beliefs.pooled import PooledBelief
 from scheduler.engine.beliefs.pooled_prior import Assumptions
 from scheduler.engine.plan import Plan
-from scheduler.engine.policies.race_plan import FundingBar, JointPlan
+from scheduler.engine.policies.race_v1.joint_plan import FundingBar, JointPlan
 from scheduler.engine.policy import Allocation, Policy, RoundView
 
 Spread = Annotated[float, Field(ge=1e-3, le=100)]
@@ -21,6 +21,8 @@ class Race(Policy):
     It finishes every trial that it starts: a finished trial says far more than its first rounds,
     and dropping slow starters saves little and wrongs late bloomers.
     """
+
+    version = 1
 
     def __init__(
         self,
