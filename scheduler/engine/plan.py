@@ -65,6 +65,8 @@ class CampaignShape:
         cost: The price of measuring one design, in all of its `replicates` wells.
         prepared: The physical measurements that were made before the study began.
         controls: The designs that are measured again as each wave starts.
+        fresh_seeds: How many new seed designs are measured as each wave starts.
+        confirmations: How many more times the best design of each finished trial is measured.
     """
 
     name: str
@@ -77,6 +79,8 @@ class CampaignShape:
     replicates: int = 1
     prepared: int = 0
     controls: tuple[str, ...] = ()
+    fresh_seeds: int = 0
+    confirmations: int = 0
 
     @cached_property
     def well_cost(self) -> float:
@@ -87,6 +91,16 @@ class CampaignShape:
     def controls_cost(self) -> float:
         """The price of one wave's controls."""
         return len(self.controls) * self.cost
+
+    @cached_property
+    def wave_cost(self) -> float:
+        """What a wave costs besides its trials: its controls and its fresh seed designs."""
+        return (len(self.controls) + self.fresh_seeds) * self.cost
+
+    @cached_property
+    def trial_cost(self) -> float:
+        """What a full-budget trial costs if it shares no well."""
+        return (self.full_budget + self.confirmations) * self.cost
 
     @cached_property
     def full_budget(self) -> int:

@@ -92,7 +92,7 @@ class RoundView:
         fitting = self.capacity // self.shape.batch
         if self.round > 1:
             return fitting
-        affordable = self.spare_budget / (self.shape.full_budget * self.shape.cost) + 1e-9
+        affordable = self.spare_budget / self.shape.trial_cost + 1e-9
         return int(min(fitting, max(affordable, 0)))
 
     def fund(self, ranked: Iterable[int], reason: str, otherwise: str) -> Allocation:

@@ -7,12 +7,18 @@ from collections.abc import Iterator, Sequence
 from labquota_base.errors import LabquotaError
 from scheduler.engine.belief import QUICK_DRAWS
 from scheduler.engine.evidence import Clock, Evidence, Trace
-from scheduler.engine.plan import Plan
+from scheduler.engine.plan import CampaignShape, Plan
 from scheduler.engine.policy import Allocation, Policy, RoundView
 
 
 class PolicyError(LabquotaError):
     """A policy broke a limit. Nothing was ordered."""
+
+
+def _designs_to_come(clock: Clock, shape: CampaignShape) -> int:
+    """What a trial on track has yet to have measured, beyond what its open round has claimed."""
+    rounds_left = shape.rounds - clock.opened
+    return rounds_left * shape.batch + (shape.confirmations if rounds_left else 0)
 
 
 class Scheduler:
@@ -60,8 +66,10 @@ class Scheduler:
                 quotas, clock, shape = allocations[-1].quotas, clocks[number], view.shape
                 if not clock.would_rest(quotas):
                     clocks[number] = clock.after_opening(quotas, shape)
-                    controls = shape.controls_cost if clock.opened == 0 else 0.0
-                    budget_left -= sum(quotas) * shape.cost + controls
+                    budget_left -= sum(quotas) * shape.cost + shape.wave_cost * (clock.opened == 0)
+                    if clocks[number].opened == shape.rounds:
+                        confirmations = len(clocks[number].on_track) * shape.confirmations
+                        budget_left -= min(confirmations * shape.cost, max(budget_left, 0))
 
         remaining = views()
         for allocation in self.policy.allocate_together(remaining):
@@ -77,11 +85,11 @@ class Scheduler:
         shape = self.plan.campaigns[campaign]
         capacity, spare = shape.capacity, budget_left
         if budget_left < math.inf:
-            if shape.controls and clocks[campaign].opened == 0:
-                spare = budget_left = budget_left - shape.controls_cost
+            if clocks[campaign].opened == 0:
+                spare = budget_left = budget_left - shape.wave_cost
             capacity = int(min(capacity, max(budget_left, 0) / shape.cost + 1e-9))
             spare -= sum(
-                len(clock.on_track) * (other.rounds - clock.opened) * other.batch * other.cost
+                len(clock.on_track) * _designs_to_come(clock, other) * other.cost
                 for clock, other in zip(clocks, self.plan.campaigns, strict=True)
             )
         return RoundView(

@@ -32,7 +32,10 @@ def total_costs(result: StudyResult, campaigns: list[Document]) -> Document:
     plan, times = result.plan, result.times
     totals = {key: sum(row[key] for row in campaigns) for key in _SUMMED}
     trials = FULL_EVALUATION_TRIALS * len(plan.agents)
-    full = sum(c.prepared + trials * c.full_budget * c.replicates for c in plan.campaigns)
+    full = sum(
+        c.prepared + trials * (c.full_budget + c.confirmations) * c.replicates
+        for c in plan.campaigns
+    )
     return totals | {
         "cost_per_success": _per(totals["spent"], totals["resolved"]),
         "priced": any(shape.well_cost != 1 for shape in plan.campaigns),

@@ -8,7 +8,7 @@ from scheduler.engine.evidence import Trace
 from scheduler.results.result import StudyResult
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
-from scheduler.state.tasks import CollectOrders, Measure
+from scheduler.state.tasks import CollectOrders, Measure, Release
 from scheduler.state.transitions import NO_TIME, apply
 from scheduler.state.trials import Trial, TrialKey
 
@@ -78,7 +78,7 @@ class Replay:
                 self._fresh_orders[event.campaign] += len(event.designs)
             case ev.OrdersClosed() if isinstance(task, CollectOrders):
                 self._count_orders(event.campaign, task)
-            case ev.RoundReleased() if task and not isinstance(task, Measure):
+            case ev.RoundReleased() if isinstance(task, Release):
                 place = {"campaign": event.campaign, "wave": task.wave, "round": task.round}
                 self._released.append(place)
                 for agent in event.progress:

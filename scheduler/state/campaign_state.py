@@ -7,11 +7,11 @@ from typing import NamedTuple, TypeVar
 from scheduler.engine.plan import CampaignShape
 from scheduler.state.errors import TransitionError
 from scheduler.state.rounds import OpenRound
-from scheduler.state.tasks import CollectOrders, Measure, Release, Task
+from scheduler.state.tasks import CollectOrders, DrawSeeds, Measure, Release, Task
 from scheduler.state.trials import LabJob, Trial
 from scheduler.state.wells import Wells
 
-Awaited = TypeVar("Awaited", CollectOrders, Measure, Release)
+Awaited = TypeVar("Awaited", DrawSeeds, CollectOrders, Measure, Release)
 
 
 class TimeLimits(NamedTuple):
@@ -78,5 +78,9 @@ class CampaignState:
         """Give up the open round, unless the lab holds its job or has finished it."""
         if self.round is None or isinstance(task := self.round.task, Release):
             return
-        if not isinstance(task, Measure) or self.round.sent != task.key:
+        if isinstance(task, Measure) and self.round.sent == task.key:
+            return
+        if self.round.released:
+            self.round.end_own()  # Its trials are still scored on what they have.
+        else:
             self.round = None

@@ -16,6 +16,7 @@ from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 
 Ending = Literal["confident", "waves", "budget", "nothing_to_gain", "stopped"]
+Purpose = Literal["seed", "confirm"]
 
 
 @dataclass(slots=True)
@@ -62,6 +63,20 @@ class OrdersClosed:
     """All orders are in, or the deadline has passed. This is the intent to measure them."""
 
     campaign: str
+
+
+@dataclass(slots=True)
+class WellsOrdered:
+    """Designs that the study measures for itself. They answer no order, and are never shared.
+
+    Attributes:
+        purpose: "seed" for a wave's fresh seed designs, before its first orders, or "confirm" for
+            the finished trials' best designs, after its last results.
+    """
+
+    campaign: str
+    purpose: Purpose
+    designs: tuple[str, ...]
 
 
 @dataclass(slots=True)
@@ -357,6 +372,7 @@ Event = (
     | CampaignRested
     | OrderPlaced
     | OrdersClosed
+    | WellsOrdered
     | JobEnded
     | RoundReleased
     | StudyEnded

@@ -94,6 +94,8 @@ def override_quota(state: StudyState, event: ev.QuotaOverridden, at: datetime) -
     if more > 0 and not state.affords(more, shape):
         raise TransitionError("The budget cannot pay for that quota.")
     offer(state, campaign, agent, more)
+    if event.quota:
+        state.trials[campaign.trials[agent].key] = campaign.trials[agent]
     quotas = tuple(event.quota if other == agent else q for other, q in enumerate(clock.quotas))
     full = shape.batch * clock.opened
     on_track = tuple(i for i, q in enumerate(quotas) if q and campaign.trials[i].offered == full)

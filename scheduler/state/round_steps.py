@@ -9,7 +9,7 @@ from scheduler.state.campaign_state import CampaignState
 from scheduler.state.errors import OrderRefusedError, TransitionError
 from scheduler.state.rounds import OpenRound
 from scheduler.state.study_state import StudyState
-from scheduler.state.tasks import CollectOrders, Measure, Release
+from scheduler.state.tasks import CollectOrders, DrawSeeds, Measure, Release
 from scheduler.state.trials import LabJob, Order, Told, Trial, TrialKey
 from scheduler.state.wells import usable_wells
 
@@ -26,7 +26,8 @@ def open_round(state: StudyState, event: ev.RoundOpened, at: datetime) -> None:
     total = sum(quotas)
     fits = min(quotas) >= 0 and max(quotas) <= shape.batch and total <= shape.capacity
     controls = shape.controls if total and event.round == 1 else ()
-    if not fits or not state.affords(total + len(controls), shape):
+    seeds = shape.fresh_seeds if total and event.round == 1 else 0
+    if not fits or not state.affords(total + len(controls) + seeds, shape):
         raise TransitionError(f"The quotas of {shape.name} exceed its capacity or the budget.")
 
     state.unopened = event.opening[1:]
@@ -44,7 +45,12 @@ def open_round(state: StudyState, event: ev.RoundOpened, at: datetime) -> None:
         )
         if controls:
             campaign.round.add_controls(controls)
-        campaign.due = (state.paused_at or at) + campaign.time_limits.orders
+        if seeds:
+            campaign.round.await_seeds(seeds)
+        if shape.confirmations and event.round == shape.rounds:
+            wanted = len(clock.on_track) * shape.confirmations
+            campaign.round.confirmations = int(min(wanted, state.budget_left / shape.cost + 1e-9))
+        _begin_task(state, campaign, at)
     for agent, trial in campaign.trials.items():
         if trial.queued:
             _check_queued(campaign.round, agent, trial)
@@ -64,8 +70,6 @@ def offer(state: StudyState, campaign: CampaignState, agent: int, more: int) -> 
         key = TrialKey(state.plan.agents[agent], campaign.name, state.clocks[campaign.number].wave)
         trial = campaign.trials[agent] = Trial(key)
     trial.offered += more
-    if trial.offered:
-        state.trials[trial.key] = trial
 
 
 def place_order(state: StudyState, event: ev.OrderPlaced, at: datetime) -> None:
@@ -97,6 +101,20 @@ def forfeit_quota(state: StudyState, event: ev.AgentForfeited, at: datetime) -> 
 def close_orders(state: StudyState, event: ev.OrdersClosed, at: datetime) -> None:
     campaign = state.campaign(event.campaign)
     campaign.awaiting(CollectOrders)[0].close_orders()
+    _begin_task(state, campaign, at)
+
+
+def order_wells(state: StudyState, event: ev.WellsOrdered, at: datetime) -> None:
+    campaign = state.campaign(event.campaign)
+    current: OpenRound
+    if event.purpose == "seed":
+        current, most = campaign.awaiting(DrawSeeds)[0], campaign.shape.fresh_seeds
+    else:
+        current = campaign.awaiting(Release)[0]
+        most = -1 if current.confirmed else current.confirmations
+    if len(event.designs) > most:
+        raise TransitionError(f"{event.campaign} has no room for these {event.purpose} wells.")
+    current.order_own(event.purpose, event.designs)
     _begin_task(state, campaign, at)
 
 
@@ -204,12 +222,17 @@ def _begin_task(state: StudyState, campaign: CampaignState, at: datetime) -> Non
     task, start = current.task, state.paused_at or at
     if isinstance(task, Measure):
         opened = state.clocks[campaign.number].opened
-        state.jobs[task.key] = LabJob(campaign.name, task.key, task.wave, opened, task.designs, at)
+        place = campaign.name, task.key, task.wave, opened
+        state.jobs[task.key] = LabJob(*place, task.designs, at, current.purpose)
     elif isinstance(task, CollectOrders):
         campaign.due = start + campaign.time_limits.orders
-        for agent in task.quotas:  # A trial that may replace lost wells must know which they are.
-            campaign.trials[agent].show(task.round, current.results(agent))
-    else:
+        for agent in task.quotas:
+            trial = campaign.trials[agent]
+            state.trials[trial.key] = trial  # Only now may its agent be started.
+            if current.replacing:  # It must know which of its wells were lost.
+                trial.show(task.round, current.results(agent))
+    elif isinstance(task, Release) and not current.released:
+        current.released = True
         campaign.due = start + campaign.time_limits.delivery
         for agent in task.agents:
             trial, results = campaign.trials[agent], current.results(agent)

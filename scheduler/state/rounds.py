@@ -5,9 +5,10 @@ from itertools import chain
 
 from lab_adapters.lab import Reading
 from scheduler.state.errors import OrderRefusedError, TransitionError
-from scheduler.state.tasks import CollectOrders, Measure, Release, Task
+from scheduler.state.events import Purpose
+from scheduler.state.tasks import CollectOrders, DrawSeeds, Measure, Release, Task
 from scheduler.state.trials import Asked, Order, Trial
-from scheduler.state.wells import CONTROLS, Wanted, Wells
+from scheduler.state.wells import CONTROLS, OWN, Wanted, Wells
 
 
 class OpenRound:
@@ -17,6 +18,10 @@ class OpenRound:
         task: What it is waiting for.
         orders: Each agent's designs, replacements included.
         claim: How many wells it may still be charged for; the budget keeps them free.
+        confirmations: How many wells the budget keeps free to confirm its finished trials.
+        purpose: What its current job is for, if the study ordered that job for itself.
+        released: Whether its trials have been shown their results.
+        confirmed: Whether its confirmations have been ordered.
         replacing: Whether it has asked for replacements of lost wells.
         approved: Whether the operator has let it go to the lab.
         sent: The key of the last job that was handed to the lab.
@@ -25,7 +30,9 @@ class OpenRound:
         controls: The control designs that are yet to join its first job.
     """
 
-    approved = False
+    confirmations = 0
+    purpose: Purpose | None = None
+    released = confirmed = approved = False
     sent = ""
     recount_losses = False
     controls: tuple[str, ...] = ()
@@ -61,6 +68,19 @@ class OpenRound:
         quotas = self.task.quotas if isinstance(self.task, CollectOrders) else {}
         waiting = [agent for agent in quotas if agent not in self._fresh_orders]
         return [a for a in waiting if a not in self._excused] if self._excused else waiting
+
+    @property
+    def reserved(self) -> int:
+        """How many designs the budget keeps free for its steps after the current one."""
+        return self.confirmations + (self._first_job if self._is_seeding else 0)
+
+    @property
+    def _is_seeding(self) -> bool:
+        return isinstance(self.task, DrawSeeds) or self.purpose == "seed"
+
+    @property
+    def _first_job(self) -> int:
+        return sum(self._collect.quotas.values()) + len(self.controls)
 
     def awaits(self, agent: int) -> bool:
         """Whether an agent may still order."""
@@ -113,6 +133,27 @@ class OpenRound:
         self.controls = controls
         self.claim += len(controls)
 
+    def await_seeds(self, count: int) -> None:
+        """Begin with a wave's fresh seed designs, and take orders only after them."""
+        self.task = DrawSeeds(*self._collect[:2])
+        self.claim = count
+
+    def order_own(self, purpose: Purpose, designs: tuple[str, ...]) -> None:
+        """Measure designs for the study itself, and then go on from where the round was."""
+        self.purpose, self._retries_left = purpose, self._retries
+        if purpose == "confirm":
+            self.confirmed, self.confirmations = True, 0
+        self._measure_own(designs)
+
+    def end_own(self) -> None:
+        """Go on without any more of the wells that the study ordered for itself."""
+        self.purpose, self._retries_left, self.claim = None, self._retries, 0
+        if self.released:
+            self.task = self._release
+        else:
+            self.task, self.approved = self._collect, False  # The orders need their own approval.
+            self.claim = self._first_job
+
     def control_wells(self) -> range:
         """Which wells of the current job are controls. They come last."""
         wells = sum(map(len, self._wanted.values()))
@@ -132,7 +173,10 @@ class OpenRound:
             agents=tuple(other for other in self._release.agents if other != agent),
             finishing=tuple(other for other in self._release.finishing if other != agent),
         )
-        if isinstance(self.task, Release):
+        if self._is_seeding:
+            quotas = {other: q for other, q in self._collect.quotas.items() if other != agent}
+            self._collect = self._collect._replace(quotas=quotas)
+        elif isinstance(self.task, Release):
             self.task = self._release
         elif isinstance(self.task, CollectOrders):
             quotas = {other: quota for other, quota in self.task.quotas.items() if other != agent}
@@ -150,6 +194,14 @@ class OpenRound:
 
     def end_job(self, readings: Sequence[Reading], affordable: Callable[[int], bool]) -> None:
         """Take a job's readings; then retry, ask for replacements or release."""
+        if self.purpose:
+            designs = self._wanted[OWN]
+            good = [bool(reading.values) for reading in readings] or [False] * len(designs)
+            again = tuple(design for design, ok in zip(designs, good, strict=True) if not ok)
+            retry = again and self._retries_left and affordable(len(again))
+            self._retries_left -= 1
+            self._measure_own(again if retry else ())
+            return
         failed = self._wells.store(self._wanted, readings)
         if failed and failed.keys() == {CONTROLS}:
             failed = {}  # Controls alone are not worth keeping every agent waiting.
@@ -186,6 +238,12 @@ class OpenRound:
                 self._trials[agent].missing |= dict.fromkeys(lost, self._collect.round)
                 counts[agent] = len(lost)
         return counts
+
+    def _measure_own(self, designs: tuple[str, ...]) -> None:
+        if designs:
+            self._measure({OWN: list(designs)})
+        else:
+            self.end_own()
 
     def _measure(self, wanted: Wanted) -> None:
         if not wanted:

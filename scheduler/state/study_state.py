@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
+from lab_adapters.lab import Reading
 from labquota_base.errors import suggest
 from scheduler.engine.evidence import Clock, Trace
 from scheduler.engine.plan import CampaignShape
@@ -107,7 +108,11 @@ class StudyState:
         budget = self.plan.settings.budget
         if budget is None:
             return math.inf
-        claims = (each.round.claim * each.shape.cost for each in self.campaigns if each.round)
+        claims = (
+            (each.round.claim + each.round.reserved) * each.shape.cost
+            for each in self.campaigns
+            if each.round
+        )
         return budget - self.spent - sum(claims)
 
     def affords(self, designs: int, shape: CampaignShape) -> bool:
@@ -170,7 +175,8 @@ class StudyState:
     def is_measuring(self, job: LabJob) -> bool:
         """Whether a job's round has yet to show its results."""
         clock = self.clock(job.campaign)
-        unreleased = isinstance(self.task(job.campaign), CollectOrders | Measure)
+        open_round = self.campaign(job.campaign).round
+        unreleased = open_round is not None and not open_round.released
         return unreleased and (clock.wave, clock.opened) == (job.wave, job.round)
 
     def readers(self, job: LabJob, well: int) -> list[tuple[Trial, Order]]:
@@ -182,6 +188,18 @@ class StudyState:
             if trial.key.campaign == job.campaign
             for order in trial.orders
             if order.results and order.results.get(design) is reading
+        ]
+
+    def own_readings(
+        self, campaign: str, wave: int, purpose: ev.Purpose
+    ) -> list[tuple[str, Reading]]:
+        """The usable readings, with their designs, of wells that the study ordered for itself."""
+        return [
+            (design, reading)
+            for job in self.jobs.values()
+            if (job.campaign, job.wave, job.purpose) == (campaign, wave, purpose)
+            for design, reading in zip(job.designs, job.readings, strict=False)
+            if reading.values
         ]
 
     def is_finished(self, number: int) -> bool:
@@ -224,5 +242,5 @@ class StudyState:
         shapes = [each.shape for each in self.campaigns if not self.is_finished(each.number)]
         if not shapes:
             return ev.StudyEnded("waves")
-        dearest = max(shape.full_budget * shape.cost + shape.controls_cost for shape in shapes)
+        dearest = max(shape.trial_cost + shape.wave_cost for shape in shapes)
         return ev.StudyEnded("budget" if self.budget_left < dearest else "nothing_to_gain")

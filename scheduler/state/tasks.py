@@ -1,6 +1,13 @@
-"""The three things that a campaign's open round can be waiting for."""
+"""The things that a campaign's open round can be waiting for."""
 
 from typing import NamedTuple
+
+
+class DrawSeeds(NamedTuple):
+    """Order a wave's fresh seed designs, which are measured before its agents may order."""
+
+    campaign: int
+    wave: int
 
 
 class CollectOrders(NamedTuple):
@@ -34,4 +41,4 @@ class Release(NamedTuple):
     finishing: tuple[int, ...]
 
 
-Task = CollectOrders | Measure | Release
+Task = DrawSeeds | CollectOrders | Measure | Release

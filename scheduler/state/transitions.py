@@ -44,6 +44,7 @@ _TRANSITIONS: dict[type, Transition] = {
     ev.OrderQueued: round_steps.queue_order,
     ev.AgentForfeited: round_steps.forfeit_quota,
     ev.OrdersClosed: round_steps.close_orders,
+    ev.WellsOrdered: round_steps.order_wells,
     ev.JobSent: round_steps.send_job,
     ev.JobSeen: round_steps.see_job,
     ev.JobEnded: round_steps.end_job,

@@ -150,6 +150,7 @@ class LabJob:
 
     Attributes:
         state: "waiting" until it is sent, then the lab's word, then "ended".
+        purpose: What the study ordered it for, unless it measures agents' orders.
         retracted: The orders that each retracted well answered, in case it is restored.
     """
 
@@ -159,6 +160,7 @@ class LabJob:
     round: int
     designs: tuple[str, ...]
     since: datetime
+    purpose: ev.Purpose | None = None
     state: str = "waiting"
     message: str = ""
     sent_at: datetime | None = None

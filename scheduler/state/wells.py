@@ -9,6 +9,7 @@ from scheduler.engine.plan import Sharing
 
 EVERYONE = -1
 CONTROLS = -2  # No agent, so nobody's order is answered from these wells.
+OWN = -3  # Nor from those that the study orders for itself.
 Wanted = dict[int, list[str]]  # Designs to measure, by the agent that they are for.
 
 

@@ -11,7 +11,7 @@ from lab_adapters.lab import Reading, WellStatus
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState
 from scheduler.state.study_state import StudyState
-from scheduler.state.tasks import CollectOrders, Measure, Release
+from scheduler.state.tasks import CollectOrders, DrawSeeds, Measure, Release
 from scheduler.state.transitions import apply
 
 Pick = Callable[[tuple[int, ...]], Sequence[int]]
@@ -42,6 +42,14 @@ class Scripted(ABC):
     def release(self, task: Release, state: StudyState) -> dict[str, ev.Progress]:
         """The scores of a round's trials."""
 
+    def seeds(self, task: DrawSeeds) -> tuple[str, ...]:
+        """A wave's fresh seed designs."""
+        return ()
+
+    def confirmations(self, task: Release, wells: int) -> tuple[str, ...]:
+        """The wells that confirm a round's finished trials. Only their number matters here."""
+        return ("the best design of a trial",) * wells
+
     def drive(self, state: StudyState, pick: Pick | None = None) -> Iterator[ev.Event]:
         while not state.ended:
             for campaign in state.campaigns:
@@ -70,6 +78,12 @@ class Scripted(ABC):
                 event = ev.OrdersClosed(name)
             elif isinstance(task, Measure):
                 event = self.measure(task, name)
+            elif isinstance(task, DrawSeeds):
+                event = ev.WellsOrdered(name, "seed", self.seeds(task))
+            elif open_round.confirmations:
+                event = ev.WellsOrdered(
+                    name, "confirm", self.confirmations(task, open_round.confirmations)
+                )
             else:
                 event = ev.RoundReleased(name, self.release(task, state))
             apply(state, event)

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from scheduler.state.study_state import StudyState
-from scheduler.state.tasks import CollectOrders, Release
+from scheduler.state.tasks import CollectOrders
 from scheduler.state.trials import Trial, TrialKey
 
 State = Literal["waiting", "order", "measuring", "deliver", "done", "dropped"]
@@ -30,9 +30,9 @@ def status_of(
 ) -> TrialStatus:
     """Where a trial stands. It need never have had a quota."""
     campaign, clock = state.campaign(key.campaign), state.clock(key.campaign)
-    trial, rounds, task = state.trials.get(key), campaign.shape.rounds, campaign.task
+    trial, rounds = state.trials.get(key), campaign.shape.rounds
     if key.wave == clock.wave:
-        completed = clock.opened - (task is not None and not isinstance(task, Release))
+        completed = clock.opened - (campaign.round is not None and not campaign.round.released)
     else:
         completed = rounds if key.wave < clock.wave else 0
 

@@ -39,9 +39,10 @@ class JointPlan:
         self._sizes = [min(shape.batch, shape.capacity) for shape in shapes]
         self._slots = [max(shape.capacity // shape.batch, 1) for shape in shapes]
         self._costs = np.array([shape.rounds * shape.cost for shape in shapes]) * self._sizes
-        # A campaign's first trial also pays for its controls. The view has set its own aside.
-        self._controls = [shape.controls_cost for shape in shapes]
-        self._budget = view.spare_budget + view.shape.controls_cost
+        self._costs += [shape.confirmations * shape.cost for shape in shapes]
+        # A campaign's first trial also pays for its wave. The view has set its own aside.
+        self._wave_costs = [shape.wave_cost for shape in shapes]
+        self._budget = view.spare_budget + view.shape.wave_cost
         self._funded: dict[tuple[int, int], str] = {}
         for campaign, clock in enumerate(view.clocks):
             for agent in clock.on_track:
@@ -70,7 +71,7 @@ class JointPlan:
         return Allocation(quotas, reasons)
 
     def _affords(self, campaign: int) -> bool:
-        price = self._costs[campaign] + self._controls[campaign]
+        price = self._costs[campaign] + self._wave_costs[campaign]
         return bool(price <= self._budget * (1 + 1e-12))
 
     def _bars(self, view: RoundView, thrift: FundingBar) -> Floats:
@@ -105,8 +106,8 @@ class JointPlan:
     def _fund(self, agent: int, campaign: int, reason: str) -> None:
         self._funded[agent, campaign] = reason
         self._worth.count_on(agent, campaign)
-        self._budget -= self._costs[campaign] + self._controls[campaign]
-        self._controls[campaign] = 0.0
+        self._budget -= self._costs[campaign] + self._wave_costs[campaign]
+        self._wave_costs[campaign] = 0.0
         self._slots[campaign] -= 1
         self._open[agent, campaign] = False
         for other in self._starting:
