@@ -2,6 +2,7 @@
 
 import io
 import re
+import struct
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -20,14 +21,18 @@ from labquota_base.tables.cells import Place
 _HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row\b(?=[^>]*\bhidden="(?:1|true)")[^>]*?\br="(\d+)"')
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
 _RECALCULATE = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
+# xlrd does not say which cells are formulas. Their record has the type 6, a length, the row,
+# column and style, and then the value in eight bytes.
+_XLS_ZERO_FORMULA = re.compile(rb"(?=\x06\x00..(.{6})\x00{8})", re.DOTALL)
 _LITERAL = re.compile(r'"[^"]*"|\\.')
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
-_VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
+_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
+_VALUE_TYPE = f"{_OFFICE}value-type"
 
 
 @dataclass
 class Formatting:
-    """One sheet's hidden lines and unusual cells.
+    """One sheet's hidden lines and unusual cells. `Sheet` describes the other attributes.
 
     Attributes:
         digits: The length to which a format such as 000 pads a number.
@@ -37,6 +42,8 @@ class Formatting:
     hidden: set[int] = field(default_factory=set)
     percentages: set[Place] = field(default_factory=set)
     uncalculated: list[Place] = field(default_factory=list)
+    zero_formulas: set[Place] = field(default_factory=set)
+    asks_to_recalculate: bool = False
     digits: dict[Place, int] = field(default_factory=dict)
     errors: dict[Place, str] = field(default_factory=dict)
 
@@ -69,15 +76,16 @@ def _of_xlsx(data: bytes, archive: zipfile.ZipFile, title: str, path: Path) -> F
     formulas = set()
     if _FORMULA.search(xml):
         formulas = {place for place, cell in _cells(sheet(values=False)) if cell.data_type == "f"}
-    # A program that cannot calculate stores 0 for each formula, and asks for a recalculation.
-    placeholders = (None, 0) if _RECALCULATE.search(archive.read("xl/workbook.xml")) else (None,)
+    found.asks_to_recalculate = bool(_RECALCULATE.search(archive.read("xl/workbook.xml")))
     width = 0
     for place, cell in _cells(stored):
-        if place in formulas and cell.data_type == "n" and cell.value in placeholders:
+        if place in formulas and cell.data_type == "n" and cell.value is None:
             found.uncalculated.append(place)
         elif cell.value is not None:
             limits.check_size(place[0], width := max(width, place[1] + 1), path)
             found.add_format(place, cell.number_format)
+            if place in formulas and cell.value == 0:
+                found.zero_formulas.add(place)
             if cell.data_type == "e":
                 found.errors[place] = cell.value
     return found
@@ -93,6 +101,7 @@ def _of_xls(data: bytes, title: str) -> Formatting:
     book = xlrd.open_workbook(file_contents=data, formatting_info=True, logfile=io.StringIO())
     sheet = book.sheet_by_name(title)
     found = Formatting(hidden={row + 1 for row, info in sheet.rowinfo_map.items() if info.hidden})
+    zero_formulas = set(_XLS_ZERO_FORMULA.findall(data))
     for row, column in product(range(sheet.nrows), range(sheet.ncols)):
         cell = sheet.cell(row, column)
         if cell.ctype == xlrd.XL_CELL_ERROR:
@@ -100,6 +109,8 @@ def _of_xls(data: bytes, title: str) -> Formatting:
         elif cell.ctype == xlrd.XL_CELL_NUMBER:
             style = book.format_map[book.xf_list[cell.xf_index].format_key]
             found.add_format((row + 1, column), style.format_str or "")
+            if cell.value == 0 and struct.pack("<3H", row, column, cell.xf_index) in zero_formulas:
+                found.zero_formulas.add((row + 1, column))
     return found
 
 
@@ -112,6 +123,8 @@ def _of_ods(content: Element, title: str, path: Path) -> Formatting:
                 limits.check_size(lines[-1], columns.stop, path)
                 if row.get(f"{_TABLE}visibility", "visible") != "visible":
                     found.hidden.update(lines)
+                if cell.get(f"{_TABLE}formula") and cell.get(f"{_OFFICE}value") == "0":
+                    found.zero_formulas.update(product(lines, columns))
                 if cell.get(_VALUE_TYPE) == "percentage":
                     found.percentages.update(product(lines, columns))
             elif cell.get(f"{_TABLE}formula") and not len(cell):

@@ -92,7 +92,7 @@ def read_table(
     faults = {}
     for index, name in kept.items():
         places = ((line, index) for line in body.lines)
-        if fault := source.mixed_percentages(zip(places, body.columns[index], strict=True)):
+        if fault := source.misleading(zip(places, body.columns[index], strict=True)):
             faults[name] = fault
     table = Table(
         path,

@@ -8,6 +8,8 @@ from labquota_base.errors import InputError
 from labquota_base.tables.cells import Place, Row
 from labquota_base.tables.numbers import is_number
 
+_CALCULATE = "Open the workbook in a spreadsheet program, recalculate it in full and save it."
+
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
@@ -18,6 +20,8 @@ class Sheet:
         hidden: The lines that a spreadsheet program does not show.
         percentages: The cells that it shows as a hundred times their value.
         uncalculated: The formulas that have no stored value.
+        zero_formulas: The formulas whose stored value is 0.
+        asks_to_recalculate: Whether the workbook says that its stored values are out of date.
     """
 
     path: Path
@@ -28,18 +32,27 @@ class Sheet:
     hidden: Collection[int] = ()
     percentages: Collection[Place] = ()
     uncalculated: Sequence[Place] = ()
+    zero_formulas: Collection[Place] = ()
+    asks_to_recalculate: bool = False
 
     def check_calculated(self) -> None:
-        """Refuses a formula with no value, which would pass for an empty cell or for 0."""
+        """Refuses a formula with no value, which would pass for an empty cell."""
         if self.uncalculated:
-            remedy = "Open the workbook in a spreadsheet program, recalculate it and save it."
-            raise self.fault(self.uncalculated[0], "a formula has not been calculated", remedy)
+            raise self.fault(self.uncalculated[0], "a formula has not been calculated", _CALCULATE)
 
-    def mixed_percentages(self, cells: Iterable[tuple[Place, str]]) -> InputError | None:
-        """Returns the error for cells that show 65 and 72%, which are stored as 65 and 0.72."""
-        if not self.percentages:
+    def misleading(self, cells: Iterable[tuple[Place, str]]) -> InputError | None:
+        """Returns an error if the stored numbers of one quantity may not be what was meant."""
+        if not self.percentages and not self.zero_formulas:
             return None
         numbers = [place for place, text in cells if is_number(text)]
+        # A program that cannot calculate stores 0 for each formula, and asks for a recalculation.
+        # LibreOffice keeps those zeros when it saves the file again, but drops the request.
+        zeros = [place for place in numbers if place in self.zero_formulas]
+        if zeros and (self.asks_to_recalculate or len(zeros) == len(numbers) > 1):
+            remedy = f"{_CALCULATE} If it really is 0, replace the formula with its value."
+            return self.fault(
+                zeros[0], "a formula holds 0, as if it has not been calculated", remedy
+            )
         marked = [place for place in numbers if place in self.percentages]
         if len(marked) in (0, len(numbers)):
             return None

@@ -92,6 +92,8 @@ def _read(
         hidden=formatting.hidden,
         percentages=formatting.percentages,
         uncalculated=formatting.uncalculated,
+        zero_formulas=formatting.zero_formulas,
+        asks_to_recalculate=formatting.asks_to_recalculate,
     )
 
 

@@ -117,6 +117,10 @@ def test_one_block_of_numbers_beside_a_plate_map_needs_no_label():
         "Protocol,Absorbance\n",
         "Read mode: Absorbance\n",
         "Absorbance blank\n",
+        "Blank: Absorbance\n",
+        "Absorbance,Endpoint\n",
+        "Absorbance (blank)\n",
+        "Label: Absorbance\n\nDilution\n",
     ],
 )
 def test_a_word_above_a_block_is_not_its_label(top):
@@ -143,8 +147,11 @@ def test_a_word_above_a_block_is_not_its_label(top):
         "signal\n" + grid().partition("\n")[2],
         listed("Run,Well,Dye,signal\nr1,Average,VIC,4", "r1,{well},VIC,{value}"),
         f"Well,{','.join(WELLS[:24])}\nOD,{str(READINGS[:24])[1:-1]}\n\nTemperature,30.1\n",
+        f"Well,{','.join(WELLS[:24])}\n450,{str(READINGS[:24])[1:-1]}\n",
+        re.sub("(?m)^B", "", grid("Temperature").replace("A,", "NaN,")),
+        grid("signal") + ",3" * 12 + "\n",
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_layouts_that_have_one_reading(content):
     assert read(content) == READINGS[:24]
@@ -158,6 +165,7 @@ def test_layouts_that_have_one_reading(content):
         (as_workbook(First=grid(), Second=grid(scale=2)), "(?s)sheet 'First'.*sheet 'Second'"),
         (listed("well,signal,signal", "{well},{value},1"), "2 blocks could hold"),
         (listed("well,dose"), "is a factor"),
+        (export("06").replace(b"signal,1,", b"signal,,"), "24 more numbers"),
         ("id,loss\nw0,1\n", "no block is labelled 'signal'"),
         (listed("well,dose,signal", "{well},{value},"), "24 of the 24 wells are empty"),
         (re.sub(r"\d\.\d\d?", "-", grid("signal")), "24 of the 24 wells are empty"),
@@ -170,11 +178,18 @@ def test_layouts_that_have_one_reading(content):
         ('{"wells": [1, 2]}', "no Allotrope ASM measurement"),
         ('{"measurement document": [1]}', "not a readable Allotrope"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_what_is_in_doubt_is_refused(content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_grids_side_by_side_share_a_heading_but_not_their_own_titles():
+    text = export("06").decode().replace("dilution", "").replace("signal", "")
+    assert read(f"dilution{',' * 14}signal\n{text}") == READINGS[:24]
+    with pytest.raises(InputError, match="2 blocks could hold"):
+        read(f"signal\n{text}")
 
 
 def test_key_column_settles_which_column_names_the_rows():
@@ -244,6 +259,7 @@ def test_time_points_need_a_selection_or_a_reduction(content):
     [
         "id,signal\na,1\na,3\nb,4\nb,6\n",
         "id,replicate,signal\na,1,1\na,2,3\nb,1,4\nb,2,6\n",
+        "id,run,time,signal\na,1,9:01,1\na,2,9:02,3\nb,1,9:03,4\nb,2,9:04,6\n",
         "id,signal_1,signal_2\na,1,3\nb,4,6\n",
     ],
 )
@@ -254,9 +270,14 @@ def test_replicates_count_only_if_they_were_asked_for(content):
     assert report(content, "ab", reduce="replicates").extra_wells == 2
 
 
-def test_a_formula_that_was_never_calculated_is_not_zero():
+@pytest.mark.parametrize(
+    "name", ["18", *(f"resaved-formulas.{it}" for it in ("xlsx", "xls", "ods"))]
+)
+def test_a_formula_that_was_never_calculated_is_not_zero(name):
+    data = next(EXPORTS.glob(f"{name}*" if name == "18" else name)).read_bytes()
     with pytest.raises(InputError, match=r"cell D2.*not been calculated"):
-        read(export("18"), 6)
+        read(data, 6)
+    assert read(data, 6, blocks={"signal": 2}) == [0.5] * 6
 
 
 @pytest.mark.parametrize("kind", ["xlsx", "xls", "ods"])

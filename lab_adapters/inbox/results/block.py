@@ -16,8 +16,12 @@ WELL_NAMES = ("well", "position", "well_position")
 PLATE = re.compile(r"(?<![a-z])(?:plate|platte|plaque|placa)[\s_#:]*(\d{1,6})", re.IGNORECASE)
 
 _WELL = re.compile(r"([A-Pa-p])[ :-]?0*([1-9]|[1-4]\d)")
-_UNIT = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\])$")
+_NOT_A_UNIT = r"blank|background|ref|control|dilution|sd|std|err|cv"
+_UNIT = re.compile(rf"\s*[(\[](?!{_NOT_A_UNIT})[^()\[\]]*[)\]]$", re.IGNORECASE)
 _STATED_LABEL = re.compile(r"label(\s*:\s*|\t)([^\t]+)", re.IGNORECASE)
+_INTRODUCTION = re.compile(
+    r"\d|(plate|platte|label|name|title|read|readout|measurement|results?|data)[\d_#]*$"
+)
 _SETTING = re.compile(
     r"protocol|protokoll|method|mode|assay|experiment|test|project|instrument|reader|file|"
     r"user|operator|comment|description|type"
@@ -48,15 +52,20 @@ class Label(NamedTuple):
         parts = [part.strip() for cell in filled for part in cell.split(":") if part.strip()]
         pairs = zip(["", *parts], parts, strict=False)
         own = [part for before, part in pairs if not _SETTING.search(fold(before))]
+        if len(parts) == 2 and not _INTRODUCTION.match(fold(parts[0])):
+            # "Absorbance,Endpoint" is a setting, while "signal,RFU" and "OD:600" are labels.
+            is_setting = len(filled) == 2 and parts[1].isalpha() and len(parts[1]) > 3
+            own = [] if is_setting else parts[:1]
         return cls(" ".join(filled), tuple(own))
 
     @classmethod
     def above(cls, titles: Sequence[Row]) -> "Label":
-        """Reads the label from a line such as "Label: OD600", or else from the nearest line."""
-        for _, cells in reversed(titles):
+        """Reads the nearest line. If that is a setting, a line such as "Label: OD600" wins."""
+        nearest = cls.of(titles[-1][1] if titles else [])
+        for _, cells in reversed(titles if nearest.parts != (nearest.text,) else []):
             if stated := _STATED_LABEL.fullmatch("\t".join(filter(None, cells))):
                 return cls.of([stated[2]])
-        return cls.of(titles[-1][1] if titles else [])
+        return nearest
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,17 +8,17 @@ from pathlib import Path
 
 from lab_adapters.inbox.results.allotrope import asm_blocks
 from lab_adapters.inbox.results.block import ID_NAMES, WELL_NAMES, Block, parse_well
+from lab_adapters.inbox.results.cells import is_value
 from lab_adapters.inbox.results.grids import WIDE, bare_grid_at, grids_at, wells_across_at
 from lab_adapters.inbox.results.lists import WellList, list_at, list_blocks
 from lab_adapters.inbox.settings import Format
 from labquota_base.errors import InputError
 from labquota_base.tables import Sheet, fold, is_workbook, read_sheets
-from labquota_base.tables.cells import Row
+from labquota_base.tables.cells import Place, Row
 from labquota_base.tables.numbers import is_number
 
 _JSON_START = re.compile(rb'[^!-~]*\{[^!-~]*"')  # Allows for a byte-order mark and wide text.
 _WELLS = [f"{letter}{number}" for letter in "ABCDEFGH" for number in range(1, 13)]
-_MANY_NUMBERS = 24
 _MOST_TITLES = 200
 
 
@@ -65,8 +65,7 @@ def find_blocks(
     blocks = [replace(block, number=next(numbers)) if block.values else block for block in blocks]
     doubt = f"the file has {stray} more numbers in a layout that is not known"
     return [
-        replace(block, doubt=doubt) if stray >= max(len(block.values), _MANY_NUMBERS) else block
-        for block in blocks
+        replace(block, doubt=doubt) if 4 * stray > len(block.values) else block for block in blocks
     ]
 
 
@@ -88,7 +87,7 @@ def _blocks_of(sheet: Sheet, ids: Sequence[str]) -> list[Block]:
             current, titles, index = None, [], found.end
             continue
         index += 1
-        if current and row[1] == current.header and sum(map(bool, sheet.rows[index - 2][1])) > 1:
+        if current and row[1] == current.header and any(map(is_value, sheet.rows[index - 2][1])):
             continue  # Files that are joined end to end repeat their header, with no title.
         if started := list_at(sheet, index - 1, titles, ids, current):
             parts.append(current := started)
@@ -113,12 +112,19 @@ def _without_unwritten(block: Block) -> Block:
 
 
 def _stray_numbers(sheet: Sheet, blocks: Sequence[Block]) -> int:
-    """Counts the numbers in rows of data that belong to no block."""
-    used = {block.line for block in blocks}
+    """Counts the numbers that belong to no block, in the rows that have mostly numbers."""
+    lines, places = {block.line for block in blocks}, set[Place]()
     for block in blocks:
-        keys = block.table.text([*block.id_columns, *block.well_columns][0])
-        pairs = zip(block.table.lines, keys, strict=True)
-        used.update(line for line, key in pairs if block.id_columns or parse_well(key))
-    rows = (cells for line, cells in sheet.rows if line not in used)
-    counts = ((sum(map(is_number, cells)), sum(map(bool, cells))) for cells in rows)
-    return sum(numbers for numbers, filled in counts if 2 * numbers > filled)
+        if block.kind == "list":
+            keys = block.table.text([*block.id_columns, *block.well_columns][0])
+            pairs = zip(block.table.lines, keys, strict=True)
+            lines.update(range(block.line, min(block.table.lines, default=0)))
+            lines.update(line for line, key in pairs if block.id_columns or parse_well(key))
+        else:
+            places.update(zip(block.table.lines, block.offsets, strict=True))
+    stray = 0
+    for line, cells in (row for row in sheet.rows if row[0] not in lines):
+        others = [cell for at, cell in enumerate(cells) if cell and (line, at) not in places]
+        numbers = sum(map(is_number, others))
+        stray += numbers if numbers > 2 and 2 * numbers > len(others) else 0
+    return stray

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from lab_adapters.inbox.layout import PLATE_SHAPES
 from lab_adapters.inbox.results.block import (
     ID_NAMES,
+    WELL_NAMES,
     Block,
     Entry,
     Found,
@@ -29,7 +30,7 @@ WIDE = 6  # A shorter run of numbers may well be a row of a list.
 
 _HEIGHTS = {width: height for height, width in PLATE_SHAPES.values()}
 _LETTER = re.compile(r"[A-Pa-p]")
-_TIME = re.compile(r"[\d:.,/ -]+[a-z]{0,3}")
+_TIME = re.compile(r"[\d:.,/ -]+(°[CF]|[a-z]{0,3})")
 _NOT_A_LABEL = re.compile(r"\W*|rows?|wells?|row\W+col\w*|temp\w*|time|plate")
 
 
@@ -54,8 +55,7 @@ def grids_at(sheet: Sheet, index: int, titles: Sequence[Row], least_width: int) 
         corner = [c for c in header[left : run.start] if not _NOT_A_LABEL.fullmatch(bare_name(c))]
         label = Label.of(cell for cell in corner if not is_number(cell))
         above = list(titles)
-        # Side by side, each grid may have a title of its own. A line of settings is shared.
-        if len(runs) > 1 and above and sum(map(bool, above[-1][1])) <= len(runs):
+        if len(runs) > 1 and above and _has_title_for_each(above[-1][1], runs):
             above[-1] = above[-1][0], above[-1][1][max(left, run.start - 1) : right]
         label = label if label.text else Label.above(above)
         found = _lettered(sheet, index, span, label) or _unlettered(sheet, index, span, label)
@@ -64,6 +64,11 @@ def grids_at(sheet: Sheet, index: int, titles: Sequence[Row], least_width: int) 
             blocks += [replace(block, titles=around[::-1]) for block in found.blocks]
             end = max(end, found.end)
     return Found(blocks, end) if blocks else None
+
+
+def _has_title_for_each(cells: Sequence[str], runs: Sequence[range]) -> bool:
+    """Whether a line titles grids that are side by side. A heading or settings are shared."""
+    return sum(map(bool, cells)) <= len(runs) and any(cells[runs[0].stop :])
 
 
 def _runs(cells: Sequence[str]) -> list[range]:
@@ -89,12 +94,12 @@ def _lettered(sheet: Sheet, index: int, span: _Span, label: Label) -> Found | No
     if side == span.start:  # The header lacks its corner.
         span = span._replace(start=span.start + 1, stop=span.stop + 1)
     reads: dict[int, list[tuple[str, Row]]] = defaultdict(list)
-    letter, read = "", 0
+    letter, read, first_letter = "", 0, first[side].upper()
     for row in body:
         mark, rest = cell_at(row[1], side).upper(), row[1][span.start : span.right]
         if _LETTER.fullmatch(mark) and (mark != "A" or letter in ("", "A")):
             letter, read = mark, read + 1 if mark == letter else 0
-        elif not mark and _is_further_read(rest, span):
+        elif not mark and (letter == first_letter or read + 1 in reads) and _is_read(rest, span):
             read += 1
         else:
             break
@@ -122,7 +127,8 @@ def _lettered(sheet: Sheet, index: int, span: _Span, label: Label) -> Found | No
     return Found(blocks, index + 1 + sum(map(len, reads.values())))
 
 
-def _is_further_read(cells: Sequence[str], span: _Span) -> bool:
+def _is_read(cells: Sequence[str], span: _Span) -> bool:
+    """Whether a line with no letter holds a further read, and is not the next grid's header."""
     width = span.stop - span.start
     if any(cells[width:]):
         return range(width) not in _runs(cells) or any(map(is_number, cells[width : width + 1]))
@@ -138,7 +144,7 @@ def _unlettered(sheet: Sheet, index: int, span: _Span, label: Label) -> Found | 
 
     def is_plate_row(row: Row) -> bool:
         cells = row[1]
-        beside = all(_TIME.fullmatch(cell) for cell in cells[: span.start][:2] if cell)
+        beside = all(_TIME.fullmatch(it) or is_missing(it) for it in cells[: span.start][:2])
         is_header = range(span.start, span.stop) in _runs(cells)
         return beside and not is_header and any(map(is_value, cells[span.start : span.stop]))
 
@@ -184,13 +190,16 @@ def bare_grid_at(sheet: Sheet, index: int, titles: Sequence[Row]) -> Found | Non
 
     def is_plate_row(row: Row) -> bool:
         cells = row[1][lettered:]
-        plain = all(is_value(cell) or is_missing(cell) for cell in cells)
-        return plain and sum(map(bool, cells)) >= WIDE and (not lettered or len(row[1][0]) == 1)
+        words = sum(not (is_value(cell) or is_missing(cell)) for cell in cells)
+        values = sum(map(is_value, cells))
+        return values >= max(WIDE, 4 * words) and (not lettered or len(row[1][0]) == 1)
 
     rows = _adjacent(list(takewhile(is_plate_row, sheet.rows[index : index + 17])) or [(0, [])])[0]
     filled = [at for _, cells in rows for at, cell in enumerate(cells) if cell and at >= lettered]
     if not filled:
         return None
+    if not any(is_value(cell_at(cells, min(filled))) for _, cells in rows):
+        return None  # The first column has names, and so this is a list.
     span = _Span(0, min(filled), max(filled) + 1, None)
     height = _HEIGHTS.get(span.stop - span.start)
     letters = (
@@ -224,13 +233,22 @@ def wells_across_at(sheet: Sheet, index: int, titles: Sequence[Row]) -> Found | 
         return None
     reads: dict[str, list[Entry]] = defaultdict(list)
     end, shifted = index + 1, set()
-    for at, cells in sheet.rows[end:]:
+    while end < len(sheet.rows):
+        at, cells = sheet.rows[end]
         values = sum(is_value(cell_at(cells, it)) for it in wells)
         is_setting = values == 1 and len(wells) > 2 and at > sheet.rows[end - 1][0] + 1
         if not values or is_setting or any(map(parse_well, cells)):
             break
         beside = {it: cell for it, cell in enumerate(cells) if cell and it not in wells}
-        words = [c for it, c in beside.items() if it < min(wells) and not _TIME.fullmatch(c)]
+        words = [
+            cell
+            for it, cell in beside.items()
+            if it < min(wells)
+            and (
+                (fold(header[it]) in WELL_NAMES and not on_its_side)
+                or not (_TIME.fullmatch(cell) or is_missing(cell))
+            )
+        ]
         details = {cell_at(header, it) or f"column {it + 1}": c for it, c in beside.items()}
         number = cell_at(cells, min(wells) - 1) if on_its_side else ""
         reads[" ".join(words)] += [

@@ -151,5 +151,6 @@ def _series(sheet: Sheet, found: WellList, wells: Sequence[str], axis: Sequence[
         for well, (line, cells) in zip(wells, found.rows, strict=True)
         if parse_well(well)
     ]
-    label = Label.above(found.titles[: len(found.titles) + 1 - len(headers)])
-    return block_of("list", label, sheet, found.line, entries)
+    top = len(found.titles) + 1 - len(headers)
+    line = found.titles[top][0] if len(headers) > 1 else found.line
+    return block_of("list", Label.above(found.titles[:top]), sheet, line, entries)

@@ -21,6 +21,7 @@ _LONGEST_NOTE = 300
 _FEW_WELLS = 3  # In a retry of so few, an instrument may well leave every one empty again.
 _ABOVE, _BELOW = WellStatus.ABOVE_RANGE, WellStatus.BELOW_RANGE
 _REPLICATE = re.compile(r"(rep|replicate|vial)(_?(no\.?|number|id|#))?")
+_REPEAT = re.compile(r"(run|repeat|injection|trial)(_?(no\.?|number|id|#))?$")
 _SERIES = re.compile(r"(?<![a-z])(peak|rt|retention|time_?point|elapsed|wavelength|cycle)(?![a-z])")
 
 
@@ -148,7 +149,9 @@ def _series_columns(by_design: Mapping[str, Sequence[Value]], chosen: Sequence[B
     found = set()
     for column in _differing(repeated[0], chosen) if repeated else ():
         levels = {frozenset(_beside(value, column) for value in own) for own in repeated}
-        if _SERIES.search(fold(column)) or (len(repeated) > 1 and len(levels) == 1):
+        # Replicates may have times of their own, but then no two designs have the same ones.
+        patterned = len(levels) == 1 and (len(repeated) > 1 or "time" in fold(column))
+        if _SERIES.search(fold(column)) or (patterned and not _REPEAT.match(fold(column))):
             found.add(column)
     return found
 

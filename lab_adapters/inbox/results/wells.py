@@ -179,7 +179,8 @@ def _selected(block: Block, readout: str, form: Format) -> list[int]:
             rows = [r for r in rows if parse_number(cells[r].replace(",", "."), ".") == wanted]
         if not rows:
             problem = f"no row has {wanted!r} in the column {column!r}, as `select` asks"
-            raise block.fault(problem, suggest(str(wanted), filter(None, cells)))
+            remedy = suggest(str(wanted), filter(None, cells)) if any(cells) else "Fill it in."
+            raise block.fault(problem, remedy)
     return rows
 
 
@@ -197,7 +198,7 @@ def _check_cells(block: Block, rows: Sequence[int]) -> None:
         if text and place[0] in sheet.hidden:
             remedy = "Show the row if it counts, or delete it if it does not."
             raise sheet.fault(place, f"row {place[0]} is hidden", remedy)
-    if fault := sheet.mixed_percentages(cells):
+    if fault := sheet.misleading(cells):
         raise fault
 
 

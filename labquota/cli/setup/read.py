@@ -57,7 +57,10 @@ def _describe(facts: dict[str, Any]) -> Iterator[str]:
     yield ""
     for name, numbers in facts["chosen"].items():
         yield f"{name!r} is read from block {', '.join(map(str, numbers))}."
-    yield "\nA job with these wells would record:"
+    if facts["warnings"]:
+        yield "\nA job with these wells would wait. If it were marked failed, it would record:"
+    else:
+        yield "\nA job with these wells would record:"
     yield table(
         ("well or id", "status", "note", *facts["chosen"]),
         (
