@@ -6,7 +6,7 @@ PINS := requirements/dev.txt
 # Two workers leave no core for BLAS's threads. Many tests start Python, which needs its bytecode.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 2
 
-.PHONY: install peers demo docs picture test test-labs test-release test-3.13 lint pin snapshots fixtures
+.PHONY: install peers demo docs picture test test-labs test-release test-3.13 test-lowest lint pin snapshots fixtures
 
 install: .venv/installed
 
@@ -64,6 +64,15 @@ snapshots: install
 
 fixtures: install
 	$(BIN)/python -m tests.compatibility.make_fixtures $(if $(FORCE),--overwrite)
+
+# The demo under the lowest declared versions, and tests of the libraries that it does not use.
+# Numba's compiled code is kept apart from that of the pinned version.
+test-lowest: export NUMBA_CACHE_DIR = $(CURDIR)/.venv-lowest/numba
+test-lowest: install
+	.ci/lowest-versions
+	.venv-lowest/bin/labquota demo --out .venv-lowest/demo
+	.venv-lowest/bin/pytest -q -m 'not (extras or shared or release)' \
+		tests/labquota/client tests/labquota_base tests/scheduler/reports/test_export.py
 
 lint: install
 	$(BIN)/ruff check .
