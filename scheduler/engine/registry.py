@@ -8,12 +8,13 @@ import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint
 from typing import cast
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from labquota_base.errors import InputError, suggest
+from labquota_base.plugins import Plugins
 from scheduler.engine.policy import Policy
 
 GROUP = "labquota.policies"
@@ -48,8 +49,8 @@ class PolicyUnavailableError(InputError):
 
 @cache
 def _known() -> dict[str, EntryPoint]:
-    installed = {point.name: point for point in entry_points(group=GROUP)}
-    return installed | {name: EntryPoint(name, path, GROUP) for name, path in BUILT_IN.items()}
+    policies = Plugins(GROUP, "policy", BUILT_IN)
+    return {name: policies.find(name) for name in policies.names()}
 
 
 def policy_names() -> list[str]:
