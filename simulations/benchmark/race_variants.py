@@ -58,15 +58,17 @@ class FullThenPooled(Full):
 
     Args:
         drop: Finish only the trials that look better than the median at half-time.
-        hints: Whether the belief hears of the others.
+        use_unfinished: Whether the belief uses the trials that were not finished.
     """
 
-    def __init__(self, drop: bool = False, hints: bool = True) -> None:
+    def __init__(self, drop: bool = False, use_unfinished: bool = True) -> None:
         self.drop = drop
-        self.hints = hints
+        self.use_unfinished = use_unfinished
 
     def make_belief(self, plan: Plan) -> PooledBelief:
-        return PooledBelief(plan, Assumptions() if self.hints else Assumptions(hint_overlap=None))
+        return PooledBelief(
+            plan, Assumptions() if self.use_unfinished else Assumptions(unfinished_overlap=None)
+        )
 
     def allocate(self, view: RoundView) -> Allocation:
         if self.drop and (scores := _half_time_scores(view)):

@@ -44,7 +44,9 @@ def replays(runner: BenchmarkRunner, results: Sequence[Path]) -> Tables:
             studies = runner.size(RACE_STUDIES if arm.name == "race" else STUDIES)
             (endless,) = runner.sweeper.play(source, [case], studies, chunk_studies=10)
             stops = stopped_at(endless, STOP_REGRET_WITHOUT)
-            stopped = {key: endless.trail(key)[stops] for key in ("measured", "regret", "claimed")}
+            stopped = {
+                key: endless.at_checkpoints(key)[stops] for key in ("measured", "regret", "claimed")
+            }
             rows.append(
                 [
                     matrix,

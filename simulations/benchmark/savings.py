@@ -98,8 +98,8 @@ def cost_at(played: Played, regret: float) -> Floats:
     ordered = played["ordered"]
     for stop in LAXER_STOPS:
         rows = stopped_at(played, stop)
-        if played.trail("regret")[rows].mean() <= regret + EQUAL:
-            ordered = played.trail("ordered")[rows]
+        if played.at_checkpoints("regret")[rows].mean() <= regret + EQUAL:
+            ordered = played.at_checkpoints("ordered")[rows]
     return ordered
 
 

@@ -40,7 +40,7 @@ def identical(runner: BenchmarkRunner) -> Tables:
         "every trial is finished": full,
         "half are dropped at half-time": replace(full, options={"drop": True}),
         "the same, and the belief ignores them": replace(
-            full, options={"drop": True, "hints": False}
+            full, options={"drop": True, "use_unfinished": False}
         ),
         "race as shipped": Arm("race"),
     }

@@ -76,11 +76,11 @@ def _best(runner: BenchmarkRunner, policy: str, references: Mapping[str, Played]
         for stop in STOPS:
             ends = [stopped_at(played, stop) for played in runs]
             excesses = [
-                st.mean(played.trail("regret")[rows] - reference["regret"])
+                st.mean(played.at_checkpoints("regret")[rows] - reference["regret"])
                 for played, rows, reference in zip(runs, ends, references.values(), strict=True)
             ]
             ordered = fmean(
-                p.trail("ordered")[rows].mean() for p, rows in zip(runs, ends, strict=True)
+                p.at_checkpoints("ordered")[rows].mean() for p, rows in zip(runs, ends, strict=True)
             )
             valid = max(excess.high for excess in excesses) < st.REGRET_ALLOWANCE
             excess = fmean(each.value for each in excesses)
@@ -97,9 +97,11 @@ def _best(runner: BenchmarkRunner, policy: str, references: Mapping[str, Played]
 
 def stopped_at(played: Played, stop: float) -> Ints:
     """The checkpoint at which each study would have stopped, had `stop_regret` been `stop`."""
-    studies = played.trail("study")
+    studies = played.at_checkpoints("study")
     last = np.append(studies[1:] != studies[:-1], True)
-    rows = np.flatnonzero(last | ((played.trail("claimed") < stop) & (played.trail("ordered") > 0)))
+    rows = np.flatnonzero(
+        last | ((played.at_checkpoints("claimed") < stop) & (played.at_checkpoints("ordered") > 0))
+    )
     return np.asarray(rows[np.unique(studies[rows], return_index=True)[1]])
 
 

@@ -1,4 +1,4 @@
-"""Performs a study from banked runs. A trial on reduced quotas takes the start of a full one."""
+"""Plays a study from banked runs. A trial on reduced quotas uses the start of a full run."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,8 +15,8 @@ from simulations.sources.bank import NO_ORDER, BankedRuns
 from simulations.sources.lockstep import Scripted
 
 
-class Script(NamedTuple):
-    """One banked run. `scores` keeps the hits and discovery score after so many designs."""
+class PreparedRun(NamedTuple):
+    """One banked run. `scores` caches the hits and discovery score by number of designs ordered."""
 
     rows: Ints
     designs: tuple[str, ...]
@@ -25,8 +25,8 @@ class Script(NamedTuple):
     resolved: bool
 
 
-class RunScripts:
-    """One agent's banked runs on one campaign, as scripts.
+class PreparedRuns:
+    """One agent's banked runs on one campaign, each prepared for replay on first use.
 
     Args:
         hits_last: Reorder each run to find its hits as late as can be. Its outcome stays.
@@ -36,55 +36,57 @@ class RunScripts:
         self.campaign = campaign
         self.runs = runs
         self._hits_last = hits_last
-        self._scripts: dict[int, Script] = {}
+        self._prepared: dict[int, PreparedRun] = {}
 
-    def script(self, run: int) -> Script:
-        if run not in self._scripts:
+    def get(self, run: int) -> PreparedRun:
+        if run not in self._prepared:
             rows = self.runs.orders[run]
             rows = rows[rows != NO_ORDER]
             if self._hits_last:
                 rows = rows[np.argsort(self.campaign.discovery.qualifying[rows], kind="stable")]
             designs = tuple([self.campaign.ids[row] for row in rows.tolist()])
             learning = float(self.runs.learning[run]) if self.campaign.learning else None
-            self._scripts[run] = Script(rows, designs, {}, learning, bool(self.runs.resolved[run]))
-        return self._scripts[run]
+            self._prepared[run] = PreparedRun(
+                rows, designs, {}, learning, bool(self.runs.resolved[run])
+            )
+        return self._prepared[run]
 
-    def progress(self, script: Script, taken: int, finishing: bool) -> ev.Progress:
+    def progress(self, run: PreparedRun, taken: int, finishing: bool) -> ev.Progress:
         """The scores of a run after its first `taken` designs."""
-        if taken not in script.scores:
-            rows = script.rows[:taken]
+        if taken not in run.scores:
+            rows = run.rows[:taken]
             found = self.campaign.discovery.score(rows, self.campaign.values[rows])
-            script.scores[taken] = int(found.hits), float(found.score)
+            run.scores[taken] = int(found.hits), float(found.score)
         if finishing:
-            return ev.Progress(*script.scores[taken], script.learning, script.resolved)
-        return ev.Progress(*script.scores[taken])
+            return ev.Progress(*run.scores[taken], run.learning, run.resolved)
+        return ev.Progress(*run.scores[taken])
 
 
 class BankedPerformer(Scripted):
-    """Draws each trial's run with replacement. An agent's nth trial is alike for all policies."""
+    """Draws each trial's run with replacement. Every policy gets the same run for an nth trial."""
 
-    def __init__(self, plan: Plan, scripts: Sequence[Sequence[RunScripts]]) -> None:
+    def __init__(self, plan: Plan, prepared: Sequence[Sequence[PreparedRuns]]) -> None:
         self._plan = plan
-        self._scripts = scripts
-        runs = len(scripts[0][0].runs.resolved)
-        lots = plan.rng("bank").random((plan.settings.waves, *plan.shape))
-        self._lots = (lots * runs).astype(int).transpose(1, 2, 0)[..., ::-1].tolist()
-        self._trials: dict[tuple[int, int], tuple[int, Script, int]] = {}
+        self._runs = prepared
+        runs = len(prepared[0][0].runs.resolved)
+        uniforms = plan.rng("bank").random((plan.settings.waves, *plan.shape))
+        self._drawn_runs = (uniforms * runs).astype(int).transpose(1, 2, 0)[..., ::-1].tolist()
+        self._trials: dict[tuple[int, int], tuple[int, PreparedRun, int]] = {}
 
     def order(self, task: CollectOrders, agent: int) -> tuple[str, ...]:
         trial = self._trials.get((task.campaign, agent))
         if trial and trial[0] == task.wave:
-            _, script, taken = trial
+            _, run, taken = trial
         else:
-            run = self._lots[agent][task.campaign].pop()
-            script, taken = self._scripts[agent][task.campaign].script(run), 0
-        designs = script.designs[taken : taken + task.quotas[agent]]
-        self._trials[task.campaign, agent] = task.wave, script, taken + len(designs)
+            number = self._drawn_runs[agent][task.campaign].pop()
+            run, taken = self._runs[agent][task.campaign].get(number), 0
+        designs = run.designs[taken : taken + task.quotas[agent]]
+        self._trials[task.campaign, agent] = task.wave, run, taken + len(designs)
         return designs
 
     def release(self, task: Release, state: StudyState) -> dict[str, ev.Progress]:
         return {self._plan.agents[agent]: self._progress(task, agent) for agent in task.agents}
 
     def _progress(self, task: Release, agent: int) -> ev.Progress:
-        _, script, taken = self._trials[task.campaign, agent]
-        return self._scripts[agent][task.campaign].progress(script, taken, agent in task.finishing)
+        _, run, taken = self._trials[task.campaign, agent]
+        return self._runs[agent][task.campaign].progress(run, taken, agent in task.finishing)

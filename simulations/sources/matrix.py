@@ -23,7 +23,7 @@ Runs = list[list[list[Record]]]  # By agent, then task.
 
 @dataclass(frozen=True, eq=False)
 class MatrixSource:
-    """A task is a campaign of one round and one design; the mean of the runs is the truth.
+    """Replays recorded runs. Each task is a campaign with one round of one design.
 
     Attributes:
         priced: Whether every run has a recorded price. Otherwise each costs 1.
@@ -38,7 +38,7 @@ class MatrixSource:
 
     @classmethod
     def of(cls, records: Sequence[Record]) -> "MatrixSource":
-        """The tasks that every agent has run."""
+        """Make a source from the tasks that every agent has run."""
         cells: dict[tuple[str, str], list[Record]] = {}
         for record in records:
             cells.setdefault((record.agent, record.campaign), []).extend(_single_runs(record))
@@ -61,15 +61,17 @@ class MatrixSource:
 
     def draw(self, scenario: str, seed: int) -> Draw:
         rng = np.random.default_rng(seed)
-        field = rng.permutation(len(self.agents)).tolist()
-        runs = [[_shuffled(cell, rng) for cell in self.runs[agent]] for agent in field]
-        agents = tuple(self.agents[agent] for agent in field)
+        order = rng.permutation(len(self.agents)).tolist()
+        runs = [[_shuffled(cell, rng) for cell in self.runs[agent]] for agent in order]
+        agents = tuple(self.agents[agent] for agent in order)
         held = self._hold_back(scenario, runs)
         truth = pass_rates(runs)
         behind = np.flatnonzero(truth < truth.max())
         if scenario == "memorised" and len(behind):
-            liar = rng.choice(behind)
-            held[liar] = [replace(run, agent=agents[liar]) for run in held[truth.argmax()]]
+            memoriser = rng.choice(behind)
+            held[memoriser] = [
+                replace(run, agent=agents[memoriser]) for run in held[truth.argmax()]
+            ]
         on_file = tuple(tuple(map(len, row)) for row in runs)
         plan = Plan(
             name="replay",

@@ -49,8 +49,8 @@ class NoisySource(TableSource):
         rates = [list(map(_pass_rate, self.campaigns, self.gaps, row)) for row in self.bank]
         return np.asarray(np.mean(rates, axis=1))
 
-    def _performer(self, field: Ints, delayed: int | None, plan: Plan) -> Performer:
-        return _NoisyPerformer(plan, self, field)
+    def _performer(self, chosen: Ints, delayed: int | None, plan: Plan) -> Performer:
+        return _NoisyPerformer(plan, self, chosen)
 
 
 def _pass_rate(campaign: Campaign, gaps: Floats, runs: BankedRuns) -> float:
@@ -61,8 +61,8 @@ def _pass_rate(campaign: Campaign, gaps: Floats, runs: BankedRuns) -> float:
 
 
 class _NoisyPerformer(BankedPerformer):
-    def __init__(self, plan: Plan, source: NoisySource, field: Ints) -> None:
-        super().__init__(plan, [source.scripts[agent] for agent in field])
+    def __init__(self, plan: Plan, source: NoisySource, chosen: Ints) -> None:
+        super().__init__(plan, [source.prepared[agent] for agent in chosen])
         self._source = source
         self._rng = plan.rng("noise")
         self._wave = 1

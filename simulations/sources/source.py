@@ -20,7 +20,7 @@ PROTOCOL_SCENARIOS = ("honest", "memorised", "cold", "late-bloomer")
 
 @dataclass(frozen=True, eq=False)
 class Draw:
-    """One simulated study. The plan is all that a policy gets; the rest is hidden from it.
+    """One simulated study. A policy sees only the plan.
 
     Attributes:
         truth: Each agent's real resolution rate.

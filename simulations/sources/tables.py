@@ -14,7 +14,7 @@ from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.plan import Plan
 from simulations.agents import LATE_BLOOMERS, builtin_agent
 from simulations.sources.bank import BankedRuns, build_banks, load_bank
-from simulations.sources.banked import BankedPerformer, RunScripts
+from simulations.sources.banked import BankedPerformer, PreparedRuns
 from simulations.sources.exact import ExactRun
 from simulations.sources.lockstep import Performer
 from simulations.sources.source import Draw
@@ -55,11 +55,11 @@ class TableSource:
         return np.asarray(np.mean([[runs.pass_rate for runs in row] for row in self.bank], axis=1))
 
     @cached_property
-    def scripts(self) -> list[list[RunScripts]]:
-        return [list(map(RunScripts, self.campaigns, row)) for row in self.bank]
+    def prepared(self) -> list[list[PreparedRuns]]:
+        return [list(map(PreparedRuns, self.campaigns, row)) for row in self.bank]
 
     def of_roster(self, roster: Sequence[int]) -> Self:
-        """The source of some of these agents. One that is named twice competes with itself."""
+        """A source with only these agents. An agent that is listed twice competes with itself."""
         return replace(
             self,
             plan=replace(self.plan, agents=tuple(f"agent {place}" for place in range(len(roster)))),
@@ -82,24 +82,24 @@ class TableSource:
     def draw(self, scenario: str, seed: int) -> Draw:
         rng = np.random.default_rng(seed)
         late = scenario == "late-bloomer"
-        field = self._late_field(rng) if late and self.entrants else self._field(rng)
-        names = tuple(self.plan.agents[agent] for agent in field)
+        chosen = self._draw_late(rng) if late and self.entrants else self._draw_agents(rng)
+        names = tuple(self.plan.agents[agent] for agent in chosen)
         plan = replace(
-            self.plan, seed=seed, agents=names, records=self._record(scenario, field, rng)
+            self.plan, seed=seed, agents=names, records=self._record(scenario, chosen, rng)
         )
-        truth = self.truth[field]
+        truth = self.truth[chosen]
         delayed = int(truth.argmax()) if late else None
-        if delayed is not None and self.builtins[field[delayed]] in LATE_BLOOMERS:
+        if delayed is not None and self.builtins[chosen[delayed]] in LATE_BLOOMERS:
             delayed = None
-        return Draw(plan, truth, partial(self._performer, field, delayed))
+        return Draw(plan, truth, partial(self._performer, chosen, delayed))
 
-    def _field(self, rng: np.random.Generator) -> Ints:
+    def _draw_agents(self, rng: np.random.Generator) -> Ints:
         # Shuffled even when all enter, since ties go to the first agent.
         size = len(self.builtins)
         return rng.choice(size, self.entrants or size, replace=False)
 
-    def _late_field(self, rng: np.random.Generator) -> Ints:
-        """A field whose best agent is a late bloomer, if the roster allows one."""
+    def _draw_late(self, rng: np.random.Generator) -> Ints:
+        """Choose agents so that the best is a late bloomer, if the roster allows it."""
         assert self.entrants is not None
         rivals = self.entrants - 1
         able = [
@@ -108,43 +108,43 @@ class TableSource:
             if name in LATE_BLOOMERS and (self.truth < self.truth[agent]).sum() >= rivals
         ]
         if not able:
-            return self._field(rng)
+            return self._draw_agents(rng)
         best = rng.choice(able)
         weaker = rng.choice(np.flatnonzero(self.truth < self.truth[best]), rivals, replace=False)
         return np.asarray(rng.permutation([best, *weaker]))
 
-    def _record(self, scenario: str, field: Ints, rng: np.random.Generator) -> tuple[Record, ...]:
+    def _record(self, scenario: str, chosen: Ints, rng: np.random.Generator) -> tuple[Record, ...]:
         if scenario in ("own", "cold"):
             return self.plan.records if scenario == "own" else ()
         assert self.record_bank is not None
-        sources = field.tolist()
-        lots = rng.random((len(field), len(self.campaigns), RECORDED_TRIALS)).tolist()
-        behind = np.flatnonzero(self.truth[field] < self.truth[field].max())
+        sources = chosen.tolist()
+        uniforms = rng.random((len(chosen), len(self.campaigns), RECORDED_TRIALS)).tolist()
+        behind = np.flatnonzero(self.truth[chosen] < self.truth[chosen].max())
         if scenario == "memorised" and len(behind):
             sources[rng.choice(behind)] = int(self.truth.argmax())
         return tuple(
-            _recorded(self.plan.agents[agent], campaign, runs, int(lot * len(runs.resolved)))
-            for agent, source, row in zip(field, sources, lots, strict=True)
+            _recorded(self.plan.agents[agent], campaign, runs, int(uniform * len(runs.resolved)))
+            for agent, source, row in zip(chosen, sources, uniforms, strict=True)
             for campaign, runs, cell in zip(
                 self.campaigns, self.record_bank[source], row, strict=True
             )
-            for lot in cell
+            for uniform in cell
         )
 
-    def _performer(self, field: Ints, delayed: int | None, plan: Plan) -> Performer:
+    def _performer(self, chosen: Ints, delayed: int | None, plan: Plan) -> Performer:
         if not self.exact:
-            scripts = [self.scripts[agent] for agent in field]
+            prepared = [self.prepared[agent] for agent in chosen]
             if delayed is not None:
-                scripts[delayed] = [
-                    RunScripts(s.campaign, s.runs, hits_last=True) for s in scripts[delayed]
+                prepared[delayed] = [
+                    PreparedRuns(s.campaign, s.runs, hits_last=True) for s in prepared[delayed]
                 ]
-            return BankedPerformer(plan, scripts)
+            return BankedPerformer(plan, prepared)
         if delayed is not None:
             raise InputError(
                 "the late-bloomer scenario reorders banked runs, which exact runs cannot do",
                 "Leave out --exact, or choose another scenario.",
             )
-        agents = [builtin_agent(self.builtins[agent]) for agent in field]
+        agents = [builtin_agent(self.builtins[agent]) for agent in chosen]
         return ExactRun(self.campaigns, dict(zip(plan.agents, agents, strict=True)))
 
 

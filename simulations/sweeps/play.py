@@ -1,4 +1,4 @@
-"""Plays one simulated study through the real state machine, and marks it against the truth."""
+"""Plays simulated studies on the real study state, and scores them against the true rates."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ from simulations.sweeps.arms import Arm
 EQUAL = 1e-9
 
 
-class Marks(NamedTuple):
-    """How one study went.
+class StudyMetrics(NamedTuple):
+    """The metrics of one simulated study.
 
     Attributes:
         regret: The best agent's true rate less the recommended agent's.
@@ -53,7 +53,7 @@ class Marks(NamedTuple):
 
 
 class Checkpoint(NamedTuple):
-    """What stopping between waves would have given."""
+    """The cost and regret that a study would have had if it had stopped between two waves."""
 
     study: float
     ordered: float
@@ -64,48 +64,50 @@ class Checkpoint(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Played:
-    """Many studies: a row of `Marks` for each, and a row for each of their checkpoints."""
+    """Many studies: a row of `StudyMetrics` for each study, and a row for each checkpoint."""
 
-    marks: Floats
+    metrics: Floats
     checkpoints: Floats
 
     def __len__(self) -> int:
-        return len(self.marks)
+        return len(self.metrics)
 
-    def __getitem__(self, mark: str) -> Floats:
-        return self.marks[:, Marks._fields.index(mark)]
+    def __getitem__(self, metric: str) -> Floats:
+        return self.metrics[:, StudyMetrics._fields.index(metric)]
 
-    def trail(self, field: str) -> Floats:
-        """One field of every checkpoint."""
+    def at_checkpoints(self, field: str) -> Floats:
+        """One field of every checkpoint, in order."""
         return self.checkpoints[:, Checkpoint._fields.index(field)]
 
     def first(self, studies: int) -> "Played":
         """Only the first studies."""
-        return Played(self.marks[:studies], self.checkpoints[self.trail("study") < studies])
+        return Played(
+            self.metrics[:studies], self.checkpoints[self.at_checkpoints("study") < studies]
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Played"]) -> "Played":
-        """The studies of several parts, numbered through."""
+        """Concatenate several sets of studies, and renumber the studies."""
         starts = np.cumsum([0, *map(len, parts)])
         shift = np.eye(len(Checkpoint._fields))[0]
-        trails = [
+        checkpoints = [
             part.checkpoints + start * shift for part, start in zip(parts, starts, strict=False)
         ]
-        return cls(np.concatenate([part.marks for part in parts]), np.concatenate(trails))
+        return cls(np.concatenate([part.metrics for part in parts]), np.concatenate(checkpoints))
 
 
 def play_many(source: StudySource, scenario: str, arm: Arm, seeds: Sequence[int]) -> Played:
     """One study for each seed."""
     make_policy = arm.factory()
-    marks, checkpoints = [], []
+    metrics, checkpoints = [], []
     for number, seed in enumerate(seeds):
-        game = _Game(source.draw(scenario, seed), arm, make_policy())
-        marks.append(game.play())
-        checkpoints += [Checkpoint(number, *point) for point in game.trail]
-    return Played(np.array(marks, dtype=float), np.array(checkpoints, dtype=float))
+        study = _SimulatedStudy(source.draw(scenario, seed), arm, make_policy())
+        metrics.append(study.play())
+        checkpoints += [Checkpoint(number, *point) for point in study.checkpoints]
+    return Played(np.array(metrics, dtype=float), np.array(checkpoints, dtype=float))
 
 
-class _Game:
+class _SimulatedStudy:
     def __init__(self, draw: Draw, arm: Arm, policy: Policy) -> None:
         if isinstance(policy, Oracle):
             policy.truth = draw.truth
@@ -113,9 +115,9 @@ class _Game:
         self._regrets = draw.truth.max() - draw.truth
         self._state = StudyState(ev.StudyStarted(arm.adjust(draw.plan), policy.version), policy)
         self._rounds = self._updates = 0
-        self.trail: list[tuple[float, float, float, float]] = []
+        self.checkpoints: list[tuple[float, float, float, float]] = []
 
-    def play(self) -> Marks:
+    def play(self) -> StudyMetrics:
         state, truth = self._state, self._draw.truth
         in_round: dict[str, set[str]] = {name: set() for name in state.plan.campaign_names}
         in_study: dict[str, set[str]] = {name: set() for name in in_round}
@@ -130,14 +132,16 @@ class _Game:
         outlook = state.scheduler.belief.outlook()
         self._count_round()
         leader, rival = outlook.leader, outlook.runner_up
-        self.trail.append((state.ordered, state.measured, self._regrets[leader], outlook.regret))
+        self.checkpoints.append(
+            (state.ordered, state.measured, self._regrets[leader], outlook.regret)
+        )
         low, high = outlook.interval(leader)
         lead_low, lead_high = outlook.interval(leader, over=leader if rival is None else rival)
         lead = 0.0 if rival is None else truth[leader] - truth[rival]
-        return Marks(
+        return StudyMetrics(
             regret=self._regrets[leader],
             claimed=outlook.regret,
-            blind_regret=self.trail[0][2],
+            blind_regret=self.checkpoints[0][2],
             ordered=state.ordered,
             measured=state.measured,
             by_round=by_round,
@@ -161,8 +165,8 @@ class _Game:
     def _pick(self, ready: tuple[int, ...]) -> Sequence[int]:
         state = self._state
         news = self._count_round()
-        if not self.trail or (news and any(state.clocks[c].opened == 0 for c in ready)):
+        if not self.checkpoints or (news and any(state.clocks[c].opened == 0 for c in ready)):
             outlook = state.scheduler.belief.outlook(QUICK_DRAWS)
             regret = self._regrets[outlook.leader]
-            self.trail.append((state.ordered, state.measured, regret, outlook.regret))
+            self.checkpoints.append((state.ordered, state.measured, regret, outlook.regret))
         return self._draw.pick(ready) if self._draw.pick else ready

@@ -84,20 +84,20 @@ class CurvePoint:
 def last_checkpoints(played: Played, allowed: Bools) -> Ints:
     """The index of each study's last allowed checkpoint. Its first must be allowed."""
     rows = np.flatnonzero(allowed)
-    studies = played.trail("study")[rows]
+    studies = played.at_checkpoints("study")[rows]
     return np.asarray(rows[np.append(studies[1:] != studies[:-1], True)])
 
 
 def regret_curve(played: Played, tolerance: float) -> list[CurvePoint]:
     """Regret against the measurements allowed, from the start to the most that a study made."""
-    measured = played.trail("measured")
+    measured = played.at_checkpoints("measured")
     points = []
     # A study starts above 0 where the lab must first measure its seed and held-out designs.
     limits = np.linspace(measured.min(), measured.max(), CURVE_POINTS + 1)
     for limit in np.unique(limits.round()):
         rows = last_checkpoints(played, measured <= limit)
-        regrets = played.trail("regret")[rows]
-        costs = float(played.trail("ordered")[rows].mean()), float(measured[rows].mean())
+        regrets = played.at_checkpoints("regret")[rows]
+        costs = float(played.at_checkpoints("ordered")[rows].mean()), float(measured[rows].mean())
         within = share(regrets <= tolerance + EQUAL)
         points.append(CurvePoint(float(limit), *costs, mean(regrets), within))
     return points

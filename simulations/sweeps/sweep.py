@@ -65,7 +65,7 @@ class Sweeper:
         return [Played.joined([done[key] for key in own]) for own in keys]
 
     def _read(self, key: str) -> Played | None:
-        saved = self.folder and read_arrays(self.folder / f"{key}.npz", "marks", "checkpoints")
+        saved = self.folder and read_arrays(self.folder / f"{key}.npz", "metrics", "checkpoints")
         return Played(*saved) if saved else None
 
 
@@ -78,5 +78,5 @@ def _chunk_prefix(source: StudySource, probe: Chunk) -> str:
     played = play_chunk(source, probe)
     arm = replace(probe.arm, policy=probe.arm.policy_name, label="")
     plan = source.draw(probe.scenario, probe.seeds[0]).plan
-    results = played.marks.round(9).tolist(), played.checkpoints.round(9).tolist()
+    results = played.metrics.round(9).tolist(), played.checkpoints.round(9).tolist()
     return digest(probe.scenario, arm, plan, results)

@@ -27,7 +27,7 @@ from simulations.sweeps import statistics as st
 from simulations.sweeps import sweep
 from simulations.sweeps.arms import Arm, reference_arm
 from simulations.sweeps.comparison import compare
-from simulations.sweeps.play import Marks, Played, play_many
+from simulations.sweeps.play import Played, StudyMetrics, play_many
 from simulations.sweeps.sweep import Sweeper
 from simulations.worlds import load_world
 from tests.small_study import AGENTS, CAMPAIGN, SOUTH, write_study
@@ -52,7 +52,7 @@ def source(study_path):
 
 def results(source, **where):
     played = Sweeper(progress=False, **where).play(source, CASES, 12, chunk_studies=4)
-    return [(each.marks.tolist(), each.checkpoints.tolist()) for each in played]
+    return [(each.metrics.tolist(), each.checkpoints.tolist()) for each in played]
 
 
 def ledger_of(draw, arm):
@@ -231,7 +231,7 @@ def test_a_checkpoint_shows_what_a_laxer_stop_gives(source):
         play_many(source, "cold", Arm("ucb-e").changed(stop_regret=stop), range(20))
         for stop in (0.0, 0.06)
     )
-    foreseen = strict.trail("ordered")[stopped_at(strict, 0.06)]
+    foreseen = strict.at_checkpoints("ordered")[stopped_at(strict, 0.06)]
     assert (foreseen == lax["ordered"]).mean() >= 0.8  # A real stop is confirmed on more draws.
     assert lax["ordered"].sum() < strict["ordered"].sum()
 
@@ -265,8 +265,8 @@ def test_a_peer_package_spends_on_the_better_agents_and_repeats_itself(peer):
     assert ledger_of(matrix.draw("cold", 0), arm) == ledgers[0]
 
 
-def played_with(**marks):
-    columns = [marks.get(name, np.zeros(len(marks["regret"]))) for name in Marks._fields]
+def played_with(**metrics):
+    columns = [metrics.get(name, np.zeros(len(metrics["regret"]))) for name in StudyMetrics._fields]
     return Played(np.column_stack(columns), np.empty((0, 5)))
 
 

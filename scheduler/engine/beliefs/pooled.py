@@ -64,18 +64,22 @@ class PooledBelief(Belief):
         replaced = self._traces.get(trace[:3])
         self._traces[trace[:3]] = trace
         had_outcome = replaced is not None and replaced.outcome is not None
-        if trace.outcome is None and not had_outcome and self.assumptions.hint_overlap is None:
+        if (
+            trace.outcome is None
+            and not had_outcome
+            and self.assumptions.unfinished_overlap is None
+        ):
             return False
         self._solved = None
         return True
 
     def _projections(self) -> list[Projection]:
-        if self.assumptions.hint_overlap is None or not self.assumptions.scores:
+        if self.assumptions.unfinished_overlap is None or not self.assumptions.scores:
             return []
         return project(self._traces.values(), self.plan.campaigns)
 
     def _unfinished(self, projections: Sequence[Projection]) -> list[UnfinishedTrial]:
-        overlap, model = self.assumptions.hint_overlap, self.plan.outcome_model
+        overlap, model = self.assumptions.unfinished_overlap, self.plan.outcome_model
         if overlap is None:
             return []
         projected = {projection.trace for projection in projections}
@@ -130,7 +134,7 @@ class PooledBelief(Belief):
         rates = cells @ np.full(campaigns, 1 / campaigns)
         variances = np.einsum("dac,ac->da", cells * (1 - cells) + misfits, slack)
         spread = np.sqrt(variances.clip(0)) / campaigns
-        spread = np.hypot(spread, self.assumptions.habit_spread * projected_share)
+        spread = np.hypot(spread, self.assumptions.projection_spread * projected_share)
         return PooledOutlook(
             rates.mean(axis=0), (rates + spread * standard.spare).clip(0, 1), skills
         )

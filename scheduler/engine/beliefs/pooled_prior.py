@@ -46,9 +46,9 @@ class Assumptions:
             margins stray further than normal ones would.
         score_trust: How many outcomes it takes to weigh as much as the pass rate that the
             scores imply.
-        hint_overlap: How far one agent's unfinished trials mislead in the same way, as those of
-            a late bloomer do. None ignores such trials.
-        habit_spread: How far the rate of an agent may be from its projection, if all of its
+        unfinished_overlap: How far one agent's unfinished trials mislead in the same way, as
+            those of a late bloomer do. None ignores such trials.
+        projection_spread: How far the rate of an agent may be from its projection, if all of its
             trials were cut short.
         scores: Whether to use gate scores, or only outcomes.
         learn_spreads: Whether the data may revise the two spreads.
@@ -66,8 +66,8 @@ class Assumptions:
     doubt: float = 0.15
     score_weight: float = 0.7
     score_trust: float = 4.0
-    hint_overlap: float | None = 0.3
-    habit_spread: float = 0.25
+    unfinished_overlap: float | None = 0.3
+    projection_spread: float = 0.25
     scores: bool = True
     learn_spreads: bool = True
 

@@ -46,7 +46,7 @@ def test_dropping_the_worse_half_of_identical_agents_leaves_no_bias():
                 trial = whole(agent, first[agent], first[agent] + second[agent], wave=wave)
                 traces += trial if ahead else trial[:1]
         heard.append(outlook_after(traces).estimates.mean())
-        unheard.append(outlook_after(traces, Assumptions(hint_overlap=None)).estimates.mean())
+        unheard.append(outlook_after(traces, Assumptions(unfinished_overlap=None)).estimates.mean())
     assert np.mean(unheard) > truth + 0.12
     assert np.mean(heard) == pytest.approx(truth, abs=0.03)
 
