@@ -49,6 +49,12 @@ class Reading:
     above: tuple[str, ...] = ()
     below: tuple[str, ...] = ()
 
+    def side(self, readout: str) -> int:
+        """1 if the truth is above the readout's value, -1 if it is below, and 0 if it is equal."""
+        if self.above or self.below:
+            return (readout in self.above) - (readout in self.below)
+        return (self.status is WellStatus.ABOVE_RANGE) - (self.status is WellStatus.BELOW_RANGE)
+
 
 @dataclass(frozen=True)
 class Job:

@@ -48,15 +48,17 @@ def _facts(study: Study, campaign: Campaign, lab: Lab) -> dict[str, Any]:
         health = Health(False, str(error))
     parts = (campaign.ids, campaign.seed_rows, campaign.pool, campaign.holdout)
     sizes = (*map(len, parts), campaign.rounds, campaign.batch, campaign.capacity)
-    gate, learning = campaign.discovery, campaign.learning
+    rule, learning = campaign.spec.discovery, campaign.learning
     fitted = isinstance(lab, TwinLab) and health.ready and lab.surrogate.accuracy
     return {
         "name": campaign.name,
         **dict(zip(SIZES, sizes, strict=True)),
-        "discovery": {
-            "rule": campaign.spec.discovery.rule,
-            "need": gate.need,
-            "qualifying": int(gate.qualifying.sum()),
+        "score": campaign.score and asdict(campaign.score),
+        "discovery": rule
+        and {
+            "rule": rule.rule,
+            "need": campaign.discovery.need,
+            "qualifying": int(campaign.discovery.qualifying.sum()),
             "unmeasured": int(np.isnan(campaign.values[campaign.pool, 0]).sum()),
         },
         "learning": learning

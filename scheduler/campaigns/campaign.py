@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from lab_adapters.lab import Reading
 from labquota_base.arrays import Floats, Ints
+from labquota_base.errors import InputError
 from scheduler.campaigns.agent import Brief
 from scheduler.campaigns.designs.splits import Split, SplitPlan
 from scheduler.campaigns.designs.table import Designs
@@ -22,6 +23,7 @@ from scheduler.campaigns.judging.hits import hits_gate
 from scheduler.campaigns.judging.learning import Learning, learning_gate
 from scheduler.campaigns.judging.objective import Merit
 from scheduler.campaigns.judging.peaks import peaks_gate
+from scheduler.campaigns.judging.scores import Score, score_rule
 from scheduler.campaigns.judging.standouts import standouts_gate
 from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.spec import CampaignSpec
@@ -150,8 +152,18 @@ class Campaign:
         return self.split.holdout
 
     @cached_property
+    def score(self) -> Score | None:
+        """Its score rule, or None if it has gates."""
+        recorded = len(self.pool) and not np.isnan(self.values[self.pool, 0]).any()
+        return score_rule(self.spec, self.values if recorded else None)
+
+    @cached_property
     def discovery(self) -> Discovery:
+        """Its discovery gate. A campaign with a score has none, and raises an InputError."""
         rule, merit = self.spec.discovery, Merit.of(self.spec)
+        if rule is None:
+            problem = f"{self.name} has a score, and this is only for campaigns with gates"
+            raise InputError(problem, "Leave that campaign out.")
         orderable, measurements = self.split.orderable(), self.rounds * self.batch
         if isinstance(rule, HitsSpec):
             return hits_gate(rule, self.designs, merit, orderable, measurements)
@@ -168,7 +180,8 @@ class Campaign:
     @property
     def uncalibrated(self) -> bool:
         """Whether some gate's need is still "auto"."""
-        return any(gate and math.isnan(gate.need) for gate in (self.discovery, self.learning))
+        gates = () if self.spec.score else (self.discovery, self.learning)
+        return any(gate and math.isnan(gate.need) for gate in gates)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -239,7 +252,11 @@ class Campaign:
 
     def _hash(self, table: str) -> str:
         spec = self.spec
-        discovery = spec.discovery.model_dump(mode="json", exclude={"need"})
+        discovery: dict[str, Any]
+        if spec.discovery is None:
+            discovery = {"weights": Merit.of(spec, self.score).weights}
+        else:
+            discovery = spec.discovery.model_dump(mode="json", exclude={"need"})
         if isinstance(spec.discovery, HitsSpec) and spec.discovery.families:
             discovery["families"] = [
                 spec.discovery.families.distance,
@@ -287,7 +304,7 @@ class Campaign:
             seed_rows=_read_only(self.seed_rows),
             seed_values=_read_only(self.values[self.seed_rows]),
             readouts=self.readouts,
-            merit=Merit.of(self.spec),
+            merit=Merit.of(self.spec, self.score),
         )
 
     def __getstate__(self) -> dict[str, Any]:

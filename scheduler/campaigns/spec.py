@@ -7,6 +7,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from scheduler.campaigns.designs.filters import Filter
 from scheduler.campaigns.judging.gate_specs import DiscoverySpec, HitsSpec, LearningSpec, PeaksSpec
+from scheduler.campaigns.judging.score_specs import Direction, ObjectiveSpec, ScoreSpec
 from scheduler.campaigns.settings import Bounds, Count, Name, Positive, Settings, Whole
 
 BUNDLED = "bundled:"
@@ -78,11 +79,17 @@ class CampaignSpec(Settings):
     wild_type: Annotated[str, Field(pattern=r"^[A-Za-z*.-]+$")] | None = None
     """The sequence that full sequences are variants of, which tells their substitutions."""
     objective: Name
-    """The readout to optimise."""
-    direction: Literal["max", "min"] = "max"
+    """The readout to optimise. Leave it out if the campaign has `objectives`."""
+    direction: Direction = "max"
     """Whether to maximise or minimise. Thresholds keep the objective's units and sign."""
+    unit: Name | None = None
+    """The objective's unit, such as `"%"`, for display."""
+    objectives: tuple[ObjectiveSpec, ...] = ()
+    """Two or more readouts to optimise together, for the score rule `hypervolume`."""
     readouts: tuple[Name, ...] = ()
     """Other measured columns. Those in a gate's `limits` are added automatically."""
+    directions: dict[Name, Direction] = Field(default_factory=dict)
+    """Which way is better for each of `readouts`, as in `{ cost = "min" }`. Agents are told."""
     group_by: tuple[Name, ...] = ()
     """Columns whose values define the groups within which designs are ranked."""
 
@@ -102,7 +109,9 @@ class CampaignSpec(Settings):
     """The designs that are measured again in each wave, to detect drift."""
     split_seed: Whole | None = None
     """The random seed of the split. By default it follows from `seed` and `name`."""
-    discovery: DiscoverySpec
+    score: ScoreSpec | None = None
+    """The rule that rates a trial from 0 to 1. A campaign has this or gates."""
+    discovery: DiscoverySpec | None = None
     """The gate that asks whether a trial found good designs."""
     learning: LearningSpec | None = None
     """The gate that asks whether a trial can rank the held-out designs."""
@@ -122,9 +131,20 @@ class CampaignSpec(Settings):
         return self.discovery.limits if isinstance(self.discovery, HitsSpec) else {}
 
     @property
+    def all_objectives(self) -> tuple[ObjectiveSpec, ...]:
+        """`objectives`, or else the one objective in the same form."""
+        ends = self.score.range if self.score else None
+        return self.objectives or (
+            ObjectiveSpec(
+                name=self.objective, direction=self.direction, range=ends, unit=self.unit
+            ),
+        )
+
+    @property
     def all_readouts(self) -> tuple[str, ...]:
-        """The objective, then `readouts`, then any other readout that has a limit."""
-        return tuple(dict.fromkeys((self.objective, *self.readouts, *self.limits)))
+        """The objectives, then `readouts`, then any other readout that has a limit."""
+        objectives = (self.objective, *(each.name for each in self.objectives))
+        return tuple(dict.fromkeys((*objectives, *self.readouts, *self.limits)))
 
     def clash_of_roles(self, column_of: Callable[[str], str]) -> tuple[str, str] | None:
         """The problem and its remedy, if one column has two roles that exclude each other.
@@ -152,6 +172,40 @@ class CampaignSpec(Settings):
                         f"Remove it from {key}.",
                     )
         return None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _first_of_objectives(cls, keys: Any) -> Any:
+        """The first of `objectives` stands in wherever a single objective is needed."""
+        match keys:
+            case {"objectives": [{"name": str(name)} as first, *_]}:
+                direction = "min" if first.get("direction") == "min" else "max"
+                return {"objective": name, "direction": direction} | keys
+            case {"objectives": _}:
+                return {"objective": "objectives"} | keys  # So that the real mistake is reported.
+        return keys
+
+    @model_validator(mode="after")
+    def _score_fits_the_campaign(self) -> Self:
+        score, names = self.score, [each.name for each in self.objectives]
+        if (score is None) == (self.discovery is None):
+            raise ValueError('give either a discovery gate or a score, as in { rule = "best" }')
+        if score and self.learning:
+            raise ValueError("a campaign has gates or a score: remove learning")
+        if score and (score.k or 0) > self.rounds * self.batch:
+            raise ValueError(f"score.k exceeds a trial's {self.rounds * self.batch} readings")
+        if score and score.rule == "hypervolume":
+            if len(set(names)) < max(len(names), 2):
+                raise ValueError("hypervolume needs objectives = [...] with two or more, each once")
+            first = self.objectives[0]
+            if self.unit or (self.objective, self.direction) != (first.name, first.direction):
+                raise ValueError("objectives replaces objective, direction and unit: remove them")
+        elif "objectives" in self.model_fields_set:
+            raise ValueError('objectives needs score = { rule = "hypervolume" }')
+        for name in self.directions:
+            if name not in self.all_readouts[len(self.all_objectives) :]:
+                raise ValueError(f"directions names {name!r}, which is not among the readouts")
+        return self
 
     @model_validator(mode="after")
     def _gates_fit_the_campaign(self) -> Self:

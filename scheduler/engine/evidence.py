@@ -19,7 +19,9 @@ class Trace(NamedTuple):
         discovery: Its normalised discovery score so far; 1 passes.
         learning: Its normalised learning score, once graded.
         outcome: Whether it was resolved. Only a finished full-budget trial has one.
-        earlier: `offered` and `discovery` after each of its earlier rounds.
+        earlier: `offered`, and `discovery` or `score`, after each of its earlier rounds.
+        score: Its score so far, from 0 to 1, on a campaign without gates.
+        final: Whether that is the score of a finished full-budget trial.
     """
 
     agent: int
@@ -33,10 +35,24 @@ class Trace(NamedTuple):
     learning: float | None = None
     outcome: bool | None = None
     earlier: tuple[tuple[int, float], ...] = ()
+    score: float | None = None
+    final: bool = False
+
+    @property
+    def result(self) -> float | None:
+        """Its final score, or its outcome as 0 or 1, if it has either."""
+        if self.outcome is not None:
+            return float(self.outcome)
+        return self.score if self.final else None
+
+    @property
+    def so_far(self) -> float | None:
+        """Its score so far, or under gates its discovery score."""
+        return self.discovery if self.score is None else self.score
 
     def discovery_at(self, offered: int) -> float:
-        """Its discovery score when it had been offered so much, taking rounds as even."""
-        course = (0, 0.0), *self.earlier, (self.offered, self.discovery or 0.0)
+        """What `so_far` was when it had been offered so much, taking rounds as even."""
+        course = (0, 0.0), *self.earlier, (self.offered, self.so_far or 0.0)
         return float(np.interp(offered, *np.array(course).T))
 
     def history(self, campaign: CampaignShape) -> History:
@@ -94,11 +110,11 @@ class Evidence:
         """Take a trace in place of the same trial's earlier one, and return it as it is kept."""
         cell = self._cells[trace.agent][trace.campaign]
         before = cell.get(trace.wave)
-        if before and before.round < trace.round and before.discovery is not None:
-            trace = trace._replace(earlier=(*before.earlier, (before.offered, before.discovery)))
+        if before and before.round < trace.round and before.so_far is not None:
+            trace = trace._replace(earlier=(*before.earlier, (before.offered, before.so_far)))
         cell[trace.wave] = trace
         self.updates += 1
-        if trace.outcome is not None:
+        if trace.outcome is not None or trace.final:
             self.finished.append(trace)
         return trace
 

@@ -66,6 +66,7 @@ class CampaignShape:
         prepared: The physical measurements that were made before the study began.
         controls: The designs that are measured again as each wave starts.
         fresh_seeds: How many new seed designs are measured as each wave starts.
+        scored: Whether its trials get a score from 0 to 1. It then has no gates and no hits.
         confirmations: How many more times the best design of each finished trial is measured.
     """
 
@@ -79,6 +80,7 @@ class CampaignShape:
     replicates: int = 1
     prepared: int = 0
     controls: tuple[str, ...] = ()
+    scored: bool = False
     fresh_seeds: int = 0
     confirmations: int = 0
 

@@ -1,11 +1,11 @@
-"""Scores the trials of a study, by their gates or by an outside verifier."""
+"""Scores the trials of a study, by a score rule, their gates or an outside verifier."""
 
 from dataclasses import replace
 
 from scheduler.campaigns.catalog import Catalog
 from scheduler.grading import deliverables
 from scheduler.runner.live import Store, Writer
-from scheduler.runner.scoring import Learned, conclude, learned_in, progress_of, usable
+from scheduler.runner.scoring import Learned, conclude, learned_in, progress_of, score_trial, usable
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
 from scheduler.state.trials import Trial
@@ -43,6 +43,8 @@ class Grader:
     ) -> ev.Progress:
         """A trial's scores up to a round, with its outcome if that ended a full budget."""
         campaign = self._setup.campaigns[trial.key.campaign]
+        if campaign.score:
+            return score_trial(campaign.score, trial, last_round, campaign.rounds, fault)
         shown = trial.readings(last_round)
         readings = usable(campaign, shown)
         scores = progress_of(campaign, readings, fault or trial.note)

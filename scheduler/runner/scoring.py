@@ -1,7 +1,7 @@
 """Scores a trial on its readings and its predictor."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +13,12 @@ from scheduler.campaigns.judging.gates import Discovery, passes
 from scheduler.campaigns.judging.hits import Hits
 from scheduler.campaigns.judging.out_of_range import for_grading
 from scheduler.campaigns.judging.peaks import Peaks
+from scheduler.campaigns.judging.scores import Score
 from scheduler.state.events import Progress
+from scheduler.state.trials import Trial
 
 NO_PREDICTOR = "No usable predictor: "
+MOST_LOST = 0.2  # A trial that lost a larger share of its wells has only an interim score.
 
 
 class Learned(NamedTuple):
@@ -99,3 +102,47 @@ def _most_per_design(gate: Discovery) -> float:
     if isinstance(gate, Hits) and gate.families:
         return 1 / (gate.families.per_hit * gate.need)
     return 1 / gate.need
+
+
+def score_trial(
+    rule: Score,
+    trial: Trial,
+    last_round: int,
+    rounds: int,
+    fault: str = "",
+    confirmed: Sequence[Reading] = (),
+) -> Progress:
+    """A trial's score up to a round. It is final if that round ended a full budget.
+
+    Args:
+        rounds: How many rounds the campaign has.
+        fault: What went wrong with the agent, for the note.
+        confirmed: Fresh readings of the design that `rule.to_confirm` names. Without a usable
+            one, the trial's own best reading stands.
+    """
+    orders = [order for order in trial.orders if order.round <= last_round and order.results]
+    wells = [(order.round, well) for order in orders for well in (order.results or {}).values()]
+    points = rule.points([well for _, well in wells])
+    when = np.array([number for number, _ in wells], dtype=np.int64)
+    score, note = rule.of(points, when, last_round), fault or trial.note
+    if not trial.finished or last_round < rounds:
+        return Progress(0, None, note=note, score=score)
+
+    fresh = rule.points([well for well in confirmed if well.values])
+    if len(fresh):
+        score = float(fresh.mean().clip(0, 1))
+    final = trial.ruling is None
+    if trial.lost > MOST_LOST * trial.offered and score < 1:
+        final, note = False, f"No final score: the lab lost {trial.lost} of its wells."
+    elif trial.lost and len(points) and score < 1:
+        credit = min(trial.lost * _worth_of_a_well(rule, points, when, rounds), 1 - score)
+        score += credit
+        note = note or f"Its score includes {credit:.3f} for {trial.lost} wells that the lab lost."
+    return Progress(0, None, note=note, score=score, final=final)
+
+
+def _worth_of_a_well(rule: Score, points: Floats, when: Ints, rounds: int) -> float:
+    """What one of a trial's wells added to its score on average, by leaving each out in turn."""
+    kept = ~np.eye(len(points), dtype=bool)
+    without = np.mean([rule.of(points[rows], when[rows], rounds) for rows in kept])
+    return max(rule.of(points, when, rounds) - float(without), 0.0)

@@ -99,13 +99,21 @@ class JobEnded:
 
 @dataclass(slots=True)
 class Progress:
-    """A trial's scores after a round, each divided by its gate."""
+    """A trial's scores after a round.
+
+    Attributes:
+        discovery, learning: Under gates, each score divided by its gate.
+        score: Without gates, its score so far, from 0 to 1.
+        final: Whether that is the score of a finished full-budget trial.
+    """
 
     hits: int
     discovery: float | None
     learning: float | None = None
     outcome: bool | None = None
     note: str = ""
+    score: float | None = None
+    final: bool = False
 
 
 @dataclass(slots=True)

@@ -16,6 +16,7 @@ from scheduler.studyfile.study import Study
 _CAMPAIGN_PARTS = {
     "data": "the data",
     "gates": "the gates",
+    "score": "the score",
     "controls": "the controls",
     "verifier": "the verifier",
 }
@@ -45,7 +46,9 @@ def start_of(study: Study, agent_versions: Mapping[str, str]) -> StudyStarted:
             "designs": campaign.spec.designs,
             "data": campaign.designs.data_hash,
             "fingerprint": campaign.identity,
-            "gates": {
+            "gates": None
+            if campaign.score
+            else {
                 "discovery": campaign.discovery.need,
                 "learning": campaign.learning.need if campaign.learning else None,
             },

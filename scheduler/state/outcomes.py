@@ -30,13 +30,20 @@ def post_outcome(state: StudyState, event: ev.OutcomePosted, at: datetime) -> No
 def regrade(state: StudyState, event: ev.TrialRegraded, at: datetime) -> None:
     key, scores = TrialKey.of(event), event.progress
     trace = state.trace(key)._replace(hits=scores.hits, discovery=scores.discovery)
+    trace = trace._replace(score=scores.score, final=scores.final)
     _replace_trace(state, trace._replace(learning=scores.learning, outcome=scores.outcome))
     state.trials[key].progress = scores
     state.ungraded.discard(key)
 
 
 def correct_outcome(state: StudyState, event: ev.OutcomeCorrected, at: datetime) -> None:
-    _replace_trace(state, state.trace(TrialKey.of(event))._replace(outcome=event.outcome))
+    trace = state.trace(TrialKey.of(event))
+    if trace.score is not None and event.outcome is not None:
+        raise TransitionError(
+            f"{event.campaign} has a score, so a trial neither passes nor fails. Correct its "
+            "readings, retract its score, or void it."
+        )
+    _replace_trace(state, trace._replace(outcome=event.outcome, final=False))
     _trial(state, event).ruling = event
 
 

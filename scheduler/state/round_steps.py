@@ -170,7 +170,8 @@ def release(state: StudyState, event: ev.RoundReleased, at: datetime) -> None:
     for agent in task.agents:
         trial = campaign.trials[agent]
         progress = event.progress.get(trial.key.agent)
-        if progress is None or (progress.outcome is not None and agent not in task.finishing):
+        ended = progress is not None and (progress.outcome is not None or progress.final)
+        if progress is None or (ended and agent not in task.finishing):
             raise TransitionError(
                 f"{trial.key.agent} needs a score, with an outcome only at the end of a "
                 "full-budget trial."
@@ -181,7 +182,8 @@ def release(state: StudyState, event: ev.RoundReleased, at: datetime) -> None:
         counts = trial.offered - trial.lost_to_lab, len(trial.designs)
         scores = progress.hits, progress.discovery, progress.learning, progress.outcome
         place = agent, task.campaign, task.wave, task.round
-        state.scheduler.observe(Trace._make((*place, *counts, *scores, ())))
+        trace = Trace._make((*place, *counts, *scores, (), progress.score, progress.final))
+        state.scheduler.observe(trace)
     campaign.round = None
     _set_clock(state, campaign, state.clocks[campaign.number].after_closing(campaign.shape))
 

@@ -11,10 +11,11 @@ def shape_of(campaign: Campaign, sharing: Sharing) -> CampaignShape:
         rounds=campaign.rounds,
         batch=campaign.batch,
         capacity=campaign.capacity,
-        hits_needed=float(campaign.discovery.hits_needed),
+        hits_needed=0.0 if campaign.score else float(campaign.discovery.hits_needed),
         cost=float(campaign.cost * campaign.replicates),
         sharing=sharing,
         replicates=campaign.replicates,
         prepared=campaign.preparation.wells,
         controls=campaign.controls,
+        scored=campaign.score is not None,
     )

@@ -1,1 +1,1 @@
-"""The gates by which a trial is judged."""
+"""The gates and scores by which a trial is judged."""

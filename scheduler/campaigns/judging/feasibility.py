@@ -14,7 +14,9 @@ _EASIER = {
 
 
 def check_gradable(campaign: Campaign) -> None:
-    """Raise an InputError unless both gates can be graded and met."""
+    """Raise an InputError unless the score has its ranges, or both gates can be graded and met."""
+    if campaign.score:
+        return
     _check_discovery(campaign)
     if len(campaign.unprepared):
         return  # Nobody knows yet which held-out designs are relevant.
@@ -28,6 +30,7 @@ def check_gradable(campaign: Campaign) -> None:
 
 
 def _check_discovery(campaign: Campaign) -> None:
+    assert campaign.spec.discovery is not None
     gate, rule = campaign.discovery, campaign.spec.discovery.rule
     if rule != "hits" and (unmeasured := np.count_nonzero(np.isnan(campaign.values[:, 0]))):
         raise InputError(

@@ -7,6 +7,7 @@ import numpy as np
 
 from labquota_base.arrays import Bools, Floats
 from scheduler.campaigns.judging.gate_specs import HitsSpec
+from scheduler.campaigns.judging.scores import Score
 from scheduler.campaigns.settings import Bounds
 from scheduler.campaigns.spec import CampaignSpec
 
@@ -19,14 +20,19 @@ class Merit:
         sign: 1 to maximise the objective, -1 to minimise it.
         limits: The bounds on other readouts, each with its column.
         ceiling: The highest merit of a design that breaks a limit.
+        weights: What each further objective adds, so that all ranges count equally.
     """
 
     sign: float
     limits: tuple[tuple[int, Bounds], ...] = ()
     ceiling: float = 0.0
+    weights: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, spec: CampaignSpec) -> Self:
+    def of(cls, spec: CampaignSpec, score: Score | None = None) -> Self:
+        if score:
+            first, *others = (each.span for each in score.objectives)
+            return cls(spec.sign, weights=tuple(abs(first) / span for span in others))
         rule = spec.discovery
         if not isinstance(rule, HitsSpec) or not rule.limits:
             return cls(spec.sign)
@@ -46,6 +52,8 @@ class Merit:
 
     def __call__(self, values: Floats) -> Floats:
         merit = self.sign * values[:, 0]
+        for column, weight in enumerate(self.weights, 1):
+            merit += weight * values[:, column]
         if not self.limits:
             return merit
         return np.where(self.within_limits(values), merit, np.minimum(merit, self.ceiling))

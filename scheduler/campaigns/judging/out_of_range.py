@@ -36,20 +36,13 @@ def for_grading(
         verdicts = []
         for name, demand in demands.items():
             column = campaign.readouts.index(name)
-            if side := _side(reading, name):
+            if side := reading.side(name):
                 values[row, column] = math.nextafter(values[row, column], side * math.inf)
             verdicts.append(_meets(demand, float(values[row, column]), side))
         if False not in verdicts and None in verdicts:
             values[row] = np.nan
             undecided += 1
     return values, undecided
-
-
-def _side(reading: Reading, readout: str) -> int:
-    """1 if the truth is above the value, -1 if it is below, and 0 if it is the value."""
-    if reading.above or reading.below:
-        return (readout in reading.above) - (readout in reading.below)
-    return 1 if reading.status is WellStatus.ABOVE_RANGE else -1
 
 
 def _meets(demand: Bounds, value: float, side: int) -> bool | None:

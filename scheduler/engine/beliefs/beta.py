@@ -15,6 +15,8 @@ def factor_of(trace: Trace, plan: Plan) -> Factor:
     """A trial's likelihoods if it is resolved and if it is not, scaled to sum to 1."""
     if trace.outcome is not None:
         return float(trace.outcome), float(not trace.outcome)
+    if trace.score is not None:
+        return (trace.score, 1 - trace.score) if trace.final else (0.5, 0.5)
     history = trace.history(plan.campaigns[trace.campaign])
     if_resolved = logistic(plan.outcome_model.log_ratio(history))
     return if_resolved, 1 - if_resolved

@@ -61,6 +61,8 @@ class PooledBelief(Belief):
         return tallies if self.assumptions.scores else tallies.without_scores()
 
     def _absorb(self, trace: Trace) -> bool:
+        if trace.score is not None:
+            return False
         replaced = self._traces.get(trace[:3])
         self._traces[trace[:3]] = trace
         had_outcome = replaced is not None and replaced.outcome is not None
