@@ -1,8 +1,14 @@
-"""Finds labs, agents and policies by name, in labquota or in another package's entry points."""
+"""Finds labs, agents and policies by name, in labquota, in another package or in a user's file."""
 
+import hashlib
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from labquota_base.errors import InputError, suggest
@@ -40,3 +46,39 @@ class Plugins:
     def load(self, name: str) -> Any:
         """Import what a name stands for."""
         return self.find(name).load()
+
+
+def load_named(reference: str, folder: Path) -> Any:
+    """What `file.py:name` or `module:name` stands for. A file's path starts from `folder`."""
+    source, _, name = reference.rpartition(":")
+    if not source or not name.isidentifier():
+        raise InputError(f"{reference!r} does not name any code", 'Write it as "file.py:name".')
+    path = named_file(reference, folder)
+    if path and not path.is_file():
+        raise InputError(f"there is no file {path}", "Paths are relative to the study file.")
+    try:
+        module = _run_file(path.resolve(), path.read_bytes()) if path else import_module(source)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"loading {source} raised {error!r}", "Correct or install it.") from error
+    if not hasattr(module, name):
+        known = [each for each, value in vars(module).items() if callable(value)]
+        raise InputError(f"{source} has no {name!r}", suggest(name, known) if known else "Add it.")
+    return getattr(module, name)
+
+
+def named_file(reference: str, folder: Path) -> Path | None:
+    """The file of a reference `file.py:name`, or None for `module:name`."""
+    source = reference.rpartition(":")[0]
+    return folder / Path(source).expanduser() if source.endswith(".py") else None
+
+
+@cache
+def _run_file(path: Path, content: bytes) -> ModuleType:
+    """Run a file once for each content. Like a script, it may import the files beside it."""
+    module = ModuleType(f"{path.stem}_{hashlib.sha256(bytes(path) + content).hexdigest()[:12]}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # Dataclasses look their module up.
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    exec(compile(content, path, "exec"), vars(module))
+    return module

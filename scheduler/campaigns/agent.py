@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from labquota_base.arrays import Floats, Ints
+from scheduler.campaigns.designs.space import Design, Space
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,8 @@ class Brief:
         readouts: The names of the readouts. The objective is first.
         merit: Turns readings into one number each, higher being better, by the campaign's
             public rules: its direction and its limits on the other readouts.
+        space: The campaign's space, or None on a table. Its rows are then a sample of the space.
+        seed_designs: The value of each factor, for each of `seed_rows`.
     """
 
     campaign: str
@@ -43,16 +46,25 @@ class Brief:
     seed_values: Floats
     readouts: tuple[str, ...]
     merit: Callable[[Floats], Floats]
+    space: Space | None = None
+    seed_designs: tuple[Design, ...] = ()
 
 
 class Attempt(Protocol):
     """An agent at work on one trial."""
 
     def choose(self, round_number: int, quota: int) -> Ints:
-        """Up to `quota` rows of the pool that this trial has not ordered. Rounds count from 1."""
+        """Up to `quota` rows of the pool that this trial has not ordered. Rounds count from 1.
+
+        In a space it may return a list of mappings from each factor to its value instead. Those
+        are rounded, and may repeat.
+        """
 
     def observe(self, rows: Ints, values: Floats) -> None:
-        """Take the readings of ordered rows. A well that failed is left out."""
+        """Take the readings of an order, in its sequence. A well that failed is left out.
+
+        If `choose` gave mappings, `rows` is the list of the rounded mappings.
+        """
 
     def predict(self) -> Floats:
         """A score for each held-out row, in order; higher means a better design."""

@@ -15,6 +15,7 @@ from lab_adapters.lab import Reading
 from labquota_base.arrays import Floats, Ints
 from labquota_base.errors import InputError
 from scheduler.campaigns.agent import Brief
+from scheduler.campaigns.designs.space import Space
 from scheduler.campaigns.designs.splits import Split, SplitPlan
 from scheduler.campaigns.designs.table import Designs
 from scheduler.campaigns.judging.gate_specs import HitsSpec, StandoutsSpec
@@ -88,6 +89,11 @@ class Campaign:
     @property
     def cost(self) -> float:
         return self.spec.cost
+
+    @property
+    def space(self) -> Space | None:
+        """Its space, if it has one. Its rows are then only a sample of what may be ordered."""
+        return self.designs.space
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -187,7 +193,7 @@ class Campaign:
     def notes(self) -> tuple[str, ...]:
         """Warnings about things that are allowed but may not be meant."""
         notes = list(self.designs.notes)
-        if len(self.pool) < self.rounds * self.batch:
+        if len(self.pool) < self.rounds * self.batch and not self.space:
             notes.append(
                 f"The pool of {len(self.pool):,} designs runs out before a trial's "
                 f"{self.rounds * self.batch:,} measurements, so any agent can measure all of it."
@@ -305,6 +311,8 @@ class Campaign:
             seed_values=_read_only(self.values[self.seed_rows]),
             readouts=self.readouts,
             merit=Merit.of(self.spec, self.score),
+            space=self.space,
+            seed_designs=tuple(map(self.designs.design, self.seed_rows.tolist())),
         )
 
     def __getstate__(self) -> dict[str, Any]:

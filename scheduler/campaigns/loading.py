@@ -12,7 +12,8 @@ from labquota_base.errors import InputError
 from labquota_base.tables import Table, read_table
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.designs.cleanup import without_summaries, without_units
-from scheduler.campaigns.designs.selections import Selector, existing_file
+from scheduler.campaigns.designs.selections import Selector, controls_of, existing_file
+from scheduler.campaigns.designs.space_table import sample_of
 from scheduler.campaigns.designs.splits import split_seed_for
 from scheduler.campaigns.designs.table import Designs, read_designs
 from scheduler.campaigns.judging.feasibility import check_gradable
@@ -48,11 +49,21 @@ def load_campaign(
     Raises:
         InputError: If a setting is at fault, the error has no file, and its place is the key.
     """
-    table, designs = _table_and_designs(spec, _locate(spec, folder), recorded, rules)
-    selector = Selector(spec, folder, table, designs)
-    plan = selector.split_plan()
     split_seed = split_seed_for(seed, spec.name) if spec.split_seed is None else spec.split_seed
-    campaign = Campaign(spec, designs, plan, plan.draw(split_seed), selector.controls(split_seed))
+    if spec.space is None:
+        table, designs = _table_and_designs(spec, _locate(spec, folder), recorded, rules)
+        selector = Selector(spec, folder, table, designs)
+        plan, controls = selector.split_plan(), selector.controls(split_seed)
+    elif recorded:
+        raise InputError(
+            "A space has no recorded values to replay",
+            'Name a lab, such as lab = { kind = "twin", table = "past.csv" }.',
+            place="space",
+        )
+    else:
+        designs, plan, chosen = sample_of(spec, folder, rules)
+        controls = controls_of(designs, chosen, split_seed)
+    campaign = Campaign(spec, designs, plan, plan.draw(split_seed), controls)
     campaign = prepare(campaign) if prepare else campaign
     check_gradable(campaign)
     return campaign

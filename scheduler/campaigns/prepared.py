@@ -80,7 +80,7 @@ class PreparedJobs:
             "rules": campaign.designs.rules,
             "replicates": campaign.replicates,
             "readouts": campaign.readouts,
-            "designs": {campaign.ids[row]: _described(campaign, row) for row in rows},
+            "designs": {campaign.ids[row]: campaign.designs.design(row) for row in rows},
         }
         self._journal.put_if_absent(f"{self._prefix}/{number}", intent)
 
@@ -160,14 +160,6 @@ def _filled(campaign: Campaign, preparation: Preparation) -> Campaign:
     return replace(campaign, designs=designs, preparation=preparation)
 
 
-def _described(campaign: Campaign, row: int) -> dict[str, str | float]:
-    numeric = campaign.designs.numeric
-    return {
-        name: float(numeric[name][row]) if name in numeric else cells[row]
-        for name, cells in campaign.designs.factors.items()
-    }
-
-
 def _ids_now(campaign: Campaign, job: PreparedJob) -> dict[str, str]:
     """The present id of each design of a job, going by the factors that it had then and has now.
 
@@ -180,7 +172,7 @@ def _ids_now(campaign: Campaign, job: PreparedJob) -> dict[str, str]:
     levels_of = itemgetter(*shared)
     alike = defaultdict(list)
     for row, design in enumerate(campaign.ids):
-        alike[levels_of(_described(campaign, row))].append(design)
+        alike[levels_of(campaign.designs.design(row))].append(design)
     ids_can_change = campaign.spec.id is None and campaign.designs.rules >= Rules.SHUFFLED
     found = {}
     for design, levels in job.designs.items():

@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from scheduler.campaigns.designs.filters import Filter
+from scheduler.campaigns.designs.space_spec import Constraint, Factor
 from scheduler.campaigns.judging.gate_specs import DiscoverySpec, HitsSpec, LearningSpec, PeaksSpec
 from scheduler.campaigns.judging.score_specs import Direction, ObjectiveSpec, ScoreSpec
 from scheduler.campaigns.settings import Bounds, Count, Name, Positive, Settings, Whole
 
 BUNDLED = "bundled:"
 
+_TABLE_KEYS = ("designs", "where", "sample", "id", "categorical", "sequence", "group_by")
 
 _KINDS = {int: "<count>", float: "<fraction>", str: "<file>", dict: "<filter>"}
 _KINDS |= {list: "<ids>", tuple: "<ids>"}
@@ -47,8 +49,12 @@ class CampaignSpec(Settings):
 
     name: Name
     """The campaign's name, which must be unique in the study."""
-    designs: Name
+    designs: Name = ""
     """The design table: a CSV, TSV or xlsx file, a campaign folder, or `bundled:NAME`."""
+    space: Annotated[dict[Name, Factor], Field(min_length=1)] | None = None
+    """In place of `designs`: each factor's range, or its list of choices."""
+    constraints: tuple[Constraint, ...] = ()
+    """Linear constraints on the ranges of `space`."""
     source: str | None = None
     """Where to get the table. It is printed if the file is missing."""
     decimal: Literal[".", ","] | None = None
@@ -68,8 +74,8 @@ class CampaignSpec(Settings):
 
     id: Name | None = None
     """The column of unique ids. By default, ids are made from the factors."""
-    factors: Annotated[tuple[Name, ...], Field(min_length=1)]
-    """The columns that describe a design. Agents see them."""
+    factors: Annotated[tuple[Name, ...], Field(min_length=1)] = ()
+    """The columns of `designs` that describe a design. Agents see them."""
     categorical: tuple[Name, ...] = ()
     """Factors whose numbers are labels, such as a plate number."""
     exact_text: tuple[Name, ...] = ()
@@ -205,6 +211,46 @@ class CampaignSpec(Settings):
         for name in self.directions:
             if name not in self.all_readouts[len(self.all_objectives) :]:
                 raise ValueError(f"directions names {name!r}, which is not among the readouts")
+        return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _factors_of_a_space(cls, keys: Any) -> Any:
+        space = keys.get("space") if isinstance(keys, dict) else None
+        return {"factors": tuple(space), **keys} if space and isinstance(space, dict) else keys
+
+    @model_validator(mode="after")
+    def _has_a_table_or_a_space(self) -> Self:
+        if self.space is None:
+            if not self.designs:
+                raise ValueError("'designs' is missing: name a table, or give a space")
+            if not self.factors:
+                raise ValueError("'factors' is missing: list the columns that describe a design")
+            if self.constraints:
+                raise ValueError("constraints are for a space: filter a table with `where`")
+            return self
+        if key := next((key for key in _TABLE_KEYS if getattr(self, key)), None):
+            raise ValueError(f"`{key}` is for a table, and this campaign has a space: remove one")
+        if self.factors != tuple(self.space):
+            raise ValueError("a space names its own factors: remove `factors`")
+        if clash := self.clash_of_roles(str):
+            raise ValueError(". ".join(clash))
+        if self.learning or self.holdout:
+            raise ValueError(
+                "a space has no designs to hold out: remove `learning` and `holdout`, or give a "
+                "table as `designs`"
+            )
+        rule = self.discovery
+        if rule and (not isinstance(rule, HitsSpec) or rule.families or rule.need == "auto"):
+            raise ValueError(
+                'this gate needs a whole table: in a space, give a `score`, or rule = "hits" with '
+                "a number as its need and no families"
+            )
+        if isinstance(self.seed_designs, float) or isinstance(self.controls, tuple):
+            raise ValueError(
+                "in a space, seed_designs and controls are each a count, a file of designs, or "
+                "one design's values"
+            )
         return self
 
     @model_validator(mode="after")

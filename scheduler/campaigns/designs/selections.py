@@ -24,6 +24,17 @@ def existing_file(folder: Path, name: str, key: str, hint: str | None = None) ->
     return path
 
 
+def controls_of(designs: Designs, chosen: Part, split_seed: int) -> tuple[str, ...]:
+    """The ids of some rows, or of so many drawn at random, in the order of their table."""
+    order = designs.in_table_order
+    if not isinstance(chosen, np.ndarray):
+        if chosen > len(order):
+            problem = f"Cannot draw {chosen:,} controls from {len(order):,} designs"
+            raise InputError(problem, "Ask for fewer.", place="controls")
+        chosen = np.random.default_rng(split_seed).permutation(order)[: int(chosen)]
+    return tuple(designs.ids[row] for row in order[np.isin(order, chosen)].tolist())
+
+
 @dataclass(frozen=True, eq=False)
 class Selector:
     """Resolves a campaign's filters, files and lists of ids to designs.
@@ -53,21 +64,14 @@ class Selector:
 
     def controls(self, split_seed: int) -> tuple[str, ...]:
         """The control designs. Choosing them moves no design from its part of the split."""
-        chosen, ids, order = self.spec.controls or 0, self.designs.ids, self.designs.in_table_order
+        chosen, ids = self.spec.controls, self.designs.ids
         if isinstance(chosen, tuple):
             for name in chosen:
                 if name not in self._named:
                     remedy = suggest(name, self._named)
                     raise InputError(f"There is no design {name!r}", remedy, place="controls")
             return tuple(ids[self._named[name]] for name in chosen)
-        if not isinstance(chosen, int):
-            rows = self._rows("controls", chosen)
-        elif chosen > len(ids):
-            problem = f"Cannot draw {chosen:,} controls from {len(ids):,} designs"
-            raise InputError(problem, "Ask for fewer.", place="controls")
-        else:
-            rows = np.random.default_rng(split_seed).permutation(order)[:chosen]
-        return tuple(ids[row] for row in order[np.isin(order, rows)].tolist())
+        return controls_of(self.designs, self._part("controls", chosen), split_seed)
 
     @cached_property
     def _used(self) -> Ints:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labquota_base.arrays import Bools, Ints
+from labquota_base.arrays import Bools, Floats, Ints
 from labquota_base.errors import InputError
 
 # Rows that a filter or a file names, or else the count or fraction to draw at random.
@@ -34,11 +34,13 @@ class SplitPlan:
 
     Attributes:
         designs: Every design, in the order that a split is drawn from.
+        features: If they are given, seed designs are spread evenly over them.
     """
 
     designs: Ints
     seed_designs: Part
     holdout: Part
+    features: Floats | None = None
 
     def draw(self, seed: int) -> Split:
         """One split. A fraction is of the designs that are still free, rounded up."""
@@ -52,6 +54,8 @@ class SplitPlan:
                 continue
             # 0.07 * 100 is a hair above 7 in floating point, and must not round up to 8.
             count = part if isinstance(part, int) else math.ceil(round(part * len(free), 9))
+            if count and self.features is not None:
+                free = free[_spread_first(self.features[free], count)]
             rows[key], free = np.sort(free[:count]), free[count:]
         if not len(free):
             raise InputError(
@@ -64,6 +68,25 @@ class SplitPlan:
         for array in (split.seed_rows, split.pool, split.holdout):
             array.flags.writeable = False
         return split
+
+
+def _spread_first(points: Floats, count: int) -> Ints:
+    """An order of shuffled points whose first `count` are far apart and not all on the edges.
+
+    Each in turn lowers the energy distance to the whole the most, as with support points (Mak and
+    Joseph, 2018). It is the best of a few dozen, so that each shuffle gives other designs.
+    """
+    from scipy.spatial.distance import cdist
+
+    order, reference = np.arange(len(points)), points[-200:]
+    remoteness, to_chosen = cdist(points, reference).mean(axis=1), np.zeros(len(points))
+    for turn in range(min(count, len(points))):
+        rivals = turn + (40 * turn + np.arange(40 if turn else 1)) % (len(points) - turn)
+        gain = to_chosen[order[rivals]] / (turn + 1) - remoteness[order[rivals]]
+        best = rivals[gain.round(9).argmax()]
+        order[[turn, best]] = order[[best, turn]]
+        to_chosen += cdist(points, points[[order[turn]]])[:, 0]
+    return order
 
 
 def split_seed_for(seed: int, campaign: str) -> int:

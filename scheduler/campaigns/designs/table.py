@@ -20,6 +20,7 @@ from scheduler.campaigns.designs.features import Levels, encode, numbered
 from scheduler.campaigns.designs.filters import matching
 from scheduler.campaigns.designs.sequences import Sites, read_sites
 from scheduler.campaigns.designs.shuffling import hashed_ids, mean_readings, secret_order
+from scheduler.campaigns.designs.space import Space
 from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.spec import BUNDLED, CampaignSpec
 
@@ -42,6 +43,7 @@ class Designs:
         values: The readings, a column for each readout. NaN was never measured.
         notes: Warnings about the table.
         rules: The version of the rules by which the table was read.
+        space: The space of which these designs are a sample, if the campaign has one.
     """
 
     ids: tuple[str, ...]
@@ -55,6 +57,14 @@ class Designs:
     values: Floats
     notes: tuple[str, ...]
     rules: Rules
+    space: Space | None = None
+
+    def design(self, row: int) -> dict[str, str | float]:
+        """A design's value of each factor."""
+        texts = {name: cells[row] for name, cells in self.factors.items()}
+        if self.space:
+            return self.space.from_text(texts)
+        return {**texts, **{name: float(amounts[row]) for name, amounts in self.numeric.items()}}
 
     @cached_property
     def rows(self) -> Mapping[str, int]:
@@ -90,6 +100,8 @@ class Designs:
 
     def _hash(self, factors: object, values: Floats) -> str:
         digest = hashlib.sha256(json.dumps([self.ids, factors]).encode())
+        if self.space:
+            digest.update(json.dumps(self.space.document()).encode())
         arrays: list[NDArray[Any]] = [self.features, self.groups, values]
         for array in [*arrays, self.sites.residues] if self.sites else arrays:
             digest.update(f"{array.shape}".encode())

@@ -28,15 +28,21 @@ class Families:
 
 @dataclass(frozen=True, eq=False)
 class Hits(Discovery):
-    """Judges the readings that the lab gave, so it needs no recorded values."""
+    """Judges the readings that the lab gave, so it needs no recorded values.
+
+    Attributes:
+        orderable: Whether each row counts. In a space it is None, since every design does.
+    """
 
     bounds: HitsSpec
     merit: Merit
-    orderable: Bools
+    orderable: Bools | None
     families: Families | None
 
     def _count(self, rows: Ints, values: Floats) -> tuple[int, float]:
-        found = self.bounds.hold(values[:, 0]) & self.orderable[rows]
+        found = self.bounds.hold(values[:, 0])
+        if self.orderable is not None:
+            found &= self.orderable[rows]
         if self.merit.limits:
             found &= self.merit.within_limits(values)
         hits = int(np.count_nonzero(found))
@@ -54,6 +60,8 @@ def hits_gate(
     qualifying = orderable & rule.hold(values[:, 0]) & merit.within_limits(values)
     unmeasured = orderable & np.isnan(values[:, 0])
     most = float(min(measurements, int(np.count_nonzero(qualifying | unmeasured))))
+    if designs.space:
+        return Hits(need_as_number(rule.need), qualifying, measurements, rule, merit, None, None)
     families = None
     if rule.families and rule.families_per_hit and (sites := designs.sites):
         if designs.rules < Rules.SHUFFLED:
