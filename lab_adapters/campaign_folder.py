@@ -35,11 +35,18 @@ class _Backend(BaseModel):
     table: str | _Values | None = None
 
 
+class _Deliverable(BaseModel):
+    kind: str = "js-predictor"
+    input_field: str | None = Field(None, pattern=r"\S")
+    max_bytes: int | None = Field(None, gt=0)
+
+
 class _Card(BaseModel):
     design_id_field: str
     measurements: list[_Measurement] = Field(min_length=1)
     stages: list[_Stage] = Field(min_length=1)
     backend: _Backend | None = None
+    deliverable: _Deliverable | None = None
 
 
 def card_at(path: Path) -> Path | None:
@@ -76,6 +83,13 @@ class CampaignFolder:
         }
         sizes = {stage.batch_size for stage in card.stages}
         return keys | ({"batch": sizes.pop()} if len(sizes) == 1 else {})
+
+    def predictor_settings(self) -> dict[str, Any]:
+        """The `input_field` and `max_bytes` of a JavaScript predictor, where the card has them."""
+        given = self.card.deliverable
+        if given is None or given.kind != "js-predictor":
+            return {}
+        return given.model_dump(exclude={"kind"}, exclude_none=True)
 
     def table(self) -> Table:
         """Every design of every stage's catalog, with a column for each measurement."""

@@ -272,6 +272,8 @@ class Campaign:
         if learning and (learning["among"], learning["cap"]) == ("all", None):
             del learning["among"], learning["cap"]  # Stored hashes were made without these keys.
         rules = [self.rounds, self.batch, spec.direction, self.readouts, discovery, learning]
+        if deliverable := spec.deliverable.model_dump(exclude_defaults=True):
+            rules.append(deliverable)
         data = [table, self.seed_rows.tolist(), self.holdout.tolist()]
         return hashlib.sha256(json.dumps([rules, data], sort_keys=True).encode()).hexdigest()
 

@@ -27,11 +27,12 @@ class Catalog:
         if not set(spec.group_by) <= set(spec.factors):
             groups = [str(group + 1) for group in self._brief.groups.tolist()]
             self._columns[_free_name("group", taken)] = groups
-        self._factors_as_json = len(spec.factors) > 1 and spec.sequence not in spec.factors
-        if self._factors_as_json:
-            self.input_field = _free_name("design", taken)
-        else:
-            self.input_field = spec.sequence if spec.sequence in spec.factors else spec.factors[0]
+        only = spec.factors[0] if len(spec.factors) == 1 else None
+        given = spec.deliverable.input_field or (
+            spec.sequence if spec.sequence in spec.factors else only
+        )
+        self._factors_as_json = given is None
+        self.input_field = given or _free_name("design", taken)
 
     @cached_property
     def holdout(self) -> list[dict[str, str]]:

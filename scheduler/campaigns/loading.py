@@ -8,9 +8,10 @@ from typing import Any
 
 from lab_adapters.bundled import bundled_path
 from lab_adapters.campaign_folder import CampaignFolder, card_at
-from labquota_base.errors import InputError
+from labquota_base.errors import InputError, suggest
 from labquota_base.tables import Table, read_table
 from scheduler.campaigns.campaign import Campaign
+from scheduler.campaigns.deliverable import MAX_BYTES, DeliverableSpec
 from scheduler.campaigns.designs.cleanup import without_summaries, without_units
 from scheduler.campaigns.designs.selections import Selector, controls_of, existing_file
 from scheduler.campaigns.designs.space_table import sample_of
@@ -49,6 +50,7 @@ def load_campaign(
     Raises:
         InputError: If a setting is at fault, the error has no file, and its place is the key.
     """
+    spec = _with_deliverable(spec, folder, rules)
     split_seed = split_seed_for(seed, spec.name) if spec.split_seed is None else spec.split_seed
     if spec.space is None:
         table, designs = _table_and_designs(spec, _locate(spec, folder), recorded, rules)
@@ -83,6 +85,21 @@ def resplit(campaign: Campaign, seed: int) -> Campaign:
     Its gates are not checked again: on an unlucky split every trial simply fails.
     """
     return replace(campaign, split=campaign.plan.draw(split_seed_for(seed, campaign.name)))
+
+
+def _with_deliverable(spec: CampaignSpec, folder: Path, rules: Rules) -> CampaignSpec:
+    """Add what a campaign folder says of its predictors, and check the `input_field`."""
+    keys = spec.deliverable.model_dump(exclude_unset=True)
+    if rules >= Rules.SHUFFLED and spec.space is None and (card := card_at(_locate(spec, folder))):
+        keys = CampaignFolder.open(card).predictor_settings() | keys
+    if (size := keys.get("max_bytes", 0)) > MAX_BYTES:
+        problem = f"the folder allows a predictor of {size:,} bytes, which is too many"
+        raise InputError(problem, f"Add deliverable.max_bytes = {MAX_BYTES}.", place="designs")
+    shown = [*filter(None, [spec.id]), *spec.factors]
+    if (column := keys.get("input_field")) and column not in shown:
+        problem = f"the predictor's input_field {column!r} is neither the id nor a factor"
+        raise InputError(problem, suggest(column, shown), place="deliverable.input_field")
+    return spec.model_copy(update={"deliverable": DeliverableSpec(**keys)}) if keys else spec
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ class Rules(IntEnum):
     # Rows with the same factors are one design. Order, default ids and ties say nothing of the
     # table's order. Families are counted by substitutions. A trial's link says whose it is.
     # After a failed plate, a trial gets no more readings than it first ordered.
+    # Predictors run as Autonomous Science Bench runs them, and get a folder's `input_field`.
     SHUFFLED = 2
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
+from scheduler.campaigns.deliverable import DeliverableSpec
 from scheduler.campaigns.designs.filters import Filter
 from scheduler.campaigns.designs.space_spec import Constraint, Factor
 from scheduler.campaigns.judging.gate_specs import DiscoverySpec, HitsSpec, LearningSpec, PeaksSpec
@@ -121,6 +122,8 @@ class CampaignSpec(Settings):
     """The gate that asks whether a trial found good designs."""
     learning: LearningSpec | None = None
     """The gate that asks whether a trial can rank the held-out designs."""
+    deliverable: DeliverableSpec = DeliverableSpec()
+    """What a JavaScript predictor is given, and its limits."""
     lab: dict[str, Any] | str = Field(default_factory=lambda: {"kind": "replay"})
     """The lab's settings, or the name of a `[labs.NAME]` table."""
     round_deadline: str | None = None

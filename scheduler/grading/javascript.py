@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -46,6 +47,21 @@ class Limits:
 
 DEFAULT_LIMITS = Limits()
 _PARSING_LIMITS = Limits(wall_seconds=15)  # An agent's request is waiting.
+
+
+def find_deno() -> Path:
+    """The Deno program that was installed with labquota, or else the one on `PATH`.
+
+    Raises:
+        GraderError: There is none.
+    """
+    with suppress(ImportError, FileNotFoundError):
+        from deno import find_deno_bin
+
+        return Path(find_deno_bin())
+    if found := shutil.which("deno"):
+        return Path(found)
+    raise GraderError("Predictors need Deno. Install version 2.9.4 or later, and put it on PATH.")
 
 
 def check_syntax(source: str) -> None:

@@ -11,7 +11,7 @@ from labquota_base.arrays import Ints
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.catalog import Catalog
 from scheduler.campaigns.judging.gate_specs import HitsSpec
-from scheduler.grading.deliverables import FORMAT_VERSION, JS_PREDICTOR, KINDS, MAX_BYTES
+from scheduler.grading.deliverables import FORMAT_VERSION, JS_PREDICTOR, KINDS
 
 API_VERSION = 1
 BUDGET_UNIT = "designs"
@@ -100,7 +100,7 @@ class Card(Catalog):
             "deliverable": {
                 "kind": JS_PREDICTOR,
                 "format_version": FORMAT_VERSION,
-                "max_bytes": MAX_BYTES,
+                "max_bytes": spec.deliverable.max_bytes,
                 "input_field": self.input_field,
                 "description": (
                     f"JavaScript that defines predict(design). It gets the column "

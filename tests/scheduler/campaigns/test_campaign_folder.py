@@ -6,6 +6,7 @@ import pytest
 
 from labquota import load_study, run_study
 from labquota_base.errors import InputError
+from scheduler.campaigns.catalog import Catalog
 from tests.small_study import study_text
 
 IDS = [f"{number:03}" for number in range(20)]
@@ -69,3 +70,45 @@ def test_a_damaged_folder_is_explained(study, name, content, message):
     (study.parent / "task" / name).write_text(content)
     with pytest.raises(InputError, match=message):
         load_study(study)
+
+
+def with_predictor(study, keys="", **deliverable):
+    card = CARD | {"deliverable": {"kind": "js-predictor", **deliverable}}
+    (study.parent / "task" / "campaign.json").write_text(json.dumps(card))
+    study.write_text(study.read_text().replace('"task"', f'"task"\nholdout = 4\n{keys}'))
+    return load_study(study).campaigns[0]
+
+
+def test_a_predictor_is_given_the_folders_input_field(study):
+    campaign = with_predictor(study, input_field="dose", max_bytes=999)
+    inputs = Catalog(campaign).inputs
+    assert len(inputs) == 4
+    assert inputs == {design: str(int(design)) for design in inputs}
+    assert campaign.spec.deliverable.max_bytes == 999
+
+
+def test_the_study_file_overrules_the_folders_input_field(study):
+    keys = 'deliverable = { input_field = "well" }'
+    campaign = with_predictor(study, keys, input_field="dose", max_bytes=999)
+    assert (Catalog(campaign).input_field, campaign.spec.deliverable.max_bytes) == ("well", 999)
+
+
+def test_a_study_of_the_first_rules_keeps_its_input_and_its_identity(study):
+    study.write_text("rules = 1\n" + study.read_text())
+    campaign = with_predictor(study, input_field="dose", max_bytes=999)
+    (study.parent / "task" / "campaign.json").write_text(json.dumps(CARD))
+    assert Catalog(campaign).input_field == "design"
+    assert campaign.identity == load_study(study).campaigns[0].identity
+
+
+@pytest.mark.parametrize(
+    ("deliverable", "message"),
+    [
+        ({"input_field": "loss"}, "'loss' is neither the id nor a factor"),
+        ({"max_bytes": 2**23}, "Add deliverable.max_bytes = 4194304"),
+        ({"max_bytes": 0}, "campaign.json, deliverable.max_bytes"),
+    ],
+)
+def test_a_contract_that_cannot_be_honoured_is_refused(study, deliverable, message):
+    with pytest.raises(InputError, match=message):
+        with_predictor(study, **deliverable)
