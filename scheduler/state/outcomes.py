@@ -61,7 +61,7 @@ def correct_reading(state: StudyState, event: ev.ReadingCorrected, at: datetime)
     for trial, order in readers:
         assert order.results is not None
         trial.retracted += (event.design in order.results) - bool(reading.values)
-        order.results = order.results | {event.design: reading}
+        order.results[event.design] = reading
         if not reading.values:
             del order.results[event.design]
 

@@ -76,7 +76,7 @@ def place_order(state: StudyState, event: ev.OrderPlaced, at: datetime) -> None:
     campaign = state.campaign(event.campaign)
     if campaign.round is None:
         raise OrderRefusedError(f"{event.campaign} has no open round.")
-    campaign.round.place(state.agent_number(event.agent), event.designs)
+    campaign.round.place(state.agent_number(event.agent), event.designs, state.keeps_orders)
     campaign.ordered += len(event.designs)
 
 
@@ -226,6 +226,8 @@ def _begin_task(state: StudyState, campaign: CampaignState, at: datetime) -> Non
         opened = state.clocks[campaign.number].opened
         place = campaign.name, task.key, task.wave, opened
         state.jobs[task.key] = LabJob(*place, task.designs, at, current.purpose)
+    elif not state.keeps_orders:
+        current.released = isinstance(task, Release)
     elif isinstance(task, CollectOrders):
         campaign.due = start + campaign.time_limits.orders
         for agent in task.quotas:

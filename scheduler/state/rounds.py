@@ -99,10 +99,15 @@ class OpenRound:
                 del results[design]
         return results
 
-    def place(self, agent: int, designs: tuple[str, ...]) -> None:
+    def place(self, agent: int, designs: tuple[str, ...], keep: bool = True) -> None:
         """Accept an order, or refuse it and change nothing."""
         self.check(agent, designs)
-        self._end_turn(agent).place(Order(self._collect.round, designs))
+        trial = self._trials[agent]
+        trial.designs.update(designs)
+        if trial.missing:
+            trial.missing = {d: lost_in for d, lost_in in trial.missing.items() if d not in designs}
+        if keep:
+            self._end_turn(agent).place(Order(self._collect.round, designs))
         self._fresh_orders[agent] = designs
         self.orders[agent] = self.orders.get(agent, ()) + designs
 

@@ -31,6 +31,8 @@ class StudyState:
     Args:
         policy: Replaces the policy that the first event names.
         time_limits: By campaign. The ledger does not hold them, and only deadlines need them.
+        keeps_orders: Whether each trial keeps its orders and results. A banked simulation never
+            asks for them, and is a third faster without.
 
     Attributes:
         resting: The policy's reasons, for each campaign on which it started no wave. Such a
@@ -48,7 +50,9 @@ class StudyState:
         started: ev.StudyStarted,
         policy: Policy | None = None,
         time_limits: Mapping[str, TimeLimits] | None = None,
+        keeps_orders: bool = True,
     ) -> None:
+        self.keeps_orders = keeps_orders
         self.started, self.rules = started, rules_of(started)
         self.plan = plan = started.plan
         name, options = plan.settings.policy, plan.settings.options

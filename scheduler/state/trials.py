@@ -119,9 +119,6 @@ class Trial:
 
     def place(self, order: Order) -> None:
         """Add an order. One that was queued keeps its place among the jobs."""
-        self.designs.update(order.designs)
-        if self.missing:
-            self.missing = {d: lost for d, lost in self.missing.items() if d not in order.designs}
         if self.queued is None:
             self.submitted.append(order)
         self.orders.append(self.queued or order)
@@ -129,14 +126,11 @@ class Trial:
 
     def show(self, round_number: int, results: dict[str, Reading]) -> None:
         """Answer a round's orders. Another trial's replacement may have filled an earlier gap."""
-        orders = [order for order in self.orders[-2:] if order.round == round_number]
-        if len(orders) == 1 and orders[0].results is None:
-            orders[0].results = results  # Shared with `Told`, so a correction makes a copy.
-            return
         unshown = dict(results)
-        for order in reversed(orders):
-            answers = {d: unshown.pop(d) for d in order.designs if d in unshown}
-            order.results = answers | (order.results or {})
+        for order in reversed(self.orders):
+            if order.round == round_number:
+                answers = {d: unshown.pop(d) for d in order.designs if d in unshown}
+                order.results = answers | (order.results or {})
 
     def readings(self, last_round: int) -> dict[str, Reading]:
         """Its usable readings up to a round, as corrected."""

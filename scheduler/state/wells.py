@@ -1,8 +1,7 @@
 """Decides which ordered designs need a well, and keeps their readings."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain, filterfalse, islice
-from operator import attrgetter
+from itertools import chain, filterfalse
 
 from lab_adapters.lab import Reading
 from scheduler.engine.plan import Sharing
@@ -15,7 +14,7 @@ Wanted = dict[int, list[str]]  # Designs to measure, by the agent that they are 
 
 def usable_wells(readings: Sequence[Reading]) -> int:
     """How many of these wells gave values."""
-    return len(list(filter(attrgetter("values"), readings)))
+    return len([None for reading in readings if reading.values])
 
 
 class Wells:
@@ -54,12 +53,19 @@ class Wells:
 
     def store(self, wanted: Wanted, readings: Sequence[Reading]) -> Wanted:
         """Keep a job's usable readings, and return the wells that failed."""
-        remaining, all_usable = iter(readings), usable_wells(readings) == len(readings)
+        remaining, all_usable = iter(readings), 0 < usable_wells(readings) == len(readings)
         failed = {}
         for owner, designs in wanted.items():
-            wells = zip(designs, islice(remaining, len(designs)), strict=False)
-            usable = dict(wells if all_usable else (well for well in wells if well[1].values))
-            self._readings.setdefault(owner, {}).update(usable)
+            # `zip` asks `designs` first, so it takes no reading beyond this owner's.
+            wells, kept = (
+                zip(designs, remaining, strict=False),
+                self._readings.setdefault(owner, {}),
+            )
+            if all_usable:
+                kept.update(wells)
+                continue
+            usable = {design: reading for design, reading in wells if reading.values}
+            kept.update(usable)
             if len(usable) < len(designs):
                 failed[owner] = [design for design in designs if design not in usable]
         return failed

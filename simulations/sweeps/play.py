@@ -12,6 +12,7 @@ from scheduler.engine.policy import Policy
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
 from simulations.oracle import Oracle
+from simulations.sources.lockstep import Scripted
 from simulations.sources.source import Draw, StudySource
 from simulations.sweeps.arms import Arm
 
@@ -113,7 +114,10 @@ class _SimulatedStudy:
             policy.truth = draw.truth
         self._draw = draw
         self._regrets = draw.truth.max() - draw.truth
-        self._state = StudyState(ev.StudyStarted(arm.adjust(draw.plan), policy.version), policy)
+        started = ev.StudyStarted(arm.adjust(draw.plan), policy.version)
+        self._performer = draw.performer(started.plan)
+        is_banked = isinstance(self._performer, Scripted)
+        self._state = StudyState(started, policy, keeps_orders=not is_banked)
         self._rounds = self._updates = 0
         self.checkpoints: list[tuple[float, float, float, float]] = []
 
@@ -122,7 +126,7 @@ class _SimulatedStudy:
         in_round: dict[str, set[str]] = {name: set() for name in state.plan.campaign_names}
         in_study: dict[str, set[str]] = {name: set() for name in in_round}
         by_round = 0
-        for event in self._draw.performer(state.plan).drive(state, self._pick):
+        for event in self._performer.drive(state, self._pick):
             if type(event) is ev.OrderPlaced:
                 in_round[event.campaign].update(event.designs)
             elif type(event) is ev.OrdersClosed:
