@@ -62,6 +62,8 @@ def next_event(state: StudyState, setup: Setup, now: datetime) -> ev.Event | Non
                     return ev.OrderPlaced(campaign.name, trial.key.agent, trial.queued.designs)
             if _may_close_orders(state, setup, campaign, now):
                 return ev.OrdersClosed(campaign.name)
+        elif confirmations := _confirmations(state, setup, campaign):
+            return confirmations
     jobs = {name: job for name in state.plan.campaign_names if (job := state.job(name))}
     at_lab = [name for name, job in jobs.items() if job.sent_at]
     waiting = [
@@ -120,10 +122,29 @@ def _may_close_orders(
         not _is_late(state, campaign.name, now) or _awaits_builtin(state, setup, campaign)
     ):
         return False
+    return not _must_wait_its_turn(state, setup, campaign)
+
+
+def _confirmations(
+    state: StudyState, setup: Setup, campaign: CampaignState
+) -> ev.WellsOrdered | None:
+    """Fresh wells for the best design of each finished trial, as far as the budget kept room."""
+    current, rule = campaign.round, setup.campaigns[campaign.name].score
+    if not (current and rule and current.confirmations and isinstance(current.task, Release)):
+        return None
+    if state.stopping or _must_wait_its_turn(state, setup, campaign):
+        return None
+    trials = (campaign.trials[agent] for agent in current.task.finishing)
+    best = dict.fromkeys(rule.to_confirm(trial.readings(trial.funded)) for trial in trials)
+    designs = tuple(filter(None, best)) * rule.confirm
+    return ev.WellsOrdered(campaign.name, "confirm", designs[: current.confirmations])
+
+
+def _must_wait_its_turn(state: StudyState, setup: Setup, campaign: CampaignState) -> bool:
     # On a tight budget, the order in which labs answer could decide who gets a retry.
     attempts = 2 * (state.plan.settings.retries + 1)
     price = sum(shape.capacity * shape.cost for shape in state.plan.campaigns)
-    return not (state.budget_left < attempts * price and _is_behind(state, setup, campaign))
+    return state.budget_left < attempts * price and _is_behind(state, setup, campaign)
 
 
 def _is_late(state: StudyState, campaign: str, now: datetime) -> bool:

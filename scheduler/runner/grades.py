@@ -44,7 +44,10 @@ class Grader:
         """A trial's scores up to a round, with its outcome if that ended a full budget."""
         campaign = self._setup.campaigns[trial.key.campaign]
         if campaign.score:
-            return score_trial(campaign.score, trial, last_round, campaign.rounds, fault)
+            best = campaign.score.to_confirm(trial.readings(last_round))
+            fresh = state.own_readings(campaign.name, trial.key.wave, "confirm") if best else []
+            confirmed = [reading for design, reading in fresh if design == best]
+            return score_trial(campaign.score, trial, last_round, campaign.rounds, fault, confirmed)
         shown = trial.readings(last_round)
         readings = usable(campaign, shown)
         scores = progress_of(campaign, readings, fault or trial.note)

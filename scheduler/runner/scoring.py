@@ -118,7 +118,7 @@ def score_trial(
         rounds: How many rounds the campaign has.
         fault: What went wrong with the agent, for the note.
         confirmed: Fresh readings of the design that `rule.to_confirm` names. Without a usable
-            one, the trial's own best reading stands.
+            one, the trial's own best reading flatters it, and is only an interim score.
     """
     orders = [order for order in trial.orders if order.round <= last_round and order.results]
     wells = [(order.round, well) for order in orders for well in (order.results or {}).values()]
@@ -132,7 +132,9 @@ def score_trial(
     if len(fresh):
         score = float(fresh.mean().clip(0, 1))
     final = trial.ruling is None
-    if trial.lost > MOST_LOST * trial.offered and score < 1:
+    if rule.confirm and len(points) and not len(fresh):
+        final, note = False, "No final score: its best design has no confirming reading."
+    elif trial.lost > MOST_LOST * trial.offered and score < 1:
         final, note = False, f"No final score: the lab lost {trial.lost} of its wells."
     elif trial.lost and len(points) and score < 1:
         credit = min(trial.lost * _worth_of_a_well(rule, points, when, rounds), 1 - score)

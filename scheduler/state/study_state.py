@@ -194,6 +194,13 @@ class StudyState:
             if order.results and order.results.get(design) is reading
         ]
 
+    def resting_on(self, job: LabJob, well: int) -> list[Trial]:
+        """The trials whose scores may depend on a well."""
+        if job.purpose == "confirm":
+            in_wave = (t for key, t in self.trials.items() if key[1:] == (job.campaign, job.wave))
+            return [t for t in in_wave if t.finished and job.designs[well] in t.designs]
+        return list(dict.fromkeys(trial for trial, _ in self.readers(job, well)))
+
     def own_readings(
         self, campaign: str, wave: int, purpose: ev.Purpose
     ) -> list[tuple[str, Reading]]:

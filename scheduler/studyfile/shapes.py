@@ -17,5 +17,6 @@ def shape_of(campaign: Campaign, sharing: Sharing) -> CampaignShape:
         replicates=campaign.replicates,
         prepared=campaign.preparation.wells,
         controls=campaign.controls,
+        confirmations=campaign.score.confirm if campaign.score else 0,
         scored=campaign.score is not None,
     )

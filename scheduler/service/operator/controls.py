@@ -55,8 +55,7 @@ class Controls:
                 event = self._event(action, writer)
                 reply: dict[str, Any] = {"sequence": writer.record(event)}
                 if isinstance(event, ev.ReadingCorrected):
-                    readers = writer.state.readers(writer.state.jobs[event.key], event.well)
-                    for trial in dict.fromkeys(trial for trial, _ in readers):
+                    for trial in writer.state.resting_on(writer.state.jobs[event.key], event.well):
                         self._grader.regrade(writer, trial)
                 settled = writer.state.jobs[event.key] if isinstance(event, ev.JobSettled) else None
         except TransitionError as refusal:
