@@ -88,7 +88,16 @@ class Client:
                 return designs
 
     def seed(self) -> list[Document]:
-        """The designs that were measured before the trial, with their readings."""
+        """The designs that were measured before the trial, with their readings.
+
+        Under fresh starts, this waits until the lab has measured them.
+        """
+        try:
+            return list(self._get("/v1/seed?wait=0")["designs"])
+        except RefusedError as refusal:
+            if refusal.status != 409:
+                raise
+        self.wait()
         return list(self._get("/v1/seed")["designs"])
 
     def holdout(self) -> list[dict[str, str]]:

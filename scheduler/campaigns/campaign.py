@@ -274,12 +274,38 @@ class Campaign:
         rules = [self.rounds, self.batch, spec.direction, self.readouts, discovery, learning]
         if deliverable := spec.deliverable.model_dump(exclude_defaults=True):
             rules.append(deliverable)
+        if spec.fresh_seeds:
+            rules.append({"fresh_seeds": spec.fresh_seeds})
         data = [table, self.seed_rows.tolist(), self.holdout.tolist()]
         return hashlib.sha256(json.dumps([rules, data], sort_keys=True).encode()).hexdigest()
 
     def brief(self) -> Brief:
         """All that an agent may know at the start of a trial."""
         return self._brief
+
+    def draw_start(self, rng: np.random.Generator) -> Ints:
+        """The rows of some fresh seed designs."""
+        return self.plan.draw_start(self.pool, self.spec.fresh_seeds, rng)
+
+    def started(self, rows: Ints, readings: Mapping[str, Reading] | None = None) -> "Campaign":
+        """The campaign as one wave's trials see it, with those rows as its seed designs.
+
+        Args:
+            readings: What a lab gave for them. By default they have the table's values.
+        """
+        designs, measured = self.designs, rows
+        if readings is not None:
+            measured = np.sort(np.array([self.rows[design] for design in readings], dtype=np.int64))
+            values = self.values.copy()
+            for design, reading in readings.items():
+                values[self.rows[design]] = [reading.values[name] for name in self.readouts]
+            designs = replace(designs, values=values)
+        pool, lost = np.setdiff1d(self.pool, rows), np.setdiff1d(rows, measured)
+        started = replace(self, designs=designs, split=Split(measured, pool, self.holdout, lost))
+        # Every wave is judged alike, so its gates and score are those of the whole campaign.
+        judged_by = ("score", "learning") if self.score else ("score", "discovery", "learning")
+        vars(started).update({name: getattr(self, name) for name in judged_by})
+        return started
 
     def with_needs(
         self,

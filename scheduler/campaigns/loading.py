@@ -65,7 +65,12 @@ def load_campaign(
     else:
         designs, plan, chosen = sample_of(spec, folder, rules)
         controls = controls_of(designs, chosen, split_seed)
+    if spec.fresh_seeds:
+        plan = replace(plan, seed_designs=0)  # Each wave draws its own from the pool.
     campaign = Campaign(spec, designs, plan, plan.draw(split_seed), controls)
+    if spec.fresh_seeds >= len(campaign.pool):
+        problem = f"The seed designs leave none of the {len(campaign.pool):,} designs to order"
+        raise InputError(problem, "Make `seed_designs` smaller.", place="seed_designs")
     campaign = prepare(campaign) if prepare else campaign
     check_gradable(campaign)
     return campaign

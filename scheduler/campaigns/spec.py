@@ -110,6 +110,8 @@ class CampaignSpec(Settings):
     """The cost of one measurement, relative to other campaigns."""
     seed_designs: Selection | None = None
     """The designs whose readings every trial starts with."""
+    starts: Literal["fixed", "fresh"] = "fixed"
+    """With `"fresh"`, each wave measures new seed designs, which all of its trials start with."""
     holdout: Selection | None = None
     """The designs that agents must rank, and cannot order."""
     controls: Controls | None = None
@@ -133,6 +135,12 @@ class CampaignSpec(Settings):
     def sign(self) -> float:
         """What to multiply the objective by so that higher is better."""
         return 1.0 if self.direction == "max" else -1.0
+
+    @property
+    def fresh_seeds(self) -> int:
+        """How many seed designs each wave draws for itself."""
+        count = self.seed_designs
+        return count if self.starts == "fresh" and isinstance(count, int) else 0
 
     @property
     def limits(self) -> dict[str, Bounds]:
@@ -259,6 +267,10 @@ class CampaignSpec(Settings):
     @model_validator(mode="after")
     def _gates_fit_the_campaign(self) -> Self:
         rule = self.discovery
+        if self.starts == "fresh" and not isinstance(self.seed_designs, int):
+            raise ValueError(
+                "fresh starts are drawn at random: give a count, as in seed_designs = 8"
+            )
         if self.learning is not None and self.holdout is None:
             raise ValueError("a learning gate is graded on held-out designs: add holdout = 0.4")
         if isinstance(rule, PeaksSpec) and self.sign * rule.summit < self.sign * rule.level:

@@ -39,6 +39,7 @@ class Turn(NamedTuple):
     key: TrialKey
     builtin: str
     plan: Plan
+    campaign: Campaign
     steps: Sequence[Asked | Told]
 
 
@@ -49,11 +50,11 @@ class _Player:
         note: What went wrong in its last step, if anything did.
     """
 
-    def __init__(self, agent: Agent, campaign: Campaign, turn: Turn) -> None:
+    def __init__(self, agent: Agent, turn: Turn) -> None:
         self.key, self.note = turn.key, ""
         self.steps: list[Asked | Told] = []
         self.designs: tuple[str, ...] = ()
-        self._agent, self._campaign, self._plan = agent, campaign, turn.plan
+        self._agent, self._campaign, self._plan = agent, turn.campaign, turn.plan
         self._attempt: Attempt | None = None
 
     def take(self, step: Asked | Told) -> None:
@@ -102,7 +103,10 @@ class BuiltinAgents:
     def turn(self, state: StudyState, trial: Trial, *more: Asked) -> Turn | None:
         """A trial's steps so far and some more, if its agent is built in."""
         builtin = self._store.setup.agent(state, trial.key.agent).builtin
-        return Turn(trial.key, builtin, state.plan, [*trial.steps, *more]) if builtin else None
+        if not builtin:
+            return None
+        campaign = self._store.setup.as_seen(state, trial.key)
+        return Turn(trial.key, builtin, state.plan, campaign, [*trial.steps, *more])
 
     def order(self, campaign: str) -> None:
         """Give each built-in agent that a campaign waits for its turn."""
@@ -143,8 +147,7 @@ class BuiltinAgents:
     def _played(self, turn: Turn) -> _Player:
         player = self._players.get(turn.key[:2])
         if not player or player.key != turn.key or player.steps != turn.steps[: len(player.steps)]:
-            campaign = self._store.setup.campaigns[turn.key.campaign]
-            player = _Player(self._agent_named(turn.builtin), campaign, turn)
+            player = _Player(self._agent_named(turn.builtin), turn)
             self._players[turn.key[:2]] = player
         for step in turn.steps[len(player.steps) :]:
             player.take(step)

@@ -8,7 +8,7 @@ from scheduler.runner.setup import Setup
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState
 from scheduler.state.study_state import StudyState
-from scheduler.state.tasks import CollectOrders, Release
+from scheduler.state.tasks import CollectOrders, DrawSeeds, Release
 from scheduler.state.trials import Trial, TrialKey
 
 
@@ -62,6 +62,11 @@ def next_event(state: StudyState, setup: Setup, now: datetime) -> ev.Event | Non
                     return ev.OrderPlaced(campaign.name, trial.key.agent, trial.queued.designs)
             if _may_close_orders(state, setup, campaign, now):
                 return ev.OrdersClosed(campaign.name)
+        elif isinstance(campaign.task, DrawSeeds):
+            if not _must_wait_its_turn(state, setup, campaign):
+                ids = setup.campaigns[campaign.name].ids
+                rows = setup.seed_rows(state, campaign.name, campaign.task.wave).tolist()
+                return ev.WellsOrdered(campaign.name, "seed", tuple(ids[row] for row in rows))
         elif confirmations := _confirmations(state, setup, campaign):
             return confirmations
     jobs = {name: job for name in state.plan.campaign_names if (job := state.job(name))}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Self
 
+from labquota_base.arrays import Ints
 from scheduler.campaigns.campaign import Campaign
 from scheduler.state.study_state import StudyState
 from scheduler.state.trials import LabJob, TrialKey
@@ -28,6 +29,7 @@ class Setup:
     lockstep: bool = True
     service: ServiceSettings = field(default_factory=ServiceSettings)
     robots: Mapping[str, tuple[object, int]] = field(default_factory=dict)
+    _waves: dict[tuple[str, int, bool], Campaign] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, study: Study) -> Self:
@@ -49,6 +51,23 @@ class Setup:
     def is_verified_outside(self, state: StudyState, key: TrialKey) -> bool:
         """Whether a trial's outcome is posted. A built-in agent delivers nothing to verify."""
         return key.campaign in self.service.verifiers and not self.is_builtin(state, key)
+
+    def seed_rows(self, state: StudyState, campaign: str, wave: int) -> Ints:
+        """A wave's fresh seed designs. They follow from the study's seed."""
+        return self.campaigns[campaign].draw_start(state.plan.rng("start", campaign, wave))
+
+    def as_seen(self, state: StudyState, key: TrialKey) -> Campaign:
+        """A campaign with the seed designs and the pool of a trial's wave."""
+        campaign, seeds = self.campaigns[key.campaign], state.campaign(key.campaign).seeds
+        if not campaign.spec.fresh_seeds:
+            return campaign
+        known = key.campaign, key.wave, key.wave in seeds
+        if known not in self._waves:
+            if len(self._waves) > 4 * len(self.campaigns):
+                self._waves.clear()
+            rows = self.seed_rows(state, key.campaign, key.wave)
+            self._waves[known] = campaign.started(rows, seeds.get(key.wave, {}))
+        return self._waves[known]
 
     def needs_deliverable(self, campaign: str) -> bool:
         """Whether a full-budget trial must deliver a predictor."""

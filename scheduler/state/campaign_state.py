@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple, TypeVar
 
+from lab_adapters.lab import Reading
 from scheduler.engine.plan import CampaignShape
 from scheduler.state.errors import TransitionError
 from scheduler.state.rounds import OpenRound
@@ -27,6 +28,7 @@ class CampaignState:
 
     Attributes:
         number: Its place in the plan.
+        seeds: By wave, the readings of its fresh seed designs, as its trials were given them.
         due: When it stops waiting for agents, if the study is not paused meanwhile.
         lost_job: The lab's latest job, if that gave no reading at all.
         ordered: Designs that agents ordered, replacements included.
@@ -41,6 +43,7 @@ class CampaignState:
     time_limits: TimeLimits
     round: OpenRound | None = None
     trials: dict[int, Trial] = field(default_factory=dict)
+    seeds: dict[int, dict[str, Reading]] = field(default_factory=dict)
     due: datetime | None = None
     lost_job: LabJob | None = None
     ordered: int = 0

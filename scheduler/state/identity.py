@@ -46,7 +46,7 @@ def start_of(study: Study, agent_versions: Mapping[str, str]) -> StudyStarted:
             "designs": campaign.spec.designs,
             "data": campaign.designs.data_hash,
             "fingerprint": campaign.identity,
-            "gates": None
+            "gates": {}
             if campaign.score
             else {
                 "discovery": campaign.discovery.need,

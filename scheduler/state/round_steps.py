@@ -230,6 +230,8 @@ def _begin_task(state: StudyState, campaign: CampaignState, at: datetime) -> Non
         current.released = isinstance(task, Release)
     elif isinstance(task, CollectOrders):
         campaign.due = start + campaign.time_limits.orders
+        if campaign.shape.fresh_seeds and task.wave not in campaign.seeds:
+            campaign.seeds[task.wave] = dict(state.own_readings(campaign.name, task.wave, "seed"))
         for agent in task.quotas:
             trial = campaign.trials[agent]
             state.trials[trial.key] = trial  # Only now may its agent be started.

@@ -17,6 +17,7 @@ def shape_of(campaign: Campaign, sharing: Sharing) -> CampaignShape:
         replicates=campaign.replicates,
         prepared=campaign.preparation.wells,
         controls=campaign.controls,
+        fresh_seeds=campaign.spec.fresh_seeds,
         confirmations=campaign.score.confirm if campaign.score else 0,
         scored=campaign.score is not None,
     )

@@ -49,6 +49,13 @@ def run_rng(campaign: Campaign, agent_name: str, run: int) -> np.random.Generato
     return np.random.default_rng(int(digest(campaign.fingerprint, agent_name, _SEED, run), 16))
 
 
+def run_start(campaign: Campaign, run: int) -> Campaign:
+    """The campaign as a run sees it. Under fresh starts, every agent's nth run has the same."""
+    if not campaign.spec.fresh_seeds:
+        return campaign
+    return campaign.started(campaign.draw_start(run_rng(campaign, "", run)))
+
+
 def bank_path(campaign: Campaign, agent_name: str) -> Path:
     """The cache file of these runs. Its name is a hash of everything that affects them."""
     key = digest(FORMAT_VERSION, campaign.fingerprint, agent_name, agent_key(agent_name), _SEED)
@@ -96,7 +103,7 @@ def _fill(path: Path, campaign: Campaign, agent_name: str, runs: int) -> tuple[I
         new_orders = np.full((len(numbers), campaign.rounds, campaign.batch), NO_ORDER)
         for slots, number in zip(new_orders, numbers, strict=True):
             rng = run_rng(campaign, agent_name, number)
-            run = run_trial(campaign, agent, full_quotas(campaign), rng)
+            run = run_trial(run_start(campaign, number), agent, full_quotas(campaign), rng)
             for round_slots, rows in zip(slots, run.orders, strict=True):
                 round_slots[: len(rows)] = rows
             learning = np.append(learning, run.learning)

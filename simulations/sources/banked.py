@@ -78,7 +78,10 @@ class BankedPerformer(Scripted):
         if trial and trial[0] == task.wave:
             _, run, taken = trial
         else:
-            number = self._drawn_runs[agent][task.campaign].pop()
+            if self._plan.campaigns[task.campaign].fresh_seeds:
+                number = self._drawn_runs[0][task.campaign][-task.wave]  # A wave shares its start.
+            else:
+                number = self._drawn_runs[agent][task.campaign].pop()
             run, taken = self._runs[agent][task.campaign].get(number), 0
         designs = run.designs[taken : taken + task.quotas[agent]]
         self._trials[task.campaign, agent] = task.wave, run, taken + len(designs)

@@ -42,9 +42,9 @@ class Scripted(ABC):
     def release(self, task: Release, state: StudyState) -> dict[str, ev.Progress]:
         """The scores of a round's trials."""
 
-    def seeds(self, task: DrawSeeds) -> tuple[str, ...]:
-        """A wave's fresh seed designs."""
-        return ()
+    def seeds(self, task: DrawSeeds, wells: int) -> tuple[str, ...]:
+        """A wave's fresh seed designs. Only their number matters here."""
+        return ("a seed design",) * wells
 
     def confirmations(self, task: Release, wells: int) -> tuple[str, ...]:
         """The wells that confirm a round's finished trials. Only their number matters here."""
@@ -79,7 +79,7 @@ class Scripted(ABC):
             elif isinstance(task, Measure):
                 event = self.measure(task, name)
             elif isinstance(task, DrawSeeds):
-                event = ev.WellsOrdered(name, "seed", self.seeds(task))
+                event = ev.WellsOrdered(name, "seed", self.seeds(task, open_round.claim))
             elif open_round.confirmations:
                 event = ev.WellsOrdered(
                     name, "confirm", self.confirmations(task, open_round.confirmations)

@@ -39,6 +39,8 @@ def run_trial(
     """Run an agent from a fresh start, with a quota for each round, and score it."""
     if len(quotas) > campaign.rounds or not all(0 <= quota <= campaign.batch for quota in quotas):
         raise ValueError(f"{campaign.name} cannot have the quotas {list(quotas)}")
+    if campaign.spec.fresh_seeds and not len(campaign.seed_rows):
+        campaign = campaign.started(campaign.draw_start(rng))
     attempt = agent.start(campaign.brief(), rng)
     orderable = campaign.split.orderable()
     orders = []

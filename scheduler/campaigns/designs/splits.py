@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,15 +15,21 @@ Part = Ints | int | float
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Rows in ascending order. Each design is in exactly one part."""
+    """Rows in ascending order. Each design is in exactly one part.
+
+    Attributes:
+        unmeasured: A wave's fresh seed designs that have no reading, or none yet.
+    """
 
     seed_rows: Ints
     pool: Ints
     holdout: Ints
+    unmeasured: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
 
     def orderable(self) -> Bools:
         """Whether each design is in the pool."""
-        in_pool = np.zeros(len(self.seed_rows) + len(self.pool) + len(self.holdout), dtype=np.bool_)
+        parts = self.seed_rows, self.pool, self.holdout, self.unmeasured
+        in_pool = np.zeros(sum(map(len, parts)), dtype=np.bool_)
         in_pool[self.pool] = True
         return in_pool
 
@@ -68,6 +74,13 @@ class SplitPlan:
         for array in (split.seed_rows, split.pool, split.holdout):
             array.flags.writeable = False
         return split
+
+    def draw_start(self, pool: Ints, count: int, rng: np.random.Generator) -> Ints:
+        """A wave's fresh seed designs."""
+        rows = rng.permutation(pool)
+        if self.features is not None:
+            rows = rows[_spread_first(self.features[rows], count)]
+        return np.sort(rows[:count])
 
 
 def _spread_first(points: Floats, count: int) -> Ints:

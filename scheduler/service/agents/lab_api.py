@@ -2,7 +2,9 @@
 
 from datetime import UTC, datetime
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from scheduler.campaigns.campaign import Campaign
 from scheduler.grading import deliverables
 from scheduler.runner.live import LiveStudy, Writer
 from scheduler.service.access.keys import Keyring
@@ -33,10 +35,36 @@ class LabApi:
     def __init__(self, live: LiveStudy, keyring: Keyring) -> None:
         self._live = live
         self._keyring = keyring
+        self._wave_cards: WeakKeyDictionary[Campaign, Card] = WeakKeyDictionary()
         self.cards = {
             name: Card(campaign, live.setup.needs_deliverable(name))
             for name, campaign in live.campaigns.items()
         }
+
+    def card_of(self, key: TrialKey) -> Card:
+        """The card of a trial's wave. Under fresh starts, each wave has its own catalog."""
+        with self._live.reading() as state:
+            return self._card_of(state, key)
+
+    def seed(self, key: TrialKey) -> list[dict[str, str]]:
+        """The designs that a trial starts with, and their readings."""
+        with self._live.reading() as state:
+            campaign = state.campaign(key.campaign)
+            if campaign.shape.fresh_seeds and key.wave not in campaign.seeds:
+                if (standing := self.standing(state, key)).state in OVER:
+                    raise RefusedError(409, standing.message)
+                message = "The seed designs are measured when this trial's wave starts. Ask again."
+                raise TooEarlyError(409, message)
+            card = self._card_of(state, key)
+        return card.seed
+
+    def _card_of(self, state: StudyState, key: TrialKey) -> Card:
+        seen, card = self._live.setup.as_seen(state, key), self.cards[key.campaign]
+        if seen is self._live.campaigns[key.campaign]:
+            return card
+        if seen not in self._wave_cards:
+            self._wave_cards[seen] = Card(seen, card.needs_deliverable)
+        return self._wave_cards[seen]
 
     def standing(
         self, state: StudyState, key: TrialKey, now: datetime | None = None
@@ -47,7 +75,7 @@ class LabApi:
     def card(self, key: TrialKey) -> Reply:
         with self._live.reading() as state:
             quotas = announced_quotas(state, key)
-        return self.cards[key.campaign].document(quotas)
+        return self.card_of(key).document(quotas)
 
     def status(self, key: TrialKey) -> Reply:
         campaign = self._live.campaigns[key.campaign]
@@ -99,7 +127,7 @@ class LabApi:
             if not (self._may_queue(state, key) if ahead else standing.state == "order"):
                 refusal = TooEarlyError if ahead and not state.paused else RefusedError
                 raise refusal(409, _why_no_order(state, key, standing))
-            pool = self.cards[key.campaign].pool
+            pool = self._card_of(state, key).pool
             if (stranger := next((d for d in designs if d not in pool), None)) is not None:
                 raise RefusedError(400, f"The design {quoted(stranger)} is not in the catalog.")
             kind = ev.OrderQueued if ahead else ev.OrderPlaced

@@ -1,7 +1,9 @@
 """Lab API v1 over HTTP. Every route answers for the trial whose secret came with the request."""
 
 import time
-from typing import Annotated, Any
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import JSONResponse
@@ -18,6 +20,8 @@ LONGEST_WAIT_SECONDS = 55.0  # The agents' client gives up after 60.
 EARLY_ORDER_SECONDS = 50.0
 
 Seconds = Annotated[float, Query(ge=0, allow_inf_nan=False)]
+
+Answer = TypeVar("Answer")
 
 
 class Batch(BaseModel):
@@ -52,22 +56,26 @@ def agent_routes(service: Service, long_polls: LongPolls) -> APIRouter:
     """The routes under a trial's link, which also work at the root with a bearer secret."""
     router, lab_api = APIRouter(prefix="/v1", tags=["agents"]), service.lab_api
 
+    async def in_time(wait: float, ask: Callable[[], Answer]) -> Answer:
+        """Hold a request that comes too early, such as an order straight after the last results."""
+        until = time.monotonic() + min(wait, EARLY_ORDER_SECONDS)
+        while True:
+            turns = service.live.turns
+            try:
+                return await run_in_threadpool(ask)
+            except TooEarlyError:
+                if (left := until - time.monotonic()) <= 0 or long_polls.silenced:
+                    raise
+            await long_polls.wait(turns, left)
+
     @router.post("/experiments")
     async def order(
         request: Request, batch: Batch, wait: Seconds = EARLY_ORDER_SECONDS
     ) -> Response:
         """Order designs. Sending the latest accepted batch again returns its job."""
-        key, designs = _trial(request), tuple(batch.designs)
-        until = time.monotonic() + min(wait, EARLY_ORDER_SECONDS)
-        while True:
-            turns = service.live.turns
-            try:
-                return ok(**await run_in_threadpool(lab_api.order, key, designs))
-            except TooEarlyError:
-                # An agent of plain Lab API v1 orders the next stage as soon as it has results.
-                if (left := until - time.monotonic()) <= 0 or long_polls.silenced:
-                    raise
-            await long_polls.wait(turns, left)
+        return ok(
+            **await in_time(wait, partial(lab_api.order, _trial(request), tuple(batch.designs)))
+        )
 
     @router.get("/status")
     def status(request: Request) -> Response:
@@ -106,15 +114,15 @@ def agent_routes(service: Service, long_polls: LongPolls) -> APIRouter:
         rounds = service.live.campaigns[name].rounds
         if not 1 <= stage <= rounds:
             raise RefusedError(404, f"There is no such stage. They run from 1 to {rounds}.")
-        card = service.lab_api.cards[name]
+        card = lab_api.card_of(_trial(request))
         designs = card.catalog(offset, limit)
         text = f'{{"ok":true,"stage":{stage},"total":{len(card.pool)},"designs":{designs}}}'
         return Response(text, media_type="application/json")
 
     @router.get("/seed")
-    def seed(request: Request) -> Response:
-        """The designs whose readings are given for free."""
-        return ok(designs=service.lab_api.cards[_trial(request).campaign].seed)
+    async def seed(request: Request, wait: Seconds = EARLY_ORDER_SECONDS) -> Response:
+        """The designs whose readings are given for free. Fresh ones are waited for."""
+        return ok(designs=await in_time(wait, partial(lab_api.seed, _trial(request))))
 
     @router.get("/holdout")
     def holdout(request: Request) -> Response:

@@ -16,7 +16,7 @@ from scheduler.service.errors import RefusedError, quoted
 from scheduler.service.operator.alerts import Alerts
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
-from scheduler.state.tasks import CollectOrders, Release
+from scheduler.state.tasks import CollectOrders, DrawSeeds, Release
 from scheduler.state.trials import LabJob
 
 Document = dict[str, Any]
@@ -142,6 +142,8 @@ class Overview:
                 and self._lab_api.standing(state, key, now).state == "deliver"
             ]
             step = "delivering" if awaited else "grading"
+        elif isinstance(task, DrawSeeds):
+            step = "queued"
         elif job:
             waiting = "approval" if self._live.setup.awaits_approval(state, job) else "queued"
             step = "measuring" if job.sent_at else waiting

@@ -15,7 +15,7 @@ SIGNED = {"who": "pat", "why": "a test"}
 
 
 class Seeding(ToyPerformer):
-    def seeds(self, task):
+    def seeds(self, task, wells):
         return "100", "101", "102"
 
     def confirmations(self, task, wells):
