@@ -1,18 +1,21 @@
 """Reads an Autonomous Science Bench campaign folder as one table of designs and values."""
 
 import json
+import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from labquota_base.errors import InputError
 from labquota_base.tables import Table, decode, read_bytes, read_table
 
 CARD = "campaign.json"
+COPY_AGAIN = "Copy the campaign's folder again, as it was published."
 
-_Model = TypeVar("_Model", bound=BaseModel)
+_Model = TypeVar("_Model")
 
 
 class _Measurement(BaseModel):
@@ -65,13 +68,13 @@ class CampaignFolder:
     @classmethod
     def open(cls, path: Path) -> "CampaignFolder":
         """The folder whose `campaign.json` is at `path`."""
-        return cls(path, _parsed(_Card, path))
+        return cls(path, parsed(_Card, path))
 
     def settings(self, objective: object = None) -> dict[str, Any]:
         """The campaign keys that the folder settles. By default the first measurement leads."""
         card, names = self.card, [each.name for each in self.card.measurements]
         leading = card.measurements[names.index(objective) if objective in names else 0]
-        columns = self._catalog(card.stages[0].catalog).columns
+        columns = self.catalog(card.stages[0].catalog).columns
         keys = {
             "id": card.design_id_field,
             "factors": [c for c in columns if c not in (card.design_id_field, *names)]
@@ -94,7 +97,7 @@ class CampaignFolder:
     def table(self) -> Table:
         """Every design of every stage's catalog, with a column for each measurement."""
         card = self.card
-        catalogs = list(map(self._catalog, dict.fromkeys(stage.catalog for stage in card.stages)))
+        catalogs = list(map(self.catalog, dict.fromkeys(stage.catalog for stage in card.stages)))
         first, names = catalogs[0], [each.name for each in card.measurements]
         columns = [column for column in first.columns if column not in names]
         rows: dict[str, tuple[str, ...]] = {}
@@ -109,7 +112,7 @@ class CampaignFolder:
                     problem = f"the design {design!r} is listed twice, with different factors"
                     remedy = "Give each design an id of its own."
                     raise InputError(problem, remedy, catalog.path, catalog.place(number))
-        values = self._values()
+        values = self.values()
         readings = [[_text(values.get(design, {}).get(name)) for design in rows] for name in names]
         factors = [[row[column] for row in rows.values()] for column in range(len(columns))]
         notes = []
@@ -117,13 +120,15 @@ class CampaignFolder:
             notes.append("The stages' catalogs differ. Every round may order from all of them.")
         return Table(first.path, (*columns, *names), factors + readings, lines, notes=tuple(notes))
 
-    def _catalog(self, name: str) -> Table:
+    def catalog(self, name: str) -> Table:
+        """The catalog that a stage names."""
         return read_table(self.path.parent / name, expect=[self.card.design_id_field])
 
-    def _values(self) -> dict[str, dict[str, float | None]]:
+    def values(self) -> dict[str, dict[str, float | None]]:
+        """The replay table, which is empty if the folder has none."""
         table = self.card.backend.table if self.card.backend else None
         if isinstance(table, str):
-            table = _parsed(_Values, self.path.parent / table)
+            table = parsed(_Values, self.path.parent / table)
         return table.values if table else {}
 
 
@@ -131,10 +136,13 @@ def _text(value: float | None) -> str:
     return "" if value is None else repr(value)
 
 
-def _parsed(model: type[_Model], path: Path) -> _Model:
-    remedy = "Copy the campaign's folder again, as it was published."
+def parsed(model: type[_Model], path: Path, loads: Callable[[str], Any] = json.loads) -> _Model:
+    """One of a folder's JSON or TOML files, checked against a type."""
+    remedy = COPY_AGAIN
     try:
-        return model.model_validate(json.loads(decode(read_bytes(path), path)[0]))
+        return TypeAdapter(model).validate_python(loads(decode(read_bytes(path), path)[0]))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"this is not TOML: {error}", remedy, path) from None
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}"
         raise InputError(f"this is not JSON: {error.msg}", remedy, path, place) from None

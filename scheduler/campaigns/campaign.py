@@ -19,7 +19,7 @@ from scheduler.campaigns.designs.space import Space
 from scheduler.campaigns.designs.splits import Split, SplitPlan
 from scheduler.campaigns.designs.table import Designs
 from scheduler.campaigns.judging.gate_specs import HitsSpec, StandoutsSpec
-from scheduler.campaigns.judging.gates import Discovery
+from scheduler.campaigns.judging.gates import Discovery, need_as_number
 from scheduler.campaigns.judging.hits import hits_gate
 from scheduler.campaigns.judging.learning import Learning, learning_gate
 from scheduler.campaigns.judging.objective import Merit
@@ -28,6 +28,7 @@ from scheduler.campaigns.judging.scores import Score, score_rule
 from scheduler.campaigns.judging.standouts import standouts_gate
 from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.spec import CampaignSpec
+from scheduler.campaigns.tasks.task import Task
 
 DEFAULT_CAPACITY_IN_BATCHES = 3
 
@@ -60,6 +61,7 @@ class Campaign:
     Attributes:
         controls: The designs that are measured again in each wave, to show drift.
         replicates: How many wells its lab uses for each design.
+        task: The benchmark task that it is, if it is one.
     """
 
     spec: CampaignSpec
@@ -69,6 +71,7 @@ class Campaign:
     controls: tuple[str, ...] = ()
     replicates: int = 1
     preparation: Preparation = field(default_factory=Preparation)
+    task: Task | None = None
 
     @property
     def name(self) -> str:
@@ -127,6 +130,8 @@ class Campaign:
     @property
     def needed_at_start(self) -> Ints:
         """The seed rows, and the held-out ones if a learning gate is graded on them."""
+        if self.task:  # A task brings its own seed data and held-out values.
+            return self.seed_rows[:0]
         return np.union1d(self.seed_rows, self.holdout) if self.spec.learning else self.seed_rows
 
     @property
@@ -173,15 +178,20 @@ class Campaign:
         orderable, measurements = self.split.orderable(), self.rounds * self.batch
         if isinstance(rule, HitsSpec):
             return hits_gate(rule, self.designs, merit, orderable, measurements)
+        if self.task:
+            return self.task.gates.by_cutoffs(rule, self.ids, self.values, merit.sign, measurements)
         if isinstance(rule, StandoutsSpec):
             return standouts_gate(rule, self.designs, merit(self.values), orderable, measurements)
         return peaks_gate(rule, self.designs, merit.sign, orderable, measurements)
 
     @cached_property
     def learning(self) -> Learning | None:
-        if self.spec.learning is None:
+        if (rule := self.spec.learning) is None:
             return None
-        return learning_gate(self.spec.learning, self.designs, Merit.of(self.spec), self.holdout)
+        if self.task:
+            relevance = np.array(self.task.held_out.relevance)
+            return Learning(need_as_number(rule.need), rule.k, relevance)
+        return learning_gate(rule, self.designs, Merit.of(self.spec), self.holdout)
 
     @property
     def uncalibrated(self) -> bool:
@@ -276,6 +286,7 @@ class Campaign:
             rules.append(deliverable)
         if spec.fresh_seeds:
             rules.append({"fresh_seeds": spec.fresh_seeds})
+        table += self.task.digest if self.task else ""
         data = [table, self.seed_rows.tolist(), self.holdout.tolist()]
         return hashlib.sha256(json.dumps([rules, data], sort_keys=True).encode()).hexdigest()
 

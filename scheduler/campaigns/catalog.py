@@ -41,7 +41,8 @@ class Catalog:
     @cached_property
     def inputs(self) -> dict[str, str]:
         """What a predictor is given for each held-out design."""
-        return {row[self.id_field]: row[self.input_field] for row in self.holdout}
+        rows = map(self._row, self._brief.holdout.tolist())
+        return {row[self.id_field]: row[self.input_field] for row in rows}
 
     def _row(self, row: int) -> dict[str, str]:
         cells = {name: column[row] for name, column in self._columns.items()}

@@ -6,6 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lab_adapters.bundled import bundled_path
 from lab_adapters.campaign_folder import CampaignFolder, card_at
 from labquota_base.errors import InputError, suggest
@@ -20,11 +22,18 @@ from scheduler.campaigns.designs.table import Designs, read_designs
 from scheduler.campaigns.judging.feasibility import check_gradable
 from scheduler.campaigns.rules import LATEST_RULES, Rules
 from scheduler.campaigns.spec import BUNDLED, CampaignSpec
+from scheduler.campaigns.tasks.designs import designs_of
+from scheduler.campaigns.tasks.task import read_task
 
 # The keys that decide which designs a table yields, besides its readouts.
 _DESIGN_KEYS = {
     *("decimal", "delimiter", "encoding", "sheet", "where", "sample", "sample_seed"),
     *("id", "factors", "categorical", "exact_text", "sequence", "wild_type", "group_by"),
+}
+# The keys that a study may give beside `task`. The task settles the rest.
+_KEYS_BESIDE_TASK = {
+    *("task", "name", "seed_designs", "controls", "split_seed", "unit"),
+    *("capacity", "cost", "lab", "round_deadline", "turnaround"),
 }
 
 
@@ -50,9 +59,15 @@ def load_campaign(
     Raises:
         InputError: If a setting is at fault, the error has no file, and its place is the key.
     """
-    spec = _with_deliverable(spec, folder, rules)
+    spec, task = spec if spec.task else _with_deliverable(spec, folder, rules), None
     split_seed = split_seed_for(seed, spec.name) if spec.split_seed is None else spec.split_seed
-    if spec.space is None:
+    if spec.task:
+        task = read_task(folder / Path(spec.task).expanduser(), spec.seed_designs)
+        task = replace(task, decides=recorded)
+        designs, plan = designs_of(task, spec, rules)
+        catalog = replace(designs, of_table_row=np.arange(len(task.catalog)))
+        controls = Selector(spec, folder, task.catalog, catalog).controls(split_seed)
+    elif spec.space is None:
         table, designs = _table_and_designs(spec, _locate(spec, folder), recorded, rules)
         selector = Selector(spec, folder, table, designs)
         plan, controls = selector.split_plan(), selector.controls(split_seed)
@@ -67,7 +82,7 @@ def load_campaign(
         controls = controls_of(designs, chosen, split_seed)
     if spec.fresh_seeds:
         plan = replace(plan, seed_designs=0)  # Each wave draws its own from the pool.
-    campaign = Campaign(spec, designs, plan, plan.draw(split_seed), controls)
+    campaign = Campaign(spec, designs, plan, plan.draw(split_seed), controls, task=task)
     if spec.fresh_seeds >= len(campaign.pool):
         problem = f"The seed designs leave none of the {len(campaign.pool):,} designs to order"
         raise InputError(problem, "Make `seed_designs` smaller.", place="seed_designs")
@@ -77,7 +92,14 @@ def load_campaign(
 
 
 def with_folder_settings(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """A campaign's keys as written, over those of the campaign folder that `designs` may name."""
+    """A campaign's keys as written, over those of the task or campaign folder that it may name."""
+    if isinstance(task := keys.get("task"), str):
+        for key in keys:
+            if key in CampaignSpec.model_fields and key not in _KEYS_BESIDE_TASK:
+                problem = f"a task is run as it was published, so {key} cannot be set"
+                raise InputError(problem, "Remove the key.", place=key)
+        settings = read_task(folder / Path(task).expanduser(), keys.get("seed_designs")).settings
+        return {**settings, "designs": task, **keys}
     name = keys.get("designs")
     card = card_at(folder / Path(name).expanduser()) if isinstance(name, str) else None
     given = CampaignFolder.open(card).settings(keys.get("objective")) if card else {}

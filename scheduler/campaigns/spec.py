@@ -50,6 +50,9 @@ class CampaignSpec(Settings):
 
     name: Name
     """The campaign's name, which must be unique in the study."""
+    task: Name | None = None
+    """The folder of an Autonomous Science Bench task. It gives the name, the designs, the rounds,
+    the seed data, the holdout, the gates and the verifier."""
     designs: Name = ""
     """The design table: a CSV, TSV or xlsx file, a campaign folder, or `bundled:NAME`."""
     space: Annotated[dict[Name, Factor], Field(min_length=1)] | None = None

@@ -34,7 +34,7 @@ class StandIn(NamedTuple):
 def stand_in(campaign: Campaign) -> StandIn:
     """The campaign with its gaps filled by a twin. One without gaps stands for itself."""
     recorded = campaign.recorded_values
-    if not (gaps := int(np.count_nonzero(np.isnan(recorded[:, 0])))):
+    if campaign.task or not (gaps := int(np.count_nonzero(np.isnan(recorded[:, 0])))):
         return StandIn(campaign)
     twin = Surrogate(campaign.designs.features, recorded, campaign.readouts)
     values = twin.scattered(seed=0)

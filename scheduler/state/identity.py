@@ -14,6 +14,7 @@ from scheduler.studyfile.schema import AgentSpec
 from scheduler.studyfile.study import Study
 
 _CAMPAIGN_PARTS = {
+    "task": "the task",
     "data": "the data",
     "gates": "the gates",
     "score": "the score",
@@ -57,6 +58,7 @@ def start_of(study: Study, agent_versions: Mapping[str, str]) -> StudyStarted:
             "prepared": {design: asdict(each) for design, each in campaign.preparation.readings},
             "verifier": study.service.verifiers.get(campaign.name),
             **science_of(campaign),
+            **({"task": campaign.task.summary()} if campaign.task else {}),
         }
         for campaign in study.campaigns
     }

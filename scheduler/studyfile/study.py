@@ -1,6 +1,7 @@
 """Loads a study file, with the tables and the record that it names."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
@@ -186,6 +187,7 @@ def load_study(
         _campaign(spec, number, seed, rules, None if recorded[name] else lab, document)
         for number, (name, lab) in enumerate(labs.items())
     )
+    _check_tasks(spec, campaigns, document)
     warnings = list(_warnings(campaigns, spec.scheduler))
     loaded = Loaded()
     if spec.priors is not None:
@@ -216,9 +218,10 @@ def load_study(
 def take_folder_settings(document: Document) -> None:
     """Add to each campaign's keys the settings that its folder gives."""
     tables = document.tables.get("campaigns")
-    for keys in tables if isinstance(tables, list) else ():
+    for number, keys in enumerate(tables if isinstance(tables, list) else ()):
         if isinstance(keys, dict):
-            keys.update(with_folder_settings(keys, document.path.parent))
+            with _blaming_campaign(document, number):
+                keys.update(with_folder_settings(keys, document.path.parent))
 
 
 def _check_names(spec: StudySpec, document: Document) -> None:
@@ -271,6 +274,22 @@ def _check_verifiers(spec: StudySpec, document: Document) -> None:
             parse_rule(rule)
 
 
+def _check_tasks(spec: StudySpec, campaigns: Sequence[Campaign], document: Document) -> None:
+    for number, task in enumerate(campaign.task for campaign in campaigns):
+        if task and spec.rules == Rules.TABLE_ORDER:
+            raise document.mistake("a task cannot run under rules = 1", "Remove the key.", "rules")
+        if task and task.gates.others and not (task.decides and all(map(_delivers, spec.agents))):
+            raise document.mistake(
+                f"only the task's verifier can apply its gates {', '.join(task.gates.others)}",
+                "It judges neither built-in agents nor a lab's own readings, so remove those.",
+                *("campaigns", number, "task"),
+            )
+
+
+def _delivers(agent: AgentSpec) -> bool:
+    return agent.builtin is None
+
+
 def _lab_keys(number: int, campaign: CampaignSpec) -> Keys:
     """Where a campaign's lab is set up."""
     return ("labs", campaign.lab) if isinstance(campaign.lab, str) else ("campaigns", number, "lab")
@@ -304,9 +323,16 @@ def _campaign(
         campaign = replace(campaign, replicates=live_lab.replicates)
         return prepared_by(campaign, folder, live_lab.kind, study.scheduler.retries)
 
-    try:
+    with _blaming_campaign(document, number):
         recorded = live_lab is None
         return load_campaign(spec, folder, seed, rules=rules, recorded=recorded, prepare=prepare)
+
+
+@contextmanager
+def _blaming_campaign(document: Document, number: int) -> Iterator[None]:
+    """Place an error that has no file at the campaign's key which it names."""
+    try:
+        yield
     except InputError as error:
         if error.file is not None:
             raise

@@ -5,6 +5,7 @@ import numpy as np
 from labquota_base.errors import InputError
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.judging.gates import TOLERANCE
+from scheduler.campaigns.tasks.truth import UNKNOWN_FORM
 
 _EASIER = {
     "hits": "loosen the thresholds",
@@ -32,7 +33,12 @@ def check_gradable(campaign: Campaign) -> None:
 def _check_discovery(campaign: Campaign) -> None:
     assert campaign.spec.discovery is not None
     gate, rule = campaign.discovery, campaign.spec.discovery.rule
-    if rule != "hits" and (unmeasured := np.count_nonzero(np.isnan(campaign.values[:, 0]))):
+    if campaign.task:
+        found = gate.found(campaign.pool, campaign.values[campaign.pool])
+        if odd := {campaign.ids[row] for row in found.tolist()} ^ campaign.task.gates.qualifying:
+            problem = f"labquota's rule {rule!r} and the task disagree on {min(odd)!r}"
+            raise InputError(problem, UNKNOWN_FORM, campaign.task.folder)
+    elif rule != "hits" and (unmeasured := np.count_nonzero(np.isnan(campaign.values[:, 0]))):
         raise InputError(
             f"The rule {rule!r} ranks the whole table, but {unmeasured:,} designs have no "
             f"{campaign.spec.objective!r}",

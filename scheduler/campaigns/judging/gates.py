@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -54,11 +55,13 @@ class Discovery(ABC):
         need: The raw score that passes. NaN until it is calibrated.
         qualifying: Whether each design is in the pool and counts, by the table's values.
         most: No trial's raw score can exceed this.
+        reaches: Tells which readings of some rows count, where that replaces `qualifying`.
     """
 
     need: float
     qualifying: Bools
     most: float
+    reaches: Callable[[Ints, Floats], Bools] | None = field(default=None, kw_only=True)
 
     @property
     def hits_needed(self) -> float:
@@ -71,6 +74,10 @@ class Discovery(ABC):
             return DiscoveryScore(0, 0.0, 0.0 / self.need)
         hits, raw = self._count(rows, values)
         return DiscoveryScore(hits, raw, normalised(raw, self.need))
+
+    def found(self, rows: Ints, values: Floats) -> Ints:
+        """Those of the rows that count, given their readings."""
+        return rows[self.reaches(rows, values) if self.reaches else self.qualifying[rows]]
 
     @abstractmethod
     def _count(self, rows: Ints, values: Floats) -> tuple[int, float]:

@@ -30,9 +30,9 @@ class Peaks(Discovery):
         return self.need * float(self.sizes.sum())
 
     def _count(self, rows: Ints, values: Floats) -> tuple[int, float]:
-        found = rows[self.qualifying[rows]]
+        found = self.found(rows, values)
         counts = np.bincount(self.peak_of[found], minlength=len(self.sizes))
-        return len(found), _coverage(counts, self.sizes)
+        return len(found), _coverage(np.minimum(counts, self.sizes), self.sizes)
 
 
 def peaks_gate(
@@ -54,7 +54,7 @@ def peaks_gate(
     for peak, rows in enumerate(standouts):
         peak_of[rows] = peak
     sizes = np.array([len(rows) for rows in standouts], dtype=np.int64)
-    most = _best_coverage(sizes, measurements)
+    most = best_coverage(sizes, measurements)
     return Peaks(need_as_number(rule.need), peak_of >= 0, most, tuple(regions), peak_of, sizes)
 
 
@@ -91,7 +91,8 @@ def _coverage(counts: Ints, sizes: Ints) -> float:
     return float((counts / sizes).min() + counts.sum() / sizes.sum()) / 2
 
 
-def _best_coverage(sizes: Ints, measurements: int) -> float:
+def best_coverage(sizes: Ints, measurements: int) -> float:
+    """The highest score that so many measurements can reach."""
     counts = np.zeros_like(sizes)
     for _ in range(min(measurements, int(sizes.sum()))):
         counts[np.argmin(counts / sizes)] += 1

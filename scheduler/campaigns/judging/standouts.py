@@ -18,8 +18,8 @@ class Standouts(Discovery):
     cap: int | None
 
     def _count(self, rows: Ints, values: Floats) -> tuple[int, float]:
-        found = rows[self.qualifying[rows]]
-        return len(found), float(_capped(found, self.groups, self.cap))
+        found = self.found(rows, values)
+        return len(found), float(capped(found, self.groups, self.cap))
 
 
 def standouts_gate(
@@ -31,11 +31,12 @@ def standouts_gate(
         rivals = members[orderable[members]] if rule.among == "pool" else members
         qualifying[best_of(rivals, merit, rule.top, designs.tie_ranks)] = True
     qualifying &= orderable
-    most = min(measurements, _capped(np.flatnonzero(qualifying), groups, rule.cap))
+    most = min(measurements, capped(np.flatnonzero(qualifying), groups, rule.cap))
     return Standouts(need_as_number(rule.need), qualifying, float(most), groups, rule.cap)
 
 
-def _capped(found: Ints, groups: Ints, cap: int | None) -> int:
+def capped(found: Ints, groups: Ints, cap: int | None) -> int:
+    """How many of these rows count, with at most `cap` in each group."""
     if cap is None:
         return len(found)
     return int(np.minimum(np.bincount(groups[found]), cap).sum())

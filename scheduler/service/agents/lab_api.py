@@ -5,10 +5,12 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from scheduler.campaigns.campaign import Campaign
+from scheduler.campaigns.tasks.task import Task
 from scheduler.grading import deliverables
 from scheduler.runner.live import LiveStudy, Writer
 from scheduler.service.access.keys import Keyring
 from scheduler.service.agents.cards import API_VERSION, BUDGET_UNIT, Card
+from scheduler.service.agents.task_card import TaskCard
 from scheduler.service.agents.trial_status import (
     OVER,
     TrialStatus,
@@ -37,7 +39,9 @@ class LabApi:
         self._keyring = keyring
         self._wave_cards: WeakKeyDictionary[Campaign, Card] = WeakKeyDictionary()
         self.cards = {
-            name: Card(campaign, live.setup.needs_deliverable(name))
+            name: TaskCard(campaign, campaign.task)
+            if campaign.task
+            else Card(campaign, live.setup.needs_deliverable(name))
             for name, campaign in live.campaigns.items()
         }
 
@@ -76,6 +80,16 @@ class LabApi:
         with self._live.reading() as state:
             quotas = announced_quotas(state, key)
         return self.card_of(key).document(quotas)
+
+    def hides_holdout(self, key: TrialKey) -> bool:
+        task = self._live.campaigns[key.campaign].task
+        return task is not None and task.shown is None
+
+    def task(self, key: TrialKey) -> Task:
+        """The benchmark's task that a trial works on."""
+        if (task := self._live.campaigns[key.campaign].task) is None:
+            raise RefusedError(404, "This campaign is not a task. Its card says all there is.")
+        return task
 
     def status(self, key: TrialKey) -> Reply:
         campaign = self._live.campaigns[key.campaign]
@@ -161,6 +175,9 @@ class LabApi:
         """Take a predictor. The latest one before the deadline is scored."""
         with self._live.reading() as state:
             self._may_deliver(state, key, datetime.now(UTC))
+        if kind == deliverables.SCORE_TABLE and self.hides_holdout(key):
+            # Checking the table would name the designs that it lacks.
+            raise RefusedError(400, "This task hides its held-out designs. Send a js-predictor.")
         try:
             deliverables.check(kind, format_version, source, self.cards[key.campaign].inputs)
         except deliverables.DeliverableError as fault:

@@ -127,7 +127,22 @@ def agent_routes(service: Service, long_polls: LongPolls) -> APIRouter:
     @router.get("/holdout")
     def holdout(request: Request) -> Response:
         """The designs that a predictor must score, without their values."""
+        if lab_api.hides_holdout(_trial(request)):
+            raise RefusedError(404, "This task hides its held-out designs. Deliver a js-predictor.")
         return ok(designs=service.lab_api.cards[_trial(request).campaign].holdout)
+
+    @router.get("/task")
+    def task(request: Request) -> Response:
+        """A benchmark task's `instructions`, and the names of its `files`."""
+        task = lab_api.task(_trial(request))
+        return ok(instructions=task.instructions, files=list(task.files))
+
+    @router.get("/task/{name:path}")
+    def task_file(request: Request, name: str) -> Response:
+        """One of a task's files, as it was published."""
+        if (content := lab_api.task(_trial(request)).files.get(name)) is None:
+            raise RefusedError(404, f"This task has no file {quoted(name)}.")
+        return Response(content, media_type="application/octet-stream")
 
     @router.get("/experiments")
     def jobs(request: Request) -> Response:

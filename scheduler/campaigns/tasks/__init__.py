@@ -1,0 +1,1 @@
+"""A task of Autonomous Science Bench, read from its folder as it was published."""
