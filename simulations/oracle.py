@@ -1,7 +1,7 @@
 """A policy that knows the true rates, as a bound on what allocation can achieve in simulations."""
 
 from labquota_base.arrays import Floats
-from scheduler.engine.beliefs.pooled import PooledBelief
+from scheduler.engine.beliefs.mixed import AnyPooledBelief, pooled_belief
 from scheduler.engine.plan import Plan
 from scheduler.engine.policy import Allocation, Policy, RoundView
 
@@ -17,8 +17,8 @@ class Oracle(Policy):
     def __init__(self, tolerance: float = 0.05) -> None:
         self.tolerance = tolerance
 
-    def make_belief(self, plan: Plan) -> PooledBelief:
-        return PooledBelief(plan)
+    def make_belief(self, plan: Plan) -> AnyPooledBelief:
+        return pooled_belief(plan)
 
     def allocate(self, view: RoundView) -> Allocation:
         if view.round > 1:

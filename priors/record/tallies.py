@@ -15,9 +15,10 @@ class Tallies:
     """Weighted counts and sums. Each is an array of agents by campaigns.
 
     Attributes:
-        trials: All trials with an outcome, of which `resolved` passed.
+        trials: All trials with an outcome, of which `resolved` passed. A score counts in part.
         scored: Those that also have gate scores, of which `scored_resolved` passed.
         margins: The sum of those trials' margins, and `squares` of their squares.
+        result_squares: The sum of the squares of all trials' outcomes or scores.
     """
 
     trials: Floats
@@ -26,6 +27,7 @@ class Tallies:
     scored_resolved: Floats
     margins: Floats
     squares: Floats
+    result_squares: Floats
 
     @classmethod
     def of_records(
@@ -53,7 +55,7 @@ class Tallies:
     @classmethod
     def of_entries(
         cls,
-        entries: Iterable[tuple[int, int, float, int, int, float | None, float | None]],
+        entries: Iterable[tuple[int, int, float, int, float, float | None, float | None]],
         shape: tuple[int, int],
     ) -> "Tallies":
         """Each entry is agent, campaign, weight, trials, resolved, discovery and learning."""
@@ -65,16 +67,17 @@ class Tallies:
             value = 0.0 if value is None or (value >= 0) != bool(resolved) else value
             cells.append(agent * shape[1] + campaign)
             counts = weight * trials, weight * resolved, scored, scored * resolved
-            terms.append((*counts, scored * value, scored * value * value))
-        sums = np.zeros((shape[0] * shape[1], 6))
+            result_squares = weight * resolved * (resolved if trials == 1 else 1)
+            terms.append((*counts, scored * value, scored * value * value, result_squares))
+        sums = np.zeros((shape[0] * shape[1], 7))
         if cells:
             np.add.at(sums, cells, terms)
-        return cls(*sums.T.reshape(6, *shape))
+        return cls(*sums.T.reshape(7, *shape))
 
     def without_scores(self) -> "Tallies":
         """The same trials with only their outcomes."""
         none = np.zeros_like(self.trials)
-        return Tallies(self.trials, self.resolved, none, none, none, none)
+        return Tallies(self.trials, self.resolved, none, none, none, none, self.result_squares)
 
     def scatter(self) -> Floats:
         """Each campaign's within-cell sum of squares (row 0) and degrees of freedom (row 1)."""

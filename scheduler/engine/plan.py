@@ -145,6 +145,14 @@ class Plan:
         return {name: number for number, name in enumerate(self.campaign_names)}
 
     @cached_property
+    def has_scores(self) -> bool:
+        return any(shape.scored for shape in self.campaigns)
+
+    @cached_property
+    def has_gates(self) -> bool:
+        return not all(shape.scored for shape in self.campaigns)
+
+    @cached_property
     def stop_regret(self) -> float:
         """The expected regret below which no wave starts."""
         if self.settings.stop_regret is not None:

@@ -7,23 +7,27 @@ from priors.outcome.model import logistic
 from priors.record.smoothing import smooth
 from scheduler.engine.belief import Belief, Outlook
 from scheduler.engine.beliefs.beta_mixture import BetaMixture, Factor
+from scheduler.engine.beliefs.interim import projected_scores
 from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
+
+INTERIM_WEIGHT = 0.5  # A projected score counts as this many trials, times its share of a budget.
 
 
 def factor_of(trace: Trace, plan: Plan) -> Factor:
     """A trial's likelihoods if it is resolved and if it is not, scaled to sum to 1."""
     if trace.outcome is not None:
         return float(trace.outcome), float(not trace.outcome)
-    if trace.score is not None:
-        return (trace.score, 1 - trace.score) if trace.final else (0.5, 0.5)
     history = trace.history(plan.campaigns[trace.campaign])
     if_resolved = logistic(plan.outcome_model.log_ratio(history))
     return if_resolved, 1 - if_resolved
 
 
 class BetaBelief(Belief):
-    """Smoothed Beta priors, multiplied by one likelihood factor for each trial."""
+    """Smoothed Beta priors, multiplied by one likelihood factor for each trial.
+
+    A score s counts as s of a success and 1 - s of a failure.
+    """
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
@@ -38,6 +42,7 @@ class BetaBelief(Belief):
         # Each cell without its latest wave, whose factor every round replaces.
         self._before: dict[tuple[int, int], tuple[int, BetaMixture]] = {}
         self._unread: dict[tuple[int, int, int], Trace] = {}
+        self._scored: dict[int, dict[tuple[int, int], Trace]] = {}
 
     @property
     def means(self) -> Floats:
@@ -74,13 +79,33 @@ class BetaBelief(Belief):
         if not self._unread:
             return
         unread, self._unread = self._unread, {}
+        rescored = set()
         for (agent, campaign, wave), trace in unread.items():
+            if self.plan.campaigns[campaign].scored:
+                self._scored.setdefault(campaign, {})[agent, wave] = trace
+                rescored.add(campaign)
+                continue
             before = self.without(agent, campaign, wave)
             factor = factor_of(trace, self.plan)
             self._factors.setdefault((agent, campaign), {})[wave] = factor
             self._before[agent, campaign] = wave, before
             self._cells[agent][campaign] = posterior = before.times(factor)
             self._means[agent, campaign] = posterior.mean
+        for campaign in rescored:
+            self._count_scores(campaign)
+
+    def _count_scores(self, campaign: int) -> None:
+        """Count all of a campaign's trials again, since each may change the others' projections."""
+        traces = self._scored[campaign].values()
+        counted = [(trace.agent, trace.score or 0.0, 1.0) for trace in traces if trace.final]
+        for trace, score, missing in projected_scores(traces, self.plan.campaigns[campaign]):
+            counted.append((trace.agent, score, INTERIM_WEIGHT * (1 - missing)))
+        shapes = np.array([row[campaign][:2] for row in self._priors])
+        for agent, score, weight in counted:
+            shapes[agent] += weight * score, weight * (1 - score)
+        for row, (alpha, beta) in zip(self._cells, shapes.tolist(), strict=True):
+            row[campaign] = BetaMixture(alpha, beta)
+        self._means[:, campaign] = shapes[:, 0] / shapes.sum(axis=1)
 
     def _look(self, draws: int) -> Outlook:
         self._catch_up()

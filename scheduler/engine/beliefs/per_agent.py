@@ -41,7 +41,7 @@ class PerAgentBelief(Belief):
         )
 
     def _absorb(self, trace: Trace) -> bool:
-        if trace.outcome is None and trace[:3] not in self._finished:
+        if trace.result is None and trace[:3] not in self._finished:
             return False
         self._finished[trace[:3]], self._live = trace, None
         return True
@@ -58,12 +58,16 @@ class OutcomeCounts(PerAgentBelief):
 
 
 class MeanMargins(PerAgentBelief):
-    """A normal posterior for each agent, from its margins relative to each campaign's level."""
+    """A normal posterior for each agent, from its margins relative to each campaign's level.
+
+    In a study with scores, a trial's margin is its score or outcome less a half.
+    """
 
     def _look(self, draws: int) -> Outlook:
         sources = (self.record, self.record_weight), (self.live, 1.0)
+        sums_of = _result_sums if self.plan.has_scores else _margin_sums
         counts, sums, squares = np.concatenate(
-            [weight * _margin_sums(tallies) for tallies, weight in sources], axis=2
+            [weight * sums_of(tallies) for tallies, weight in sources], axis=2
         )
         by_agent, by_campaign = counts.sum(axis=1) + 1, counts.sum(axis=0) + 0.1
         # Ridge regression of margins on agents and campaigns, with the levels solved out.
@@ -77,9 +81,17 @@ class MeanMargins(PerAgentBelief):
         noise = np.sqrt((residual + 4 * PLAIN_MARGIN**2) / (free + 4))
         centres = (skills + levels @ by_campaign / by_campaign.sum()) / noise
         normals = self.plan.rng("belief").standard_normal((draws, len(skills)))
+        if self.plan.has_scores:
+            rates = 0.5 + noise * (centres + normals / np.sqrt(by_agent))
+            return Outlook((0.5 + noise * centres).clip(0, 1), rates.clip(0, 1))
         return Outlook(
             ndtr(centres / np.sqrt(1 + 1 / by_agent)), ndtr(centres + normals / np.sqrt(by_agent))
         )
+
+
+def _result_sums(tallies: Tallies) -> Floats:
+    trials, sums = tallies.trials, tallies.resolved
+    return np.array([trials, sums - trials / 2, tallies.result_squares - sums + trials / 4])
 
 
 def _margin_sums(tallies: Tallies) -> Floats:

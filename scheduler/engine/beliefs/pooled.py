@@ -54,15 +54,12 @@ class PooledBelief(Belief):
 
     def doubts(self) -> Floats:
         """For each agent, the chance that its record does not hold in live work."""
-        posterior = self._solve().posterior
-        return np.asarray(posterior.variants @ posterior.shares[:, 1:].sum(axis=1))
+        return self._solve().posterior.doubts()
 
     def _usable(self, tallies: Tallies) -> Tallies:
         return tallies if self.assumptions.scores else tallies.without_scores()
 
     def _absorb(self, trace: Trace) -> bool:
-        if trace.score is not None:
-            return False
         replaced = self._traces.get(trace[:3])
         self._traces[trace[:3]] = trace
         had_outcome = replaced is not None and replaced.outcome is not None

@@ -9,7 +9,7 @@ import numpy as np
 from labquota_base.arrays import Bools, Floats
 from priors.record.tallies import Tallies
 from scheduler.engine.beliefs.propagation import solve
-from scheduler.engine.beliefs.two_way import TablePrior
+from scheduler.engine.beliefs.two_way import TablePosterior, TablePrior
 
 # Each spread may really be any of these multiples of the assumed one, with these chances.
 AGENT_MULTIPLES = {0.45: 0.2, 1.0: 0.8}
@@ -25,7 +25,7 @@ LARGE_GATE = 16
 
 @dataclass(frozen=True)
 class Assumptions:
-    """The pooled belief's constants. Spreads are in units of a trial's noise.
+    """The pooled belief's constants. Under gates, spreads are in units of a trial's noise.
 
     Attributes:
         agent_spread: How much agents differ across all campaigns.
@@ -52,6 +52,8 @@ class Assumptions:
             trials were cut short.
         scores: Whether to use gate scores, or only outcomes.
         learn_spreads: Whether the data may revise the two spreads.
+        score_noise: Without gates, the usual standard deviation between one agent's scores.
+        score_spread: Without gates, the usual standard deviation between agents' expected scores.
     """
 
     agent_spread: float = 1.0
@@ -70,6 +72,8 @@ class Assumptions:
     projection_spread: float = 0.25
     scores: bool = True
     learn_spreads: bool = True
+    score_noise: float = 0.06
+    score_spread: float = 0.1
 
     def variants(self) -> Floats:
         """Rows of each variant's log weight, agent spread and interaction spread."""
@@ -111,7 +115,14 @@ def _level_precision(recorded: Bools) -> Floats:
 
 def blank_prior(assumptions: Assumptions, agents: int, campaigns: int) -> TablePrior:
     """The prior for agents that have no record."""
-    log_variants, general, particular = assumptions.variants()
+    precision = _level_precision(np.zeros(campaigns, dtype=bool))
+    return prior_of_variants(assumptions.variants(), agents, precision)
+
+
+def prior_of_variants(variants: Floats, agents: int, level_precision: Floats) -> TablePrior:
+    """A prior with mean 0, from rows of each variant's log weight and its two spreads."""
+    log_variants, general, particular = variants
+    campaigns = len(level_precision)
     ones = np.ones((len(log_variants), 1, agents, campaigns))
     return TablePrior(
         log_variants=log_variants,
@@ -120,14 +131,14 @@ def blank_prior(assumptions: Assumptions, agents: int, campaigns: int) -> TableP
         loading=general[:, None, None, None] * ones,
         variance=particular[:, None, None, None] ** 2 * ones,
         level_mean=np.zeros((len(log_variants), campaigns)),
-        level_precision=_level_precision(np.zeros(campaigns, dtype=bool)),
+        level_precision=level_precision,
     )
 
 
 def live_prior(
     assumptions: Assumptions, record: Tallies, hits_needed: Sequence[float]
 ) -> TablePrior:
-    """The prior of live skills: for each agent, a mixture of trusting and ignoring its record."""
+    """The prior of live skills under gates."""
     agents, campaigns = len(record.trials), len(hits_needed)
     blank = blank_prior(assumptions, agents, campaigns)
     if not record.trials.any():
@@ -136,12 +147,31 @@ def live_prior(
     past = solve(
         blank_prior(assumptions, *record.trials.shape), record, noise, assumptions.score_weight
     )
+    left = 1 - assumptions.coarse_loss * _smallness(hits_needed)
+    precision = _level_precision(record.trials[:, :campaigns].sum(axis=0) > 0)
+    return carried_over(assumptions, past, blank, left, precision)
+
+
+def carried_over(
+    assumptions: Assumptions,
+    past: TablePosterior,
+    blank: TablePrior,
+    left: Floats,
+    level_precision: Floats,
+) -> TablePrior:
+    """For each agent, a mixture of trusting and ignoring its record.
+
+    Args:
+        past: What the record says. Its first campaigns are the study's.
+        blank: The prior without a record.
+        left: The share of the usual carry-over that each campaign keeps.
+    """
+    campaigns = len(left)
     standing = past.row_means()[..., None]
     levels, kept = past.level_mean[:, :campaigns], past.kept[..., :campaigns]
     general = blank.loading * standing
     particular = past.cell_means()[..., :campaigns] - levels[:, None, None] - general
 
-    left = 1 - assumptions.coarse_loss * _smallness(hits_needed)
     holds, cell_holds = assumptions.carry_over * left, assumptions.campaign_carry_over * left
     # What the record leaves open of general skill is partly offset in the cells that it measured.
     unsettled = (holds - cell_holds * (1 - kept)) ** 2 / past.row_precision[..., None]
@@ -163,5 +193,5 @@ def live_prior(
         loading=loading,
         variance=variance,
         level_mean=levels,
-        level_precision=_level_precision(record.trials[:, :campaigns].sum(axis=0) > 0),
+        level_precision=level_precision,
     )

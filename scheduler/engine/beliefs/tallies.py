@@ -7,11 +7,11 @@ from scheduler.engine.evidence import Trace
 
 
 def tally_traces(traces: Iterable[Trace], shape: tuple[int, int]) -> Tallies:
-    """Sum the live trials that have an outcome."""
+    """Sum the live trials that have an outcome or a final score."""
     entries = (
-        (t.agent, t.campaign, 1.0, 1, int(t.outcome), *_scores(t))
+        (t.agent, t.campaign, 1.0, 1, result, *_scores(t))
         for t in traces
-        if t.outcome is not None
+        if (result := t.result) is not None
     )
     return Tallies.of_entries(entries, shape)
 

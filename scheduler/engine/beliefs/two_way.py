@@ -136,6 +136,10 @@ class TablePosterior:
         rows = self._row_pulls(variants, levels)
         return np.asarray(fits + 0.5 * rows**2 / self.row_precision[variants])
 
+    def doubts(self) -> Floats:
+        """For each agent, the chance that its first prior is not the one that holds."""
+        return np.asarray(self.variants @ self.shares[:, 1:].sum(axis=1))
+
     def row_means(self) -> Floats:
         """The mean of z: variants x priors x agents."""
         return np.asarray(self._row_pulls(slice(None), self.level_mean) / self.row_precision)

@@ -7,7 +7,7 @@ from numba import njit
 
 from labquota_base.arrays import Bools, Floats, Ints
 from priors.outcome.model import History
-from scheduler.engine.beliefs.beta import BetaBelief
+from scheduler.engine.beliefs.beta import INTERIM_WEIGHT, BetaBelief
 from scheduler.engine.policy import RoundView
 
 
@@ -19,6 +19,8 @@ def forecast(view: RoundView, samples: int) -> tuple[Ints, Floats]:
     """
     belief = view.belief
     assert isinstance(belief, BetaBelief)
+    if view.shape.scored:
+        return np.arange(len(view.plan.agents)), _forecast_scores(view, belief, samples)
     campaigns = len(view.plan.campaigns)
     estimates = belief.estimates.tolist()
     means = belief.means[:, view.campaign].tolist()
@@ -38,6 +40,21 @@ def forecast(view: RoundView, samples: int) -> tuple[Ints, Floats]:
         _sample_chances(view, i, chances[i], now, future)
         _to_estimates(future, now, lows[i], highs[i])
     return np.array(contenders, dtype=np.int64), futures
+
+
+def _forecast_scores(view: RoundView, belief: BetaBelief, samples: int) -> Floats:
+    """A quota adds weight to a trial, whose score is drawn from the agent's present posterior."""
+    shape = view.shape
+    futures = np.empty((len(view.plan.agents), shape.batch + 1, samples))
+    for agent, estimate in enumerate(belief.estimates):
+        cell = belief.cell(agent, view.campaign)
+        added = INTERIM_WEIGHT * np.arange(shape.batch + 1) / shape.full_budget
+        if view.round == shape.rounds and agent in view.can_finish:
+            added[-1] += 1 - INTERIM_WEIGHT
+        scores = cell.draw(samples, view.rng)
+        moves = np.outer(added / (cell.alpha + cell.beta + added), scores - scores.mean())
+        futures[agent] = estimate + moves / len(view.plan.campaigns)
+    return futures
 
 
 def _sample_chances(view: RoundView, agent: int, before: float, now: float, out: Floats) -> None:

@@ -5,13 +5,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from scheduler.engine.beliefs.pooled import PooledBelief
+from scheduler.engine.beliefs.mixed import AnyPooledBelief, pooled_belief
 from scheduler.engine.beliefs.pooled_prior import Assumptions
 from scheduler.engine.plan import Plan
 from scheduler.engine.policies.race_v1.joint_plan import FundingBar, JointPlan
 from scheduler.engine.policy import Allocation, Policy, RoundView
 
 Spread = Annotated[float, Field(ge=1e-3, le=100)]
+ScoreSpread = Annotated[float, Field(ge=1e-3, le=0.5)]
 Chance = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -31,12 +32,21 @@ class Race(Policy):
         noise: Spread = Assumptions.noise,
         doubt: Chance = Assumptions.doubt,
         thrift: Chance = FundingBar.bar,
+        score_noise: ScoreSpread = Assumptions.score_noise,
+        score_spread: ScoreSpread = Assumptions.score_spread,
     ) -> None:
-        self.assumptions = Assumptions(agent_spread, interaction_spread, noise, doubt=doubt)
+        self.assumptions = Assumptions(
+            agent_spread,
+            interaction_spread,
+            noise,
+            doubt=doubt,
+            score_noise=score_noise,
+            score_spread=score_spread,
+        )
         self.thrift = FundingBar(thrift)
 
-    def make_belief(self, plan: Plan) -> PooledBelief:
-        return PooledBelief(plan, self.assumptions)
+    def make_belief(self, plan: Plan) -> AnyPooledBelief:
+        return pooled_belief(plan, self.assumptions)
 
     def allocate(self, view: RoundView) -> Allocation:
         if view.round > 1:
