@@ -57,8 +57,11 @@ def calibrate_study(
         if name not in numbers:
             raise InputError(f"There is no campaign {name!r}", suggest(name, numbers), path)
     tables = []
-    for name in dict.fromkeys(names or numbers):
+    gated = [campaign.name for campaign in study.campaigns if not campaign.score]
+    for name in dict.fromkeys(names or gated or numbers):
         with study.document.blaming("campaigns", numbers[name]):
+            if name not in gated:
+                raise InputError(f"{name} has a score", "It has no gates, and needs no calibration.")
             tables.append(stand_in(study.campaigns[numbers[name]]))
     return [
         CalibratedCampaign(

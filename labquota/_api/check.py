@@ -53,7 +53,7 @@ def _facts(study: Study, campaign: Campaign, lab: Lab) -> dict[str, Any]:
     return {
         "name": campaign.name,
         **dict(zip(SIZES, sizes, strict=True)),
-        "score": campaign.score and asdict(campaign.score),
+        "score": campaign.score and campaign.score.to_json(),
         "discovery": rule
         and {
             "rule": rule.rule,

@@ -19,6 +19,9 @@ def fit_record(
 ) -> Suggestion | None:
     """The settings that a study's record suggests, if it has enough of one."""
     records = [record for record in study.records if record.trials and record.weight]
+    if any(record.scored for record in records):
+        warn("Recorded scores are left out of the fit. `race` learns their spreads by itself.")
+        records = [record for record in records if not record.scored]
     if len({record.agent for record in records}) < 2:
         warn("The priors are not fitted: that needs a record of two or more agents.")
         return None

@@ -77,7 +77,7 @@ def _gradings(state: StudyState, event: ev.Event) -> Iterator[tuple[Trial, int, 
 def _difference(
     live: LiveStudy, state: StudyState, trial: Trial, last_round: int, stored: ev.Progress
 ) -> str:
-    names, learned = ["hits", "discovery", "learning", "outcome"], None
+    names, learned = ["hits", "discovery", "learning", "outcome", "score", "final"], None
     grader = Grader(live)
     if trial.finished and last_round == trial.funded:
         if live.setup.is_builtin(state, trial.key):

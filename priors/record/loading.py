@@ -150,10 +150,13 @@ def _rename(batches: Sequence[Batch], aliases: Aliases) -> list[str]:
 def _account(batch: Batch) -> Iterator[str]:
     records = batch.records
     weight = f", weight {records[0].weight:g}" if records and records[0].weight != 1 else ""
+    total, trials = sum(r.successes for r in records), sum(r.trials for r in records)
+    if any(record.scored for record in records):
+        found = f"{trials:,} trials with a mean score of {total / trials:.3f}"
+    else:
+        found = f"{total:,} of {trials:,} trials resolved"
     yield (
-        f"{batch.kind}, judged by '{batch.rule}'{weight}: "
-        f"{sum(record.successes for record in records):,} of "
-        f"{sum(record.trials for record in records):,} trials resolved "
+        f"{batch.kind}, judged by '{batch.rule}'{weight}: {found} "
         f"(agents: {len(_names(records, 'agent'))}, campaigns: {len(_names(records, 'campaign'))})"
     )
     yield from batch.omissions()

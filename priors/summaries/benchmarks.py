@@ -47,6 +47,8 @@ def _leaderboard(
     order = ("surpass", "match") if isinstance(rule, StateOfTheArt) else ("resolved",)
     if isinstance(rule, Rubric):
         order = ("overall",)
+    elif any(record.scored for record in records):
+        order = ("mean_score",)
     merits = {
         agent: [-(own[name].value or 0) if name in own else 0 for name in order]
         for agent, own in figures.items()
@@ -60,7 +62,11 @@ def _leaderboard(
 
 
 def _figures(rule: Rule, records: Sequence[Record]) -> Figures:
-    successes = sum(record.successes for record in records)
+    if any(record.scored for record in records):
+        costs = _cost_figures(records)
+        costs.pop("cost_per_success", None)
+        return {"mean_score": intervals.mean_share([r.successes for r in records]), **costs}
+    successes = int(sum(record.successes for record in records))
     figures = {"resolved": intervals.rate(successes, sum(record.trials for record in records))}
     if isinstance(rule, Gates):
         figures |= _gate_figures(records)

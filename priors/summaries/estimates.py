@@ -1,6 +1,6 @@
 """Each recorded agent's smoothed prior, in the form that `labquota priors` prints."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ MAX_PAIRS = 1_000_000
 class CampaignPrior:
     """The unweighted counts on one campaign, and the Beta prior with its 95% interval."""
 
-    successes: int
+    successes: float
     trials: int
     mean: float
     alpha: float
@@ -36,7 +36,7 @@ class AgentPrior:
 
 def estimate_priors(records: Sequence[Record], strength: float, pooling: float) -> list[AgentPrior]:
     """The priors of every recorded agent on every recorded campaign, best agent first."""
-    successes: Counter[tuple[str, str]] = Counter()
+    successes: dict[tuple[str, str], float] = defaultdict(int)
     trials: Counter[tuple[str, str]] = Counter()
     for record in records:
         successes[record.agent, record.campaign] += record.successes

@@ -87,7 +87,7 @@ def spearman(first: Sequence[float], second: Sequence[float]) -> Figure:
     return Figure(value, math.tanh(centre - reach), math.tanh(centre + reach), size)
 
 
-def cost_per_success(cost: float, successes: int, trials: int) -> Figure:
+def cost_per_success(cost: float, successes: float, trials: int) -> Figure:
     """Total cost divided by successes. The interval treats the cost of a trial as known."""
     lowest, highest = beta_interval(successes + 1, trials - successes + 1)
     if not successes:

@@ -1,6 +1,5 @@
 """What a ledger keeps of a campaign, so that a report can name its best designs by itself."""
 
-from dataclasses import asdict
 from typing import Any
 
 from scheduler.campaigns.campaign import Campaign
@@ -23,5 +22,5 @@ def science_of(campaign: Campaign) -> dict[str, Any]:
         "direction": spec.direction,
         "limits": {name: each.model_dump(exclude_none=True) for name, each in spec.limits.items()},
         "pool": pool,
-        **({"score": asdict(campaign.score)} if campaign.score else {}),
+        **({"score": campaign.score.to_json()} if campaign.score else {}),
     }

@@ -5,7 +5,9 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
 from importlib.metadata import version
+from typing import Any
 
+from scheduler.campaigns.judging.scores import Score
 from scheduler.campaigns.summary import science_of
 from scheduler.engine.registry import make_policy, unversioned
 from scheduler.state.defaults import choices_of, rules_of
@@ -17,7 +19,6 @@ _CAMPAIGN_PARTS = {
     "task": "the task",
     "data": "the data",
     "gates": "the gates",
-    "score": "the score",
     "controls": "the controls",
     "verifier": "the verifier",
 }
@@ -183,6 +184,8 @@ def _in_campaigns(stored: StudyStarted, given: StudyStarted) -> Iterator[str]:
             for key, part in _CAMPAIGN_PARTS.items()
             if old.get(key) != new.get(key)
         ]
+        if _scoring(old) != _scoring(new):
+            found.append(f"the score of {name} changed")
         found += [
             f"{key} of the lab of {name} changed"
             for key in _lab_changes(old.get("lab", {}), new["lab"])
@@ -191,6 +194,14 @@ def _in_campaigns(stored: StudyStarted, given: StudyStarted) -> Iterator[str]:
         if not found and same_seed and old.get("fingerprint") != new["fingerprint"]:
             found.append(f"the split or the gates' rules of {name} changed")
         yield from found
+
+
+def _scoring(about: Mapping[str, Any]) -> Score | None:
+    """A campaign's score rule without its units, which are only for display."""
+    if "score" not in about:
+        return None
+    score = Score.from_json(about["score"])
+    return replace(score, objectives=tuple(replace(each, unit="") for each in score.objectives))
 
 
 def _lab_changes(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:

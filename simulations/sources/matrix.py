@@ -49,6 +49,10 @@ class MatrixSource:
             problem = f"{len(agents)} agents have {len(tasks)} tasks in common"
             raise InputError(problem, "A replay needs two or more agents, all run on some task.")
         runs = [[cells[agent, task] for task in tasks] for agent in agents]
+        for task in tasks:
+            if len({run.scored for agent in agents for run in cells[agent, task]}) > 1:
+                problem = f"some runs of {task!r} have a score, and others passed or failed"
+                raise InputError(problem, "Read all of its results by one rule.")
         prices = [run.cost is not None for row in runs for cell in row for run in cell]
         notes = []
         if len(tasks) < len(every_task):
@@ -89,7 +93,8 @@ class MatrixSource:
     def _shape(self, task: int) -> CampaignShape:
         prices = [run.cost or 0.0 for row in self.runs for run in row[task]]
         cost = max(fmean(prices), 1e-6) if self.priced else 1.0
-        return CampaignShape(self.tasks[task], 1, 1, 1, hits_needed=1.0, cost=cost)
+        scored = self.runs[0][task][0].scored
+        return CampaignShape(self.tasks[task], 1, 1, 1, hits_needed=1.0, cost=cost, scored=scored)
 
     def _hold_back(self, scenario: str, runs: Runs) -> list[list[Record]]:
         """Take each agent's record out of the runs, so that no run is both prior and replayed."""
@@ -108,7 +113,7 @@ class MatrixSource:
 
 
 def pass_rates(runs: Runs) -> Floats:
-    """Each agent's true rate: the mean over tasks of its runs' outcomes."""
+    """Each agent's true rate: the mean over tasks of its runs' outcomes or scores."""
     return np.array([fmean(fmean(run.successes for run in cell) for cell in row) for row in runs])
 
 
@@ -147,6 +152,10 @@ class _Replay(Scripted):
         for agent in task.agents:
             run = self._runs[agent][task.campaign].pop()
             self.paid += (run.cost or 0.0) if self._priced else 1.0
-            scores = ev.Progress(run.successes, run.discovery, run.learning, bool(run.successes))
+            if run.scored:
+                scores = ev.Progress(0, None, score=run.successes, final=True)
+            else:
+                passed = bool(run.successes)
+                scores = ev.Progress(int(passed), run.discovery, run.learning, passed)
             progress[self._plan.agents[agent]] = scores
         return progress

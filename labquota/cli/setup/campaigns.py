@@ -44,7 +44,11 @@ def _describe_check(facts: dict[str, Any]) -> Iterator[str]:
     for each in facts["campaigns"]:
         gate, learning, lab = each["discovery"], each["learning"], each["lab"]
         yield f"\n{each['name']}"
-        yield f"  discovery: {gate['rule']}, need {gate['need']:g}; {_reach(gate, each['pool'])}"
+        if gate:
+            reach = _reach(gate, each["pool"])
+            yield f"  discovery: {gate['rule']}, need {gate['need']:g}; {reach}"
+        else:
+            yield f"  score: {each['score']['description']}"
         if learning:
             relevant = learning["relevant"]
             known = "" if relevant is None else f"; {relevant:,} held-out designs are relevant"

@@ -62,7 +62,8 @@ _pairs = partial(click.option, type=_pair, multiple=True, metavar="OLD=NEW")
     "--success",
     metavar="RULE",
     help="What counts as a success: recorded, gates[:NAME=NEED,...], 'NAME>=NEED', surpass, match, "
-    "strict-pass, both-tracks or rubric:pass=NEED. Default: as the results were published.",
+    "strict-pass, both-tracks, rubric:pass=NEED, or scores[:column=NAME,worst=LOW,best=HIGH] to "
+    "keep each trial's score. Default: as the results were published.",
 )
 @click.option(
     "--weight", type=_WEIGHT, multiple=True, help="Each file's weight, in turn. Default: 1."
@@ -98,10 +99,12 @@ def priors(
     loaded = load_records(_sources(**reading), success=success, aliases=aliases)
     estimates = estimate_priors(loaded.records, prior_strength, pooling)
     summaries = {str(rule): summarise(rule, records) for rule, records in loaded.by_rule}
+    scored = any(record.scored for record in loaded.records)
     warn(*loaded.warnings)
     facts = {
         "prior_strength": prior_strength,
         "pooling": pooling,
+        "scored": scored,
         "agents": [asdict(prior) for prior in estimates],
         "summaries": [
             {"rule": rule, "rows": [asdict(row) for row in rows]}
@@ -114,7 +117,7 @@ def priors(
         _write_report(facts, estimates, report) if report else facts,
         loaded.notes,
         f"\nPrior means, with strength {prior_strength:g} and pooling {pooling:g}",
-        _describe_priors(estimates),
+        _describe_priors(estimates, scored),
         *(_describe_summary(rule, rows, breakdown) for rule, rows in summaries.items()),
     )
 
@@ -144,16 +147,17 @@ def _sources(
     return [Source(path=path, weight=w, columns=dict(column), **layout) for path, w in weighted]
 
 
-def _describe_priors(priors: Sequence[AgentPrior]) -> Iterator[str]:
+def _describe_priors(priors: Sequence[AgentPrior], scored: bool) -> Iterator[str]:
     campaigns = list(priors[0].campaigns)
     shown = campaigns if len(campaigns) <= _CAMPAIGNS_SHOWN else []
     rows = []
     for prior in priors:
         own = prior.campaigns.values()
-        record = f"{sum(cell.successes for cell in own)} of {sum(cell.trials for cell in own)}"
+        total, trials = sum(cell.successes for cell in own), sum(cell.trials for cell in own)
+        record = f"{total / max(trials, 1):.3f} in {trials}" if scored else f"{total} of {trials}"
         means = (f"{prior.campaigns[name].mean:.3f}" for name in shown)
         rows.append([prior.name, f"{prior.estimate:.3f}", record, *means])
-    yield table(["agent", "estimate", "resolved", *shown], rows)
+    yield table(["agent", "estimate", "mean score" if scored else "resolved", *shown], rows)
     if not shown:
         yield f"--json gives each of the {len(campaigns):,} campaigns."
 

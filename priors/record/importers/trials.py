@@ -10,7 +10,7 @@ from priors.record.importers.batch import REVISION, Batch
 from priors.record.importers.endings import NO_OUTCOME, drop_uncounted
 from priors.record.importers.judging import judge_rows
 from priors.record.records import Record
-from priors.record.rules import Evidence, Kind, Rubric, Rule, Threshold, Verdict, default_rule
+from priors.record.rules import Evidence, Kind, Rubric, Rule, Scores, Threshold, Verdict, default_rule
 
 Key = tuple[str, str, tuple[str, ...]]  # A row's agent, campaign and identifying cells.
 
@@ -45,6 +45,7 @@ def read_trials(table: Table, batch: Batch, rule: Rule | None) -> None:
             repeats = _repeated_rows(table, keys, batch)
     shared_marks: dict[object, tuple[tuple[str, float], ...]] = {}
     failures: Counter[str] = Counter()
+    keeps_scores = isinstance(rule, Scores)
     for row in rows:
         try:
             verdict = next(verdicts)
@@ -53,18 +54,20 @@ def read_trials(table: Table, batch: Batch, rule: Rule | None) -> None:
         if row in repeats:
             continue
         if ending := cut_short[row]:  # A verifier may still have graded it, and that grade stands.
-            verdict = verdict or Verdict(False)
-            failures[ending] += not verdict.resolved
+            verdict = verdict or Verdict(False, score=0.0 if keeps_scores else None)
+            failures[ending] += not (verdict.score if keeps_scores else verdict.resolved)
             batch.revision = REVISION
         if verdict is None:
             batch.left_out[NO_OUTCOME] += 1
             continue
         resolved, discovery, learning, score, marks = verdict
         marks = shared_marks.setdefault(marks, marks)
+        earned = score if keeps_scores else None
         batch.records.append(
             Record(
-                agents[row], campaigns[row], int(resolved), 1, discovery, learning, score,
-                costs[row], batch.weight, marks, groups[row],
+                agents[row], campaigns[row], int(resolved) if earned is None else earned, 1,
+                discovery, learning, score, costs[row], batch.weight, marks, groups[row],
+                earned is not None,
             )
         )  # fmt: skip
         if identity:

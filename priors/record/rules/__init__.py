@@ -6,7 +6,7 @@ from priors.record.rules.gates import Gates
 from priors.record.rules.nature import StateOfTheArt
 from priors.record.rules.parsing import default_rule, parse_rule
 from priors.record.rules.rubric import Rubric
-from priors.record.rules.simple import Recorded, Threshold
+from priors.record.rules.simple import Recorded, Scores, Threshold
 
 __all__ = [
     "Evidence",
@@ -15,6 +15,7 @@ __all__ = [
     "Recorded",
     "Rubric",
     "Rule",
+    "Scores",
     "StateOfTheArt",
     "Threshold",
     "TwoTracks",

@@ -12,9 +12,9 @@ from priors.record.rules.exam import JUDGE_NAMES, PROGRAMMATIC_NAMES, TwoTracks
 from priors.record.rules.gates import GATES, PASSED, Gates
 from priors.record.rules.nature import StateOfTheArt
 from priors.record.rules.rubric import WEIGHT_NAMES, Rubric
-from priors.record.rules.simple import Recorded, Threshold
+from priors.record.rules.simple import Recorded, Scores, Threshold
 
-NAMES = ("recorded", "gates", "surpass", "match", "strict-pass", "both-tracks", "rubric")
+NAMES = ("recorded", "gates", "surpass", "match", "strict-pass", "both-tracks", "rubric", "scores")
 _THRESHOLD = re.compile(r"([^<>=]+)([<>]=?)([^<>=]+)")
 
 
@@ -28,6 +28,13 @@ def parse_rule(text: str) -> Rule:
     if name == "gates":
         needs = _settings(rest, None)
         return Gates(tuple((key, _number(value, text)) for key, value in needs.items()))
+    if name == "scores":
+        given = _settings(rest, ("column", "worst", "best"))
+        ends = [_number(given[key], text) for key in ("worst", "best") if key in given]
+        if len(set(ends)) == 1:
+            problem = "a range of scores needs two different ends"
+            raise InputError(problem, "Write it as scores:worst=0,best=100.")
+        return Scores(fold(given.get("column", "score")), (ends[0], ends[1]) if ends else None)
     if name == "rubric":
         given = _settings(rest, ("pass", "stage"))
         if "pass" not in given:
@@ -56,6 +63,8 @@ def default_rule(available: Collection[str]) -> Rule:
         raise InputError("the rows are items of a rubric", remedy)
     if "sota" in available or ("match_sota" in available and first_of(("g", "score"), available)):
         return StateOfTheArt()
+    if {"score", "final", "offered"}.issubset(available):  # An export of a study with scores.
+        return Scores()
     if any(name.removesuffix(PASSED) in GATES or _is_ndcg_flag(name) for name in available):
         return Gates()
     if first_of(OUTCOME_NAMES, available):
@@ -67,7 +76,7 @@ def default_rule(available: Collection[str]) -> Rule:
     raise InputError(
         f"no column says whether a trial succeeded; there are {', '.join(list(available)[:20])}",
         "Name one 'resolved', point to it with --column resolved=NAME or the setting columns, or "
-        "give a rule such as --success 'score>=0.8'.",
+        "give a rule such as --success 'score>=0.8'. To keep the scores, give --success scores.",
     )
 
 

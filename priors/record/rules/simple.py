@@ -1,9 +1,10 @@
-"""The two simplest success rules: the recorded outcome, and a threshold on one score."""
+"""The simplest rules: the recorded outcome, a threshold on one score, and the score itself."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
+from labquota_base.errors import InputError
 from priors.record.rules.base import (
     OUTCOME_NAMES,
     Evidence,
@@ -14,6 +15,7 @@ from priors.record.rules.base import (
     reaches,
     require,
 )
+from priors.record.rules.gates import Gates
 
 
 @dataclass(frozen=True)
@@ -53,3 +55,42 @@ class Threshold:
         high, low = (score, self.need) if self.comparison[0] == ">" else (self.need, score)
         resolved = reaches(high, low) if "=" in self.comparison else not reaches(low, high)
         return Verdict(resolved, score=score)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Keeps each trial's score, from 0 to 1, in place of a pass or a failure.
+
+    In the export of a study with both kinds of campaign, rows without a score go by their gates.
+
+    Attributes:
+        ends: The values that score 0 and 1, if the column is not on that scale already.
+    """
+
+    column: str = "score"
+    ends: tuple[float, float] | None = None
+
+    def __str__(self) -> str:
+        settings = [f"column={self.column}"] if self.column != "score" else []
+        if self.ends:
+            settings.append(f"worst={self.ends[0]:.15g},best={self.ends[1]:.15g}")
+        return f"scores:{','.join(settings)}".removesuffix(":")
+
+    def reads(self, available: Collection[str]) -> dict[str, Kind]:
+        gates = Gates().reads(available) if "discovery" in available else {}
+        final = {"final": Kind.FLAG} if "final" in available else {}
+        return {**gates, **final, require((self.column,), available, self): Kind.NUMBER}
+
+    def judge(self, evidence: Evidence) -> Verdict | None:
+        score = number(evidence, self.column)
+        if score is None:
+            return Gates().judge(evidence) if "discovery" in evidence else None
+        if flag(evidence, "final") is False:
+            return None
+        if self.ends:
+            worst, best = self.ends
+            score = min(max((score - worst) / (best - worst), 0.0), 1.0)
+        elif not 0 <= score <= 1:
+            remedy = f"Give its range, as in scores:column={self.column},worst=0,best=100."
+            raise InputError(f"{self.column} is {score:g}, which is not between 0 and 1", remedy)
+        return Verdict(False, score=score)

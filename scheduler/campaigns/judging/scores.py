@@ -1,8 +1,9 @@
 """Scores a trial from 0 to 1 on its readings. It needs no table, so it serves any design."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import moocore
 import numpy as np
@@ -34,6 +35,15 @@ class Objective:
         """The change from a score of 0 to a score of 1. It is negative if lower is better."""
         return self.high - self.low if self.direction == "max" else self.low - self.high
 
+    def in_units(self, score: float) -> float:
+        """The value that has this score."""
+        return self.worst + score * self.span
+
+    @property
+    def label(self) -> str:
+        """Its name, with its unit if it has one."""
+        return f"{self.name} ({self.unit})" if self.unit else self.name
+
 
 @dataclass(frozen=True)
 class Score:
@@ -47,6 +57,36 @@ class Score:
     objectives: tuple[Objective, ...]
     k: int = 1
     confirm: int = 0
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"description": f"{self.describe()}; {self.describe_ranges()}"}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        objectives = tuple(Objective(**each) for each in stored["objectives"])
+        return cls(stored["rule"], objectives, stored["k"], stored["confirm"])
+
+    def describe(self) -> str:
+        """The rule in words. It gives away no range, since a default one is a hidden value."""
+        if self.rule == "hypervolume":
+            names = " and ".join(each.name for each in self.objectives)
+            return f"the share of the ranges of {names} that its designs dominate (hypervolume)"
+        first = self.objectives[0]
+        best = "highest" if first.direction == "max" else "lowest"
+        if self.rule == "top-mean":
+            return f"the mean of its {self.k} {best} readings of {first.name}"
+        if self.rule == "curve":
+            return f"its {best} {first.name} so far, averaged over the rounds"
+        if self.confirm:
+            return f"the mean of {self.confirm} fresh readings of its design of {best} {first.name}"
+        return f"its {best} reading of {first.name}"
+
+    def describe_ranges(self) -> str:
+        """Which values score 0 and 1, in words."""
+        return ", and ".join(
+            f"{each.label} counts from {each.worst:.4g} to {each.in_units(1):.4g}"
+            for each in self.objectives
+        )
 
     @cached_property
     def _scale(self) -> Floats:
