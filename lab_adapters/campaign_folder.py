@@ -82,6 +82,11 @@ class CampaignFolder:
             "objective": leading.name,
             "direction": "min" if leading.higher_is_better is False else "max",
             "readouts": [name for name in names if name != leading.name],
+            "directions": {
+                each.name: "max" if each.higher_is_better else "min"
+                for each in card.measurements
+                if each is not leading and each.higher_is_better is not None
+            },
             "rounds": len(card.stages),
         }
         sizes = {stage.batch_size for stage in card.stages}

@@ -61,7 +61,9 @@ def calibrate_study(
     for name in dict.fromkeys(names or gated or numbers):
         with study.document.blaming("campaigns", numbers[name]):
             if name not in gated:
-                raise InputError(f"{name} has a score", "It has no gates, and needs no calibration.")
+                raise InputError(
+                    f"{name} has a score", "It has no gates, and needs no calibration."
+                )
             tables.append(stand_in(study.campaigns[numbers[name]]))
     return [
         CalibratedCampaign(

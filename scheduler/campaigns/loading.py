@@ -103,6 +103,12 @@ def with_folder_settings(keys: Mapping[str, Any], folder: Path) -> dict[str, Any
     name = keys.get("designs")
     card = card_at(folder / Path(name).expanduser()) if isinstance(name, str) else None
     given = CampaignFolder.open(card).settings(keys.get("objective")) if card else {}
+    if "directions" in given:
+        readouts = keys.get("readouts", given["readouts"])
+        kept = readouts if isinstance(readouts, list) and "objectives" not in keys else []
+        given["directions"] = {
+            name: way for name, way in given["directions"].items() if name in kept
+        }
     return given | dict(keys)
 
 

@@ -3,6 +3,7 @@
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Annotated, Literal
 
 import numpy as np
@@ -18,6 +19,9 @@ Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 # The stops at which `race` safely matches a full evaluation's regret on the tuning world.
 STOP_REGRET_WITH_RECORD = 0.03
 STOP_REGRET_WITHOUT = 0.02
+# A score tells more than an outcome, so a full evaluation has less regret, and less again with
+# more campaigns. This is for one campaign, and was chosen on synthetic studies.
+STOP_REGRET_OF_SCORES = 0.012
 
 
 class SchedulerSettings(BaseModel):
@@ -41,7 +45,8 @@ class SchedulerSettings(BaseModel):
     """How many trials an agent's record on other campaigns is worth."""
     stop_regret: Share | None = None
     """No wave starts once expected regret is below this, and 0 never stops early. The default is
-    0.03 if every agent has a record, and otherwise 0.02."""
+    0.03 if every agent has a record, and otherwise 0.02. With scores it is 0.012 divided by the
+    square root of the number of campaigns."""
     share_measurements: Sharing | None = None
     """When trials share a reading. By default `"study"` on a replay lab, else `"round"`."""
     budget: Positive | None = None
@@ -158,7 +163,11 @@ class Plan:
         if self.settings.stop_regret is not None:
             return self.settings.stop_regret
         recorded = {record.agent for record in self.records}.issuperset(self.agents)
-        return STOP_REGRET_WITH_RECORD if recorded else STOP_REGRET_WITHOUT
+        gated = STOP_REGRET_WITH_RECORD if recorded else STOP_REGRET_WITHOUT
+        if not self.has_scores:
+            return gated
+        scored = STOP_REGRET_OF_SCORES / len(self.campaigns) ** 0.5
+        return round(fmean(scored if shape.scored else gated for shape in self.campaigns), 5)
 
     @property
     def spent_before(self) -> float:

@@ -98,10 +98,14 @@ class LabHistory:
         key = row.agent, row.campaign, row.wave
         before = self._latest.get(key, Trace(*key, 0, 0, 0, 0, None))
         campaign, hits = self._campaigns[row.campaign], before.hits + row.hits
-        discovery = self._discovery(row, campaign, hits)
         offered, ordered = before.offered + row.quota, before.ordered + row.ordered
+        discovery = None if campaign.score else self._discovery(row, campaign, hits)
         trace = Trace(*key, row.round, offered, ordered, hits, discovery)
-        if finishing:
+        if campaign.score:
+            trace = trace._replace(score=row.score, final=finishing and row.score is not None)
+            if finishing and row.score is None:
+                self._doubt(row, "a finished trial has no `score`, so it is not counted.")
+        elif finishing:
             learning = row.learning if campaign.learning else None
             trace = trace._replace(learning=learning)
             trace = trace._replace(outcome=self._outcome(row, campaign, trace))

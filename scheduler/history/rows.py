@@ -10,7 +10,7 @@ from labquota_base.tables import Table, read_table
 from labquota_base.tables.cells import clean
 from scheduler.engine.plan import Plan
 
-REQUIRED = ("agent", "campaign", "wave", "round", "quota", "ordered", "hits")
+REQUIRED = ("agent", "campaign", "wave", "round", "quota", "ordered")
 OPTIONAL = ("discovery", "learning", "resolved", "measured")
 
 
@@ -29,19 +29,26 @@ class HistoryRow(NamedTuple):
     discovery: float | None
     learning: float | None
     resolved: bool | None
+    score: float | None
 
 
 def read_rows(path: Path, plan: Plan) -> tuple[list[HistoryRow], list[str]]:
     """A history's rows in the order of their rounds, and warnings about the file."""
-    table = read_table(path, expect=(*REQUIRED, *OPTIONAL))
-    for name in REQUIRED:
+    required = (*REQUIRED, *["hits"] * plan.has_gates, *["score"] * plan.has_scores)
+    table = read_table(path, expect=(*required, *OPTIONAL))
+    for name in required:
         if table.find(name) is None:
-            remedy = f"A history has the columns {', '.join(REQUIRED)}."
+            remedy = f"A history has the columns {', '.join(required)}."
             raise InputError(f"there is no column {name!r}", remedy, path, "header")
     agents = _numbered(table, "agent", plan.agents)
     campaigns = _numbered(table, "campaign", plan.campaign_names)
     waves, rounds = _counts(table, "wave", least=1), _counts(table, "round", least=1)
-    quotas, ordered, hits = (_counts(table, name) for name in ("quota", "ordered", "hits"))
+    quotas, ordered = _counts(table, "quota"), _counts(table, "ordered")
+    scored = [plan.campaigns[number].scored for number in campaigns]
+    gated_rows = [position for position, has_score in enumerate(scored) if not has_score]
+    counted = iter(_counts(table.take(gated_rows), "hits") if gated_rows else [])
+    hits = [0 if has_score else next(counted) for has_score in scored]
+    scores = _scores(table, "score") if plan.has_scores else [None] * len(table)
     wells = [n * plan.campaigns[c].replicates for n, c in zip(ordered, campaigns, strict=True)]
     measured = _counts(table, "measured") if table.find("measured") else wells
     discovery, learning = _scores(table, "discovery"), _scores(table, "learning")
@@ -49,7 +56,7 @@ def read_rows(path: Path, plan: Plan) -> tuple[list[HistoryRow], list[str]]:
         table.flags("resolved", missing=True) if table.find("resolved") else [None] * len(table)
     )
     columns = (waves, rounds, campaigns, agents, table.lines, quotas, ordered, hits, measured)
-    rows = list(map(HistoryRow, *columns, discovery, learning, resolved))
+    rows = list(map(HistoryRow, *columns, discovery, learning, resolved, scores))
     first_lines: dict[tuple[int, ...], int] = {}
     for position, row in enumerate(rows):
         _check_limits(table, position, row, plan)
@@ -98,6 +105,10 @@ def _scores(table: Table, column: str) -> list[float | None]:
         return [None] * len(table)
     numbers = table.numbers(column, missing=True).tolist()
     for position, number in enumerate(numbers):
+        if column == "score" and (number < 0 or number > 1):
+            remedy = "Give it from 0 to 1, as (raw score - worst) / (best - worst) of the `range`."
+            place = table.place(position, column)
+            raise InputError(f"{column} is {number:g}", remedy, table.path, place)
         if number < 0:
             remedy = "Give the score divided by its gate, so that 1 passes."
             place = table.place(position, column)

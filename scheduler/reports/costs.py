@@ -54,7 +54,11 @@ def agent_costs(result: StudyResult, agent: int) -> Document:
     own = [trace for trace in result.trials if trace.agent == agent]
     price = sum(trace.ordered * plan.campaigns[trace.campaign].cost for trace in own)
     name = plan.agents[agent]
-    priced = [each for each in plan.records if each.agent == name and each.cost is not None]
+    priced = [
+        each
+        for each in plan.records
+        if each.agent == name and each.cost is not None and not each.scored
+    ]
     return {
         "ordered": sum(trace.ordered for trace in own),
         "cost_per_success": _per(price, sum(bool(trace.outcome) for trace in own)),
@@ -64,5 +68,5 @@ def agent_costs(result: StudyResult, agent: int) -> Document:
     }
 
 
-def _per(cost: float, successes: int) -> float | None:
+def _per(cost: float, successes: float) -> float | None:
     return cost / successes if successes else None

@@ -72,6 +72,7 @@ def start_of(study: Study, agent_versions: Mapping[str, str]) -> StudyStarted:
         "agents": dict(agent_versions),
         "campaigns": campaigns,
         "warnings": study.warnings,
+        "baseline": study.baseline,
         **choices_of(study),
     }
     # The ledger holds the limit itself, so that a later default cannot alter an audit.

@@ -91,6 +91,9 @@ class StudySpec(Settings):
     """The random seed of the splits, the built-in agents and the policy."""
     rules: Annotated[Count, Field(le=LATEST_RULES.value)] | None = None
     """The version of the rules for tables and gates. By default, a new study takes the latest."""
+    baseline: Name | None = None
+    """The agent that a report compares the others with, on campaigns with a score. By default it
+    is the first with `builtin = "random"`."""
     scheduler: SchedulerSettings = SchedulerSettings()
     """How quotas are allocated, and when the study stops."""
     service: ServiceSettings = ServiceSettings()

@@ -15,7 +15,7 @@ from labquota_base.tables.cells import clean
 from priors.outcome.model import OutcomeModel, default_outcome_model, read_outcome_model
 from priors.record.loading import Loaded, load_priors
 from priors.record.records import Record
-from priors.record.rules import parse_rule
+from priors.record.rules import Scores, parse_rule
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.loading import load_campaign, with_folder_settings
 from scheduler.campaigns.prepared import PreparedJobs, prepared_by
@@ -42,6 +42,7 @@ class Study:
         document: The file's text, for placing a mistake that is found later.
         stored: Whether it was loaded for a ledger that exists, and so may not start a new one.
         record_revision: The latest revision of the importers that may have changed the record.
+        baseline: The agent with which a report compares the others' progress, if there is one.
     """
 
     path: Path
@@ -58,6 +59,7 @@ class Study:
     service: ServiceSettings = field(default_factory=ServiceSettings, repr=False)
     stored: bool = field(default=False, repr=False)
     record_revision: int = field(default=0, repr=False)
+    baseline: str | None = None
 
     @property
     def rules(self) -> Rules:
@@ -194,7 +196,7 @@ def load_study(
         with document.blaming("priors"):
             names = [agent.name for agent in spec.agents]
             loaded = load_priors(spec.priors, path.parent, names, list(labs))
-        warnings += loaded.warnings
+        warnings += [*loaded.warnings, *_of_the_other_kind(loaded.records, campaigns)]
     study = Study(
         path=path,
         name=spec.name or path.stem,
@@ -210,6 +212,7 @@ def load_study(
         document=document,
         service=spec.service,
         stored=stored,
+        baseline=_baseline(spec, document),
     )
     study.labs()  # Each adapter checks its own settings.
     return study.with_policy(policy)
@@ -237,6 +240,24 @@ def _check_names(spec: StudySpec, document: Document) -> None:
                 remedy = "Rename one; names must differ by more than case."
                 raise document.mistake(problem, remedy, table, number, "name")
             seen.add(folded)
+
+
+def _baseline(spec: StudySpec, document: Document) -> str | None:
+    names = [agent.name for agent in spec.agents]
+    if spec.baseline is not None and spec.baseline not in names:
+        problem = f"there is no agent {spec.baseline!r}"
+        raise document.mistake(problem, suggest(spec.baseline, names), "baseline")
+    return spec.baseline or next((a.name for a in spec.agents if a.builtin == "random"), None)
+
+
+def _of_the_other_kind(records: Sequence[Record], campaigns: Sequence[Campaign]) -> Iterator[str]:
+    unscored = {record.campaign for record in records if not record.scored}
+    scored = [campaign.name for campaign in campaigns if campaign.score]
+    if unscored.intersection(scored) or (unscored and len(scored) == len(campaigns)):
+        yield (
+            "Some recorded trials only passed or failed, and `race` does not use those for "
+            'campaigns with a score. If they have scores, set success = "scores" in [priors].'
+        )
 
 
 def _check_scheduler(settings: SchedulerSettings, document: Document) -> None:
@@ -271,7 +292,9 @@ def _check_verifiers(spec: StudySpec, document: Document) -> None:
         with document.blaming("service", "verifiers", name):
             if name not in campaigns:
                 raise InputError(f"there is no campaign {name!r}", suggest(name, campaigns))
-            parse_rule(rule)
+            if spec.campaigns[campaigns.index(name)].score or isinstance(parse_rule(rule), Scores):
+                problem = "a verifier passes or fails a trial, so it cannot give a score"
+                raise InputError(problem, "Use it with gates and a success rule, or remove it.")
 
 
 def _check_tasks(spec: StudySpec, campaigns: Sequence[Campaign], document: Document) -> None:

@@ -30,7 +30,7 @@ def regrets(source: MatrixSource, exploration: float, replays: int, most_runs: i
     return np.array(by_run).T
 
 
-def _in_one_order(runs: Runs, rng: np.random.Generator) -> list[list[int]]:
+def _in_one_order(runs: Runs, rng: np.random.Generator) -> list[list[float]]:
     """Each agent's outcomes, padded to one length. All go through the tasks in the same order."""
     place = rng.permutation(len(runs[0])).tolist()
     rows = []

@@ -32,16 +32,19 @@ class BankedRuns:
         learning: The normalised learning score; NaN without a learning gate.
         discovery: The final normalised discovery score.
         resolved: Whether the run passed the gates.
+        scores: On a campaign with a score, each run's. It then has no discovery score.
     """
 
     orders: Ints
     learning: Floats
     discovery: Floats
     resolved: Bools
+    scores: Floats | None = None
 
     @property
     def pass_rate(self) -> float:
-        return float(self.resolved.mean())
+        """The share of runs that passed, or else their mean score."""
+        return float((self.resolved if self.scores is None else self.scores).mean())
 
 
 def run_rng(campaign: Campaign, agent_name: str, run: int) -> np.random.Generator:
@@ -122,8 +125,19 @@ def _read(path: Path, campaign: Campaign) -> tuple[Ints, Floats]:
     return np.empty((0, width), dtype=np.int64), np.empty(0)
 
 
+def score_of(campaign: Campaign, values: Floats, slots: Ints) -> float:
+    """The score of a run's first slots, as of the round of the last of them."""
+    assert campaign.score is not None
+    filled = np.flatnonzero(slots != NO_ORDER)
+    points = campaign.score.scaled(values[slots[filled]])
+    return campaign.score.of(points, filled // campaign.batch + 1, -(-len(slots) // campaign.batch))
+
+
 def graded(campaign: Campaign, orders: Ints, raw_learning: Floats) -> BankedRuns:
-    """Score runs against a campaign's present gates."""
+    """Score runs against a campaign's score rule or its present gates."""
+    if campaign.score:
+        finals = np.array([score_of(campaign, campaign.values, slots) for slots in orders])
+        return BankedRuns(orders, raw_learning, raw_learning, np.zeros(len(orders), bool), finals)
     runs = (slots[slots != NO_ORDER] for slots in orders)
     scores = np.array([campaign.discovery.score(run, campaign.values[run]).score for run in runs])
     resolved = np.array([passes(score) for score in scores])

@@ -11,7 +11,7 @@ from scheduler.engine.plan import Plan
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, Release
-from simulations.sources.bank import NO_ORDER, BankedRuns
+from simulations.sources.bank import NO_ORDER, BankedRuns, score_of
 from simulations.sources.lockstep import Scripted
 
 
@@ -23,6 +23,7 @@ class PreparedRun(NamedTuple):
     scores: dict[int, tuple[int, float]]
     learning: float | None
     resolved: bool
+    score: float | None = None
 
 
 class PreparedRuns:
@@ -42,17 +43,28 @@ class PreparedRuns:
         if run not in self._prepared:
             rows = self.runs.orders[run]
             rows = rows[rows != NO_ORDER]
-            if self._hits_last:
+            if self._hits_last and (rule := self.campaign.score):
+                rows = rows[np.argsort(rule.scaled(self.campaign.values[rows]).sum(axis=1))]
+            elif self._hits_last:
                 rows = rows[np.argsort(self.campaign.discovery.qualifying[rows], kind="stable")]
             designs = tuple([self.campaign.ids[row] for row in rows.tolist()])
             learning = float(self.runs.learning[run]) if self.campaign.learning else None
+            score = None if self.runs.scores is None else float(self.runs.scores[run])
             self._prepared[run] = PreparedRun(
-                rows, designs, {}, learning, bool(self.runs.resolved[run])
+                rows, designs, {}, learning, bool(self.runs.resolved[run]), score
             )
         return self._prepared[run]
 
     def progress(self, run: PreparedRun, taken: int, finishing: bool) -> ev.Progress:
         """The scores of a run after its first `taken` designs."""
+        if run.score is not None:
+            if taken not in run.scores:
+                run.scores[taken] = (
+                    0,
+                    score_of(self.campaign, self.campaign.values, run.rows[:taken]),
+                )
+            score = run.score if finishing else run.scores[taken][1]
+            return ev.Progress(0, None, score=score, final=finishing)
         if taken not in run.scores:
             rows = run.rows[:taken]
             found = self.campaign.discovery.score(rows, self.campaign.values[rows])

@@ -51,6 +51,8 @@ def run_trial(
             orderable[rows] = False
             attempt.observe(rows.copy(), campaign.values[rows])
         orders.append(rows)
+    if campaign.score:
+        return Run(tuple(orders), 0, np.nan, np.nan)
     ordered = np.concatenate([np.empty(0, dtype=np.int64), *orders])
     hits, discovery, _ = campaign.discovery.score(ordered, campaign.values[ordered])
     learning = campaign.learning.raw(attempt.predict()) if campaign.learning else np.nan

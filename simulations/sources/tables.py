@@ -149,6 +149,8 @@ class TableSource:
 
 
 def _recorded(agent: str, campaign: Campaign, runs: BankedRuns, run: int) -> Record:
+    if runs.scores is not None:
+        return Record(agent, campaign.name, runs.scores.item(run), scored=True)
     learning = runs.learning.item(run) if campaign.learning else None
     resolved = int(runs.resolved.item(run))
     return Record(agent, campaign.name, resolved, 1, runs.discovery.item(run), learning)

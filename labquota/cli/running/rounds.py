@@ -51,7 +51,8 @@ def run(
     type=options.PATH,
     metavar="FILE",
     help="A table with a row for each trial and round so far: agent, campaign, wave, round, quota, "
-    "ordered, hits, and optionally discovery, learning, resolved, measured. Omit it for round 1.",
+    "ordered, hits, and optionally discovery, learning, resolved, measured. With a score, "
+    "the column score takes the place of hits. Omit it for round 1.",
 )
 @options.policy
 def allocate(file: Path, history: Path | None, policy: str | None) -> None:

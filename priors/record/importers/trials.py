@@ -10,7 +10,16 @@ from priors.record.importers.batch import REVISION, Batch
 from priors.record.importers.endings import NO_OUTCOME, drop_uncounted
 from priors.record.importers.judging import judge_rows
 from priors.record.records import Record
-from priors.record.rules import Evidence, Kind, Rubric, Rule, Scores, Threshold, Verdict, default_rule
+from priors.record.rules import (
+    Evidence,
+    Kind,
+    Rubric,
+    Rule,
+    Scores,
+    Threshold,
+    Verdict,
+    default_rule,
+)
 
 Key = tuple[str, str, tuple[str, ...]]  # A row's agent, campaign and identifying cells.
 

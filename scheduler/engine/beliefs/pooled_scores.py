@@ -85,10 +85,10 @@ class ScoreBelief(Belief):
             scatter = self._record_scatter.copy()
             scatter[:, :campaigns] += _scatter(live)
             variants, noise = self._variants(scatter)
-            recorded = self._record.trials.any(axis=0)
-            precision = _level_precision(recorded[:campaigns].tolist())
+            recorded = [bool(column.any()) for column in self._record.trials.T]
+            precision = _level_precision(recorded[:campaigns])
             prior = prior_of_variants(variants, agents, precision)
-            if recorded.any():
+            if any(recorded):
                 blank = prior_of_variants(
                     variants, agents, _level_precision([False] * len(recorded))
                 )

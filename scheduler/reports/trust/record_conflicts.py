@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.engine.beliefs.pooled import PooledBelief
+from scheduler.engine.beliefs.mixed import AnyPooledBelief, pooled_belief
 from scheduler.reports.formats import listed
 from scheduler.reports.replay import Document
 from scheduler.reports.trust.check import Check
@@ -32,12 +32,12 @@ def conflicts(result: StudyResult) -> Check:
     found = partial(Check, "record_conflicts", "Record against live results")
     plan = result.plan
     recorded = {record.agent for record in plan.records}
-    tried = {trace.agent for trace in result.trials if trace.outcome is not None}
+    tried = {trace.agent for trace in result.trials if trace.result is not None}
     agents = [number for number in sorted(tried) if plan.agents[number] in recorded]
     if not agents:
-        return found("unchecked", "No agent has both a record and a live outcome.")
+        return found("unchecked", "No agent has both a record and a finished live trial.")
     own = result.policy.make_belief(plan)
-    belief = own if isinstance(own, PooledBelief) else PooledBelief(plan)
+    belief = own if isinstance(own, AnyPooledBelief) else pooled_belief(plan)
     before = belief.doubts()
     for trace in result.trials:
         belief.observe(trace)
@@ -56,11 +56,11 @@ def _row(result: StudyResult, agent: int, doubt_before: float, doubt: float) -> 
     plan, cells = result.plan, []
     own = [record for record in plan.records if record.agent == plan.agents[agent]]
     for number, campaign in enumerate(plan.campaign_names):
-        past = [record for record in own if record.campaign == campaign]
+        past = [record for record in own if record.campaign == campaign and not record.scored]
         live = [t.outcome for t in result.trials if t[:2] == (agent, number)]
         outcomes = [outcome for outcome in live if outcome is not None]
         if past and outcomes:
-            counts = sum(r.successes for r in past), sum(r.trials for r in past)
+            counts = int(sum(r.successes for r in past)), sum(r.trials for r in past)
             cells.append(Counts(*counts, sum(outcomes), len(outcomes)))
     p_value = exact_test(cells)
     doubted = doubt >= HIGH_DOUBT and doubt - doubt_before >= DOUBT_RISE

@@ -10,7 +10,7 @@ from lab_adapters.lab import Reading
 from labquota_base.arrays import Ints
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.catalog import Catalog
-from scheduler.campaigns.judging.gate_specs import HitsSpec
+from scheduler.campaigns.judging.scores import Score
 from scheduler.grading.deliverables import FORMAT_VERSION, JS_PREDICTOR, KINDS
 
 API_VERSION = 1
@@ -33,6 +33,7 @@ class Card(Catalog):
     def __init__(self, campaign: Campaign, needs_deliverable: bool) -> None:
         super().__init__(campaign)
         self.needs_deliverable = needs_deliverable
+        self._score = campaign.score
         self.pool = frozenset(self._brief.ids[row] for row in self._brief.pool.tolist())
 
     def catalog(self, offset: int = 0, limit: int | None = None) -> str:
@@ -116,24 +117,44 @@ class Card(Catalog):
 
     def _objective(self) -> str:
         spec = self._spec
-        text = f"Find designs with {'high' if spec.sign > 0 else 'low'} {spec.objective}"
+        text = self._aims()
+        if self._score:
+            return f"{text}. {self._scoring(self._score)}"
         if spec.group_by:
             text += f", in each group of {' and '.join(spec.group_by)}"
         if spec.learning is not None:
             text += ". Then deliver a predictor that ranks the held-out designs, best first"
         return text + "."
 
+    def _aims(self) -> str:
+        aims = (
+            f"{'high' if each.direction == 'max' else 'low'} {each.name}"
+            for each in self._spec.all_objectives
+        )
+        return f"Find designs with {' and '.join(aims)}"
+
+    def _scoring(self, score: Score) -> str:
+        text = f"A trial's score is {score.describe()}. Seed designs do not count."
+        # A default range is made of the table's median and best value, which are hidden.
+        if all(each.range for each in self._spec.all_objectives):
+            text += f" On the score's scale of 0 to 1, {score.describe_ranges()}."
+        return text
+
     def _measurement(self, name: str) -> dict[str, object]:
         spec = self._spec
-        limit = spec.discovery.limits.get(name) if isinstance(spec.discovery, HitsSpec) else None
-        if name == spec.objective:
-            description, higher = "The objective.", spec.sign > 0
-        elif limit is None:
-            description, higher = "A further readout.", True
-        else:
+        objectives = {each.name: each for each in spec.all_objectives}
+        description, direction = "A further readout.", spec.directions.get(name)
+        if objective := objectives.get(name):
+            description = "The objective" if len(objectives) == 1 else "One of the objectives"
+            description += f", in {objective.unit}." if objective.unit else "."
+            direction = objective.direction
+        elif limit := spec.limits.get(name):
             bounds = limit.model_dump(exclude_none=True).items()
             needs = " and ".join(f"{word.replace('_', ' ')} {bound:g}" for word, bound in bounds)
-            description, higher = f"A design counts only if this is {needs}.", limit.upper is None
+            description = f"A design counts only if this is {needs}."
+            if None in (limit.lower, limit.upper):
+                direction = direction or ("max" if limit.upper is None else "min")
+        higher = None if direction is None else direction == "max"
         return {"name": name, "description": description, "higher_is_better": higher}
 
 
