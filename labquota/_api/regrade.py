@@ -8,6 +8,7 @@ from os import PathLike
 from labquota._api.run import opening_of
 from labquota._api.studies import load_stored
 from labquota_base.errors import InputError
+from scheduler.grading.javascript import passed_a_limit
 from scheduler.runner.grades import Grader
 from scheduler.runner.live import LiveStudy
 from scheduler.runner.scoring import learned_in
@@ -36,7 +37,8 @@ def regrade(
     """Work out every score and outcome again, as things stood when it was recorded.
 
     A built-in agent delivers nothing, so its learning score is taken as recorded. So are the
-    outcomes that a verifier posted or the operator set.
+    outcomes that a verifier posted or the operator set, and a predictor's failure for want of time
+    or memory, which depends on the machine.
 
     Raises:
         InputError: The file's campaigns are not those that the stored study ran on.
@@ -80,8 +82,9 @@ def _difference(
     names, learned = ["hits", "discovery", "learning", "outcome", "score", "final"], None
     grader = Grader(live)
     if trial.finished and last_round == trial.funded:
-        if live.setup.is_builtin(state, trial.key):
-            learned = learned_in(stored)
+        recorded = learned_in(stored)
+        if live.setup.is_builtin(state, trial.key) or (recorded and passed_a_limit(recorded.fault)):
+            learned = recorded
         elif state.stopped_at and not trial.deliveries:
             # Whether it still had time depends on a deadline that the file may since have changed.
             names = names[:2]

@@ -49,7 +49,8 @@ class Client:
         url: The trial's link, or with a token the service's address. By default, ASB_LAB_URL.
         token: A trial's secret, or an agent's own token for `trials`. By default, ASB_LAB_TOKEN.
         patience: For how many seconds to keep trying a service that does not answer.
-        on_notice: Is told when the service stops answering, and when the lab loses wells.
+        on_notice: Is told when the service stops answering, when the lab loses wells, and when a
+            predictor fails on a sample of designs.
     """
 
     def __init__(
@@ -143,7 +144,10 @@ class Client:
     ) -> Document:
         """Hand in a deliverable, first waiting for the last round to end if it has not."""
         delivery = {"kind": kind, "format_version": 1, "source": source}
-        return self._post_in_turn("/v1/deliverables", delivery, "deliver", _deadline(timeout))
+        receipt = self._post_in_turn("/v1/deliverables", delivery, "deliver", _deadline(timeout))
+        if "warning" in receipt:
+            self._on_notice(receipt["warning"])
+        return receipt
 
     def deliver_scores(self, scores: Mapping[str, float], timeout: float | None = None) -> Document:
         """Hand in a score for each held-out id. A higher score means a better design."""

@@ -1,110 +1,99 @@
-"""Runs a JavaScript predictor in a child process, and decides whose fault a failure is."""
+"""Gets a JavaScript predictor's numbers, and checks that they do not depend on earlier calls."""
 
-import json
-import os
-import shutil
-import signal
-import subprocess
-import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from labquota_base.arrays import Floats
+from scheduler.campaigns.campaign import Campaign
+from scheduler.campaigns.rules import Rules
+from scheduler.grading.deno import Limits, run_sandbox
+from scheduler.grading.deno import find_deno as find_deno
 from scheduler.grading.errors import DeliverableError, GraderError
 
-_SANDBOX = Path(__file__).with_name("sandbox.py")
-_NEEDED_TO_START = ("SYSTEMROOT", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
-# How a process ends by its own doing. Any other signal came from outside, as from an operator.
-_OWN_SIGNALS = ("SIGSEGV", "SIGBUS", "SIGABRT", "SIGILL", "SIGFPE", "SIGXCPU")
-_WINDOWS_CRASHES = (0xC0000005, 0xC00000FD, 0xC0000409)
-_CRASHES = {
-    *(-getattr(signal, name) for name in _OWN_SIGNALS if hasattr(signal, name)),
-    *_WINDOWS_CRASHES,
-}
+# Autonomous Science Bench runs eight workers at once, and gives each 1.5 s on the clock.
+_ASB_WORKERS = 8
+_ASB_WORKER_SECONDS = 1.5
+_PARSING_SECONDS = 10  # An agent's request is waiting.
+_LIMITED = ("s of CPU time", "limit on memory", "crashed the", "call stack")
 
 
-@dataclass(frozen=True)
-class Limits:
-    """What a predictor may use. Only CPU time counts against it, so a busy machine cannot fail it.
+class _DesignError(DeliverableError):
+    """A predictor failed on one design, perhaps only because of the calls before it."""
 
-    Attributes:
-        call_seconds: CPU time for loading the source, and for any one call.
-        total_seconds: CPU time for all calls. Each design is predicted twice.
-        memory_bytes: The JavaScript heap.
-        wall_seconds: When to give up on a child that is getting no CPU time.
-    """
-
-    call_seconds: float = 5
-    total_seconds: float = 120
-    memory_bytes: int = 256 * 2**20
-    wall_seconds: float = 1800
+    def __init__(self, design: str, fault: str) -> None:
+        super().__init__(f"Predicting design {design!r} failed: {fault}.")
+        self.design = design
 
 
-DEFAULT_LIMITS = Limits()
-_PARSING_LIMITS = Limits(wall_seconds=15)  # An agent's request is waiting.
+def limits_of(campaign: Campaign) -> Limits:
+    """The limits of a campaign's predictors. A study keeps those that it started with."""
+    given = campaign.spec.deliverable
+    if campaign.designs.rules < Rules.SHUFFLED:
+        return Limits(step_seconds=5, total_seconds=120, source_bytes=given.max_bytes, asb=False)
+    return Limits(_ASB_WORKER_SECONDS, _ASB_WORKERS * given.seconds, given.max_bytes)
 
 
-def find_deno() -> Path:
-    """The Deno program that was installed with labquota, or else the one on `PATH`.
-
-    Raises:
-        GraderError: There is none.
-    """
-    with suppress(ImportError, FileNotFoundError):
-        from deno import find_deno_bin
-
-        return Path(find_deno_bin())
-    if found := shutil.which("deno"):
-        return Path(found)
-    raise GraderError("Predictors need Deno. Install version 2.9.4 or later, and put it on PATH.")
+def passed_a_limit(fault: str) -> bool:
+    """Whether a fault is one of time or memory, which another machine or engine may not repeat."""
+    return any(words in fault for words in _LIMITED)
 
 
-def check_syntax(source: str) -> None:
+def check_syntax(source: str, limits: Limits) -> None:
     """Refuse a source that does not parse or never mentions `predict`, without running it."""
     if "predict" not in source:
         raise DeliverableError("The source must define a function predict(design).")
-    with suppress(GraderError):  # Better to accept it unparsed: grading parses it again.
-        _ask_sandbox({"source": source, "inputs": None}, _PARSING_LIMITS)
+    with suppress(GraderError):  # It is better accepted unparsed, since grading parses it again.
+        if fault := run_sandbox(
+            source, None, replace(limits, stall_seconds=_PARSING_SECONDS)
+        ).fault:
+            raise DeliverableError(
+                f"The predictor does not parse: {fault}. Write a {'strict-mode ' * limits.asb}"
+                "script that defines predict(design), with no import or export."
+            )
 
 
 def predict(source: str, inputs: Mapping[str, str], limits: Limits) -> Floats:
-    """What `predict` returns for each input, in order."""
-    reply = _ask_sandbox({"source": source, "inputs": list(inputs.items())}, limits)
-    return np.array(reply["predictions"], dtype=np.float64)
+    """What `predict` returns for each input, in order.
 
-
-def _ask_sandbox(request: dict[str, Any], limits: Limits) -> dict[str, Any]:
-    request = {**request, "limits": asdict(limits), "path": [str(entry) for entry in sys.path]}
+    Autonomous Science Bench starts afresh twice for every design, which takes minutes. Two starts
+    for all designs, in opposite orders, give the same numbers unless the predictor keeps state.
+    So only a predictor that fails in that way is run in the benchmark's way, which then decides.
+    """
+    designs = list(inputs)
     try:
-        child = subprocess.run(
-            [sys.executable, "-I", "-S", str(_SANDBOX)],
-            input=json.dumps(request).encode(),
-            capture_output=True,
-            env={name: os.environ[name] for name in _NEEDED_TO_START if name in os.environ},
-            timeout=limits.wall_seconds,
-            check=False,
-        )
-    except OSError as error:
-        raise GraderError(f"Cannot start the grader: {error.strerror}.") from error
-    except subprocess.TimeoutExpired:
-        # A predictor has no way to sleep, so one that is within its CPU time was kept waiting.
-        raise GraderError(
-            f"The grader got too little CPU time to finish in {limits.wall_seconds:g} s."
-        ) from None
-    ready, _, answer = child.stdout.partition(b"\n")
-    if child.returncode == 0 and answer:
-        reply: dict[str, Any] = json.loads(answer)
-        if "fault" in reply:
-            raise DeliverableError(reply["fault"])
-        return reply
-    if ready and child.returncode in _CRASHES:
-        raise DeliverableError(
-            "The predictor crashed the JavaScript engine. Use less memory, time and recursion."
-        )
-    said = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    raise GraderError(f"The grader ended with status {child.returncode}. {said}".strip())
+        found = _predict_twice(source, inputs, [designs], limits)
+    except _DesignError as error:
+        if not limits.asb:
+            raise
+        designs.insert(0, designs.pop(designs.index(error.design)))  # A true fault shows at once.
+        found = _predict_twice(source, inputs, [[design] for design in designs], limits)
+    return np.array([found[design] for design in inputs], dtype=np.float64)
+
+
+def _predict_twice(
+    source: str, inputs: Mapping[str, str], groups: Sequence[list[str]], limits: Limits
+) -> dict[str, float]:
+    """Predict each group of designs in one new process, and backwards in another."""
+    found: dict[str, float] = {}
+    spent = 0.0
+    for designs in (order for group in groups for order in (group, group[::-1])):
+        run = run_sandbox(source, [inputs[design] for design in designs], limits, spent)
+        spent += run.cpu_seconds
+        if run.fault and spent > limits.total_seconds:
+            raise DeliverableError(
+                f"The predictor took more than {limits.total_seconds:g} s of CPU time in all. "
+                "Make it faster, or deliver a score table."
+            )
+        if not run.lines:
+            raise DeliverableError(f"Loading the predictor failed: {run.fault}.")
+        numbers = [float(line) for line in run.lines[1:]]
+        if run.fault:
+            raise _DesignError(designs[len(numbers)], run.fault)
+        for design, number in zip(designs, numbers, strict=True):
+            if (first := found.setdefault(design, number)) != number:
+                fault = f"predict returned {first!r} and then {number!r}"
+                raise _DesignError(design, f"{fault}, but cannot depend on earlier calls")
+    return found

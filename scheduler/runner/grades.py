@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from scheduler.campaigns.catalog import Catalog
 from scheduler.grading import deliverables
+from scheduler.grading.javascript import limits_of
 from scheduler.runner.live import Store, Writer
 from scheduler.runner.scoring import Learned, conclude, learned_in, progress_of, score_trial, usable
 from scheduler.state import events as ev
@@ -26,10 +27,10 @@ class Grader:
             return Learned(0.0, "nothing was delivered")
         source = self._store.deliverable(delivery.sha256)
         inputs = Catalog(self._setup.campaigns[campaign]).inputs
+        limits = limits_of(self._setup.campaigns[campaign])
         try:
-            return Learned(
-                float(gate.score(deliverables.predictions(delivery.kind, source, inputs)))
-            )
+            predictions = deliverables.predictions(delivery.kind, source, inputs, limits)
+            return Learned(float(gate.score(predictions)))
         except deliverables.DeliverableError as fault:
             return Learned(0.0, str(fault))
 

@@ -12,6 +12,7 @@ from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.catalog import Catalog
 from scheduler.campaigns.judging.scores import Score
 from scheduler.grading.deliverables import FORMAT_VERSION, JS_PREDICTOR, KINDS
+from scheduler.grading.javascript import limits_of
 
 API_VERSION = 1
 BUDGET_UNIT = "designs"
@@ -34,6 +35,7 @@ class Card(Catalog):
         super().__init__(campaign)
         self.needs_deliverable = needs_deliverable
         self._score = campaign.score
+        self.limits = limits_of(campaign)
         self.pool = frozenset(self._brief.ids[row] for row in self._brief.pool.tolist())
 
     def catalog(self, offset: int = 0, limit: int | None = None) -> str:
@@ -47,6 +49,12 @@ class Card(Catalog):
 
     def _as_json(self, rows: Ints) -> str:
         return json.dumps([self._row(row) for row in rows.tolist()])
+
+    @cached_property
+    def sample_inputs(self) -> dict[str, str]:
+        """What a predictor is given for a few designs that may be ordered."""
+        rows = map(self._row, self._brief.pool[:3].tolist())
+        return {row[self.id_field]: row[self.input_field] for row in rows}
 
     @cached_property
     def seed(self) -> list[dict[str, str]]:
@@ -104,7 +112,8 @@ class Card(Catalog):
                 "max_bytes": spec.deliverable.max_bytes,
                 "input_field": self.input_field,
                 "description": (
-                    f"JavaScript that defines predict(design). It gets the column "
+                    f"{'Strict-mode ' * self.limits.asb}JavaScript that defines predict(design). "
+                    "It gets the column "
                     f"{self.input_field!r} ({given}) as a string, and returns a finite number that "
                     f"is higher for a better design. Or a score-table: CSV with {self.id_field} "
                     "and score for each design of /v1/holdout."

@@ -178,8 +178,9 @@ class LabApi:
         if kind == deliverables.SCORE_TABLE and self.hides_holdout(key):
             # Checking the table would name the designs that it lacks.
             raise RefusedError(400, "This task hides its held-out designs. Send a js-predictor.")
+        card = self.cards[key.campaign]
         try:
-            deliverables.check(kind, format_version, source, self.cards[key.campaign].inputs)
+            deliverables.check(kind, format_version, source, card.inputs, card.limits)
         except deliverables.DeliverableError as fault:
             raise RefusedError(400, str(fault)) from None
         content = source.encode()
@@ -196,7 +197,9 @@ class LabApi:
                 writer.record(event)
             if (standing := self.standing(writer.state, key, writer.now)).state == "order":
                 _forgo_replacements(writer, key, standing)
-            return {"status": "received", "seq": len(trial.deliveries), "sha256": digest}
+            receipt = {"status": "received", "seq": len(trial.deliveries), "sha256": digest}
+        warning = deliverables.warning(kind, source, card.sample_inputs, card.limits)
+        return receipt | ({"warning": warning} if warning else {})
 
     def open_trials(self, agent: str) -> list[Reply]:
         """An agent's trials that have had a quota and are not over, with their links."""

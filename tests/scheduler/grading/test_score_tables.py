@@ -4,11 +4,14 @@ from hypothesis import strategies as st
 
 from scheduler.grading import deliverables
 from scheduler.grading.deliverables import DeliverableError
+from scheduler.grading.deno import Limits
+
+LIMITS = Limits(step_seconds=1, total_seconds=1)
 
 
 def scores(source, ids=("a", "b")):
-    deliverables.check("score-table", 1, source, ids)
-    return deliverables.predictions("score-table", source, dict.fromkeys(ids, "")).tolist()
+    deliverables.check("score-table", 1, source, ids, LIMITS)
+    return deliverables.predictions("score-table", source, dict.fromkeys(ids, ""), LIMITS).tolist()
 
 
 @pytest.mark.parametrize(

@@ -223,8 +223,9 @@ def test_a_predictor_that_throws_or_loops_fails_only_its_own_trial(serve, body):
     remote = serve()
     remote.play(1, 2)
     remote.trial("ada").reach("deliver")
-    assert remote.trial("ada").deliver(f"function predict(d) {{ {body} }}")["ok"]
-    assert remote.trial("bob").deliver()["ok"]
+    receipt = remote.trial("ada").deliver(f"function predict(d) {{ {body} }}")
+    assert "Unless you deliver a predictor that works" in receipt["warning"]
+    assert "warning" not in remote.trial("bob").deliver(PREDICTOR)
     result = remote.result()
     assert [trial["outcome"] for trial in result["trials"]] == [False, True]
     assert "ada on north, wave 1: No usable predictor" in result["notes"][0]

@@ -49,6 +49,15 @@ def test_corrections_and_later_deliverables_are_graded_as_of_their_time(serve):
     assert (found.scores, found.problems) == (4 + 1 + 2, ())
 
 
+def test_a_failure_for_want_of_time_is_taken_as_recorded(serve, monkeypatch):
+    slow = Learned(0.0, "Predicting design 'd07' took more than 5 s of CPU time.")
+    with monkeypatch.context() as patch:
+        patch.setattr(Grader, "learned", lambda *_: slow)
+        remote = played(serve)
+        assert remote.result()["trials"][0]["outcome"] is False
+    assert regrade(remote.path, remote.db).problems == ()
+
+
 @pytest.mark.parametrize(
     ("method", "wrongly", "problem"),
     [
