@@ -8,7 +8,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from labquota_base.errors import InputError, did_you_mean, suggest
 
-_STUDY_KEYS = ("kind", "max_jobs")  # The study reads these itself, but they can be misspelt too.
+LIMIT_KEYS = ("capacity", "period")
+# The study reads these itself, but they can be misspelt too.
+_STUDY_KEYS = ("kind", "max_jobs", *LIMIT_KEYS)
 
 
 def _low_comes_first(ranges: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
@@ -36,8 +38,11 @@ class LabSettings(Settings):
     @classmethod
     def read(cls, kind: str, settings: Mapping[str, Any]) -> Self:
         """The settings of a lab of some kind, or else an InputError for their first mistake."""
+        keys = dict(settings)
+        if all(key in keys for key in LIMIT_KEYS):  # They are the study's, unless it declares them.
+            keys = {k: v for k, v in keys.items() if k not in LIMIT_KEYS or k in cls.model_fields}
         try:
-            return cls.model_validate(dict(settings))
+            return cls.model_validate(keys)
         except ValidationError as error:
             raise _worded(first_mistake(error), cls, f"the {kind} lab") from None
 

@@ -26,5 +26,5 @@ def audit(db: str | PathLike[str], name: str | None = None) -> Audit:
         except BrokenChainError as error:
             return Audit(name or "", 0, 0, 0, (f"{error.place}: {error.problem}",))
         missing = [f"{error.place}: {error.problem}" for error in damaged_sources(ledger)]
-    found = audit_events(ledger.events)
+    found = audit_events(ledger.events, ledger.times)
     return replace(found, problems=(*found.problems, *missing), head=ledger.head)

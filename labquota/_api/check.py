@@ -1,5 +1,6 @@
 """Validating a study and reaching its labs, without starting an experiment."""
 
+import math
 from dataclasses import asdict
 from os import PathLike
 from typing import Any
@@ -12,6 +13,8 @@ from labquota._api.prepare import costs_of
 from labquota._api.studies import load_study
 from scheduler.campaigns.campaign import Campaign
 from scheduler.runner.preparation import check_budget
+from scheduler.studyfile.schema import DEFAULT_PERIOD
+from scheduler.studyfile.shapes import shape_of
 from scheduler.studyfile.study import Study
 
 SIZES = ("designs", "seed_designs", "pool", "holdout", "rounds", "batch", "capacity")
@@ -35,10 +38,37 @@ def check_study(path: str | PathLike[str]) -> dict[str, Any]:
         "agents": [agent.name for agent in study.agents],
         "recorded_trials": sum(record.trials for record in study.records),
         "campaigns": campaigns,
+        "labs": _lab_limits(study),
         "prepare": costs_of(study),
         "notes": list(study.notes),
         "warnings": warnings,
     }
+
+
+def _lab_limits(study: Study) -> list[dict[str, Any]]:
+    """Each lab with a capacity, and how many of its periods the study's parts will fill."""
+    limits = []
+    for lab in filter(None, dict.fromkeys(campaign.lab for campaign in study.campaigns)):
+        campaigns = [campaign for campaign in study.campaigns if campaign.lab == lab]
+        shapes = [shape_of(campaign, False) for campaign in campaigns]
+        agents = len(study.agents)
+        wells = sum(
+            agents * (shape.full_budget + shape.confirmations) * shape.replicates + shape.wave_wells
+            for shape in shapes
+        )
+        to_prepare = sum(campaign.wells_to_prepare for campaign in campaigns)
+        rounds = max(shape.rounds for shape in shapes)
+        limits.append(
+            {
+                "name": lab.name,
+                "capacity": lab.capacity,
+                "period": study.lab_specs[campaigns[0].name].period or DEFAULT_PERIOD,
+                "campaigns": [campaign.name for campaign in campaigns],
+                "periods_to_prepare": math.ceil(to_prepare / lab.capacity),
+                "periods_for_a_trial_of_each": max(math.ceil(wells / lab.capacity), rounds),
+            }
+        )
+    return limits
 
 
 def _facts(study: Study, campaign: Campaign, lab: Lab) -> dict[str, Any]:

@@ -76,7 +76,7 @@ def prepare_study(
         resolve: What became of jobs that their lab knows nothing of: `NOT_RUN` or `FAILED`.
         on_notice: Hears what is sent, and what each lab says of it.
     """
-    preparer = Preparer(Path(path))
+    preparer = Preparer(Path(path), on_notice)
     preparer.resolve(resolve or {})
     remedy = (
         "Prepare the study again once the lab knows, or say what happened with "

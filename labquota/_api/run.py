@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -29,6 +30,7 @@ from scheduler.store.database import Database
 from scheduler.store.leadership import Leadership
 from scheduler.store.ledger import Ledger, SecondWriterError, study_names
 from scheduler.store.resuming import ledger_for
+from scheduler.studyfile.schema import WITHOUT_REAGENTS
 from scheduler.studyfile.study import Study
 
 logger = logging.getLogger(__name__)
@@ -138,7 +140,9 @@ def run_study(
             study = as_started(study, ledger.started)
             for campaign, lab in zip(study.campaigns, study.labs(), strict=True):
                 check_ready(lab, campaign.name)
-            study = replace(study, settings=study.settings.model_copy(update={"lockstep": True}))
+            _check_periods(study, ledger, on_notice)
+            settings = study.settings.model_copy(update={"lockstep": True})
+            study = replace(study, settings=settings, timed=False)
             if any(agent.command for agent in study.agents):
                 _run_served(study, ledger, hear)
             else:
@@ -159,6 +163,30 @@ def _refuse_outside_agents(study: Study) -> None:
         if agent.command and study.service.verifiers:
             problem = "an outside verifier cannot reach a study under `run`"
             raise study.document.mistake(problem, "Use `labquota serve`.", "service", "verifiers")
+
+
+def _check_periods(study: Study, ledger: Ledger, on_notice: Callable[[str], object]) -> None:
+    """Warn that `run` paces a physical lab by steps, and never cut short a period of `serve`."""
+    physical = {
+        campaign.lab.name
+        for campaign in study.campaigns
+        if campaign.lab and study.lab_specs[campaign.name].kind not in WITHOUT_REAGENTS
+    }
+    if not physical:
+        return
+    with LiveStudy(study, ledger).reading() as state:
+        labs = [lab for name, lab in state.labs.items() if name in physical]
+    for lab in labs:
+        name = lab.limit.name
+        if lab.timed and lab.used and not lab.is_over(datetime.now(UTC)):
+            raise LabquotaError(
+                f"`labquota serve` has sent {lab.used:,} wells to {name} in a period that lasts "
+                f"until {lab.ends:%Y-%m-%d %H:%M:%S} UTC. Serve the study, or run it after that."
+            )
+        on_notice(
+            f"{name} is sent up to {lab.limit.capacity:,} more wells as soon as it has measured "
+            "the last ones. To keep to its `period` by the clock, use `labquota serve`."
+        )
 
 
 def _run_here(live: LiveStudy, hear: Callable[[Event], object], watch: JobWatch) -> None:

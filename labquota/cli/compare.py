@@ -134,6 +134,9 @@ def _describe_comparison(comparison: Comparison) -> Iterator[str]:
         rivals = [each for each in comparison.policies if each.scenario == reference.scenario]
         rows = [_row(each, priced) for each in (reference, *rivals)]
         yield table([*header, "saving: ordered", "measured"], rows)
+        for each in rivals:
+            if periods := each.figures["periods"]:
+                yield f"{each.name} takes {periods.text(0)} of the lab's periods."
         yield ""
     yield (
         "The reference is a full evaluation without sharing. A saving is shown only where regret\n"

@@ -98,5 +98,7 @@ def describe_result(result: "labquota.StudyResult") -> Iterator[str]:
         f"Agents ordered {result.ordered:,} designs, which took {result.measured:,} physical "
         f"measurements. {ENDINGS[result.ending].replace('It', 'The study', 1)}"
     )
+    for lab in result.labs:
+        yield lab.sentence
     for note in result.notes:
         yield f"Note: {note}"

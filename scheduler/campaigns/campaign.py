@@ -29,6 +29,7 @@ from scheduler.campaigns.judging.standouts import standouts_gate
 from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.spec import CampaignSpec
 from scheduler.campaigns.tasks.task import Task
+from scheduler.engine.plan import LabLimit
 
 DEFAULT_CAPACITY_IN_BATCHES = 3
 
@@ -62,6 +63,7 @@ class Campaign:
         controls: The designs that are measured again in each wave, to show drift.
         replicates: How many wells its lab uses for each design.
         task: The benchmark task that it is, if it is one.
+        lab: The limit of its lab, if that has a capacity.
     """
 
     spec: CampaignSpec
@@ -72,6 +74,7 @@ class Campaign:
     replicates: int = 1
     preparation: Preparation = field(default_factory=Preparation)
     task: Task | None = None
+    lab: LabLimit | None = None
 
     @property
     def name(self) -> str:
@@ -87,6 +90,8 @@ class Campaign:
 
     @property
     def capacity(self) -> int:
+        if self.lab and not self.spec.capacity:
+            return max(self.lab.capacity // self.replicates, self.batch)
         return self.spec.capacity or DEFAULT_CAPACITY_IN_BATCHES * self.batch
 
     @property

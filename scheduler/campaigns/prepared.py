@@ -28,7 +28,11 @@ FOLDER = "prepared"
 
 @dataclass(frozen=True)
 class PreparedJob:
-    """One job of `labquota prepare`. Its `end` is None until the lab's last word is stored."""
+    """One job of `labquota prepare`. Its `end` is None until the lab's last word is stored.
+
+    Attributes:
+        period: When the period that it was sent in began, if its lab has a capacity.
+    """
 
     number: int
     key: str
@@ -37,6 +41,7 @@ class PreparedJob:
     readouts: list[str]
     designs: dict[str, Mapping[str, str | float]]
     rules: int = Rules.TABLE_ORDER
+    period: str = ""
     end: JobReport | None = None
 
     def for_lab(self, campaign: str) -> Job:
@@ -71,9 +76,14 @@ class PreparedJobs:
             end = self._journal.get(f"{self._prefix}/{number}/end")
             yield PreparedJob(number, **intent, end=None if end is None else report_from(end))
 
-    def begin(self, campaign: Campaign, lab: str) -> None:
-        """Store the intent to measure what a campaign lacks, unless another process just has."""
-        rows, number = campaign.unprepared.tolist(), campaign.preparation.jobs + 1
+    def begin(
+        self, campaign: Campaign, lab: str, most: int | None = None, period: str = ""
+    ) -> None:
+        """Store the intent to measure what a campaign lacks, unless another process just has.
+
+        A lab's capacity may limit the job to the `most` designs that fit in a `period`.
+        """
+        rows, number = campaign.unprepared.tolist()[:most], campaign.preparation.jobs + 1
         intent = {
             "key": f"prepare-{uuid.uuid4().hex[:12]}-j{number}",
             "lab": lab,
@@ -81,12 +91,24 @@ class PreparedJobs:
             "replicates": campaign.replicates,
             "readouts": campaign.readouts,
             "designs": {campaign.ids[row]: campaign.designs.design(row) for row in rows},
+            **({"period": period} if period else {}),
         }
         self._journal.put_if_absent(f"{self._prefix}/{number}", intent)
 
     def end(self, job: PreparedJob, report: JobReport) -> None:
         """Store a job's last word. The first one stands."""
         self._journal.put_if_absent(f"{self._prefix}/{job.number}/end", report_to_json(report))
+
+
+def prepared_periods(folder: Path, campaigns: Sequence[Campaign]) -> dict[str, dict[str, int]]:
+    """For each lab with a capacity, the wells sent in each period, by the time that it began."""
+    wells: dict[str, Counter[str]] = defaultdict(Counter)
+    for campaign in campaigns:
+        for job in PreparedJobs(folder, campaign.name) if campaign.lab else ():
+            if job.period and campaign.lab:
+                extra = job.end.extra_wells if job.end else 0
+                wells[campaign.lab.name][job.period] += len(job.designs) * job.replicates + extra
+    return {name: dict(sorted(periods.items())) for name, periods in wells.items()}
 
 
 def prepared_by(campaign: Campaign, folder: Path, lab: str, retries: int) -> Campaign:

@@ -108,7 +108,8 @@ class CampaignSpec(Settings):
     batch: Count
     """The most designs that one trial may order in a round."""
     capacity: Count | None = None
-    """The most designs that all trials may order in a round. By default, three batches."""
+    """The most designs that all trials may order in a round. By default, as many as its lab's
+    `capacity` holds, or three batches if the lab has none."""
     cost: Positive = 1.0
     """The cost of one measurement, relative to other campaigns."""
     seed_designs: Selection | None = None

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 from statistics import fmean
 from typing import Annotated, Literal
@@ -62,6 +63,19 @@ class SchedulerSettings(BaseModel):
 
 
 @dataclass(frozen=True)
+class LabLimit:
+    """A lab's `capacity` in physical wells, for all of its campaigns, in each period."""
+
+    name: str
+    capacity: int
+    seconds: float
+
+    @property
+    def period(self) -> timedelta:
+        return timedelta(seconds=self.seconds)
+
+
+@dataclass(frozen=True)
 class CampaignShape:
     """A campaign without its designs or values.
 
@@ -73,6 +87,7 @@ class CampaignShape:
         fresh_seeds: How many new seed designs are measured as each wave starts.
         scored: Whether its trials get a score from 0 to 1. It then has no gates and no hits.
         confirmations: How many more times the best design of each finished trial is measured.
+        lab: The limit of its lab, if that has a capacity.
     """
 
     name: str
@@ -88,6 +103,7 @@ class CampaignShape:
     scored: bool = False
     fresh_seeds: int = 0
     confirmations: int = 0
+    lab: LabLimit | None = None
 
     @cached_property
     def well_cost(self) -> float:
@@ -103,6 +119,23 @@ class CampaignShape:
     def wave_cost(self) -> float:
         """What a wave costs besides its trials: its controls and its fresh seed designs."""
         return (len(self.controls) + self.fresh_seeds) * self.cost
+
+    @cached_property
+    def wave_wells(self) -> int:
+        """The physical wells of a wave's controls and fresh seed designs."""
+        return (len(self.controls) + self.fresh_seeds) * self.replicates
+
+    def first_round_in(self, room: int) -> int:
+        """How many designs a new wave may offer in so many free wells of its lab.
+
+        That is none unless a whole batch fits. An idle lab always takes one batch, over several
+        periods if it must.
+        """
+        assert self.lab
+        fitting, least = (room - self.wave_wells) // self.replicates, min(self.batch, self.capacity)
+        if fitting >= least:
+            return fitting
+        return least if room >= self.lab.capacity else 0
 
     @cached_property
     def trial_cost(self) -> float:

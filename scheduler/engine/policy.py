@@ -1,8 +1,8 @@
 """What a policy sees, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
@@ -29,8 +29,10 @@ class RoundView:
         clocks: Where each campaign stands, with the work that is pending there.
         campaign: The number of the campaign to allocate.
         opening: This campaign and those that will be allocated right after it.
-        capacity: How many designs may be ordered, the budget considered.
+        capacity: How many designs may be ordered, given the budget and the room at its lab.
         spare_budget: What is left after finishing every trial that is on track. May be infinite.
+        lab_room: For each lab with a capacity, by name, the wells of this period that are free
+            for new trials. A campaign's shape names its lab.
     """
 
     plan: Plan
@@ -41,6 +43,7 @@ class RoundView:
     opening: tuple[int, ...]
     capacity: int
     spare_budget: float
+    lab_room: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def shape(self) -> CampaignShape:

@@ -2,7 +2,8 @@
 
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from labquota_base.errors import LabquotaError
 from scheduler.engine.belief import QUICK_DRAWS
@@ -13,6 +14,39 @@ from scheduler.engine.policy import Allocation, Policy, RoundView
 
 class PolicyError(LabquotaError):
     """A policy broke a limit. Nothing was ordered."""
+
+
+NO_ROOM = "its lab has no room left in this period"
+
+
+class LabRoom(NamedTuple):
+    """What the labs with a capacity can still take in this period.
+
+    Attributes:
+        free: By lab, the wells that no wave under way needs.
+        kept: By campaign, the designs that are kept for the next round of its wave.
+    """
+
+    free: Mapping[str, int]
+    kept: Mapping[int, int]
+
+    def capacity(self, number: int, clock: Clock, shape: CampaignShape) -> int:
+        """The most designs that a campaign's next round may offer."""
+        assert shape.lab
+        free = self.free[shape.lab.name]
+        if clock.opened == 0:
+            return shape.first_round_in(free)
+        return self.kept[number] + max(free, 0) // shape.replicates
+
+    def after(self, number: int, clock: Clock, shape: CampaignShape, designs: int) -> "LabRoom":
+        """The room once that round has offered so many designs."""
+        assert shape.lab
+        more = -self.kept[number] * shape.replicates if clock.opened else shape.wave_wells
+        free = self.free[shape.lab.name] - designs * shape.replicates - more
+        return LabRoom({**self.free, shape.lab.name: free}, self.kept)
+
+
+UNLIMITED = LabRoom({}, {})
 
 
 def _designs_to_come(clock: Clock, shape: CampaignShape) -> int:
@@ -44,7 +78,11 @@ class Scheduler:
         )
 
     def allocate(
-        self, opening: Sequence[int], clocks: Sequence[Clock], budget_left: float = math.inf
+        self,
+        opening: Sequence[int],
+        clocks: Sequence[Clock],
+        budget_left: float = math.inf,
+        room: LabRoom = UNLIMITED,
     ) -> list[Allocation]:
         """The next round's quotas for each campaign in `opening`. The policy is asked once."""
         clocks, opening = list(clocks), tuple(opening)
@@ -52,10 +90,10 @@ class Scheduler:
         unanswered: list[RoundView] = []
 
         def views() -> Iterator[RoundView]:
-            nonlocal budget_left
+            nonlocal budget_left, room
             for place, number in enumerate(opening):
-                view = self._view(opening[place:], clocks, budget_left)
-                if reason := self._why_nothing(view):
+                view = self._view(opening[place:], clocks, budget_left, room)
+                if reason := self._why_nothing(view, room):
                     agents = len(self.plan.agents)
                     allocations.append(Allocation([0] * agents, [reason] * agents))
                 else:
@@ -65,6 +103,8 @@ class Scheduler:
                         raise self._out_of_turn()
                 quotas, clock, shape = allocations[-1].quotas, clocks[number], view.shape
                 if not clock.would_rest(quotas):
+                    if shape.lab:
+                        room = room.after(number, clock, shape, sum(quotas))
                     clocks[number] = clock.after_opening(quotas, shape)
                     budget_left -= sum(quotas) * shape.cost + shape.wave_cost * (clock.opened == 0)
                     if clocks[number].opened == shape.rounds:
@@ -80,10 +120,14 @@ class Scheduler:
             raise self._out_of_turn()
         return allocations
 
-    def _view(self, opening: tuple[int, ...], clocks: list[Clock], budget_left: float) -> RoundView:
+    def _view(
+        self, opening: tuple[int, ...], clocks: list[Clock], budget_left: float, room: LabRoom
+    ) -> RoundView:
         campaign = opening[0]
         shape = self.plan.campaigns[campaign]
         capacity, spare = shape.capacity, budget_left
+        if shape.lab:
+            capacity = min(capacity, room.capacity(campaign, clocks[campaign], shape))
         if budget_left < math.inf:
             if clocks[campaign].opened == 0:
                 spare = budget_left = budget_left - shape.wave_cost
@@ -92,15 +136,18 @@ class Scheduler:
                 len(clock.on_track) * _designs_to_come(clock, other) * other.cost
                 for clock, other in zip(clocks, self.plan.campaigns, strict=True)
             )
-        return RoundView(
-            self.plan, self.belief, self.evidence, tuple(clocks), campaign, opening, capacity, spare
-        )
+        known = self.plan, self.belief, self.evidence, tuple(clocks)
+        return RoundView(*known, campaign, opening, capacity, spare, room.free)
 
-    def _why_nothing(self, view: RoundView) -> str | None:
+    def _why_nothing(self, view: RoundView, room: LabRoom) -> str | None:
         """Why a round gets no quotas whatever the policy would say, if that is so."""
         if view.round == 1 and self.is_confident():
             return "expected regret is below `stop_regret`"
-        return "the budget is spent" if view.capacity == 0 else None
+        if view.capacity:
+            return None
+        clock, shape = view.clocks[view.campaign], view.shape
+        full = shape.lab and not room.capacity(view.campaign, clock, shape)
+        return NO_ROOM if full else "the budget is spent"
 
     def _out_of_turn(self) -> PolicyError:
         return PolicyError(

@@ -1,12 +1,13 @@
 """The next round's quotas, for a lab that runs its own rounds."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from scheduler.engine.registry import make_policy
+from scheduler.engine.scheduling import NO_ROOM
 from scheduler.engine.verdict import Verdict, verdict_of
 from scheduler.history.rounds import LabHistory
 from scheduler.state import events as ev
@@ -83,17 +84,21 @@ def advise(study: Study, history_file: Path | None) -> Advice:
     rounds = {
         n: NextRound(n, "finished", None, None, nothing, used_up) for n in plan.campaign_names
     }
+    reasons = dict(state.resting)
+    for number in filter(state.awaits_period, range(len(plan.campaigns))):
+        reasons[number] = dict.fromkeys(plan.agents, NO_ROOM)
     for decision in state.decide(state.ready()):
         if isinstance(decision, ev.CampaignRested):
             apply(state, decision)
+            reasons[plan.campaign_numbers[decision.campaign]] = decision.reasons
         else:
             name, place = decision.campaign, (decision.wave, decision.round)
             rounds[name] = NextRound(name, "open", *place, decision.quotas, decision.reasons)
     conclusion = state.conclusion()
-    for number, reasons in state.resting.items():
+    for number, why in reasons.items():
         name = plan.campaign_names[number]
         rounds[name] = replace(
-            rounds[name], status="finished" if conclusion else "resting", reasons=reasons
+            rounds[name], status="finished" if conclusion else "resting", reasons=why
         )
     return Advice(
         policy=settings.policy,
@@ -101,8 +106,23 @@ def advise(study: Study, history_file: Path | None) -> Advice:
         ending=conclusion.reason if conclusion else None,
         budget_left=None if settings.budget is None else state.budget_left,
         verdict=verdict_of(state.scheduler),
-        warnings=(*study.warnings, *history.warnings),
+        warnings=(*study.warnings, *history.warnings, *_overflows(state, rounds)),
     )
+
+
+def _overflows(state: StudyState, rounds: Mapping[str, NextRound]) -> Iterator[str]:
+    """Trials that have started keep their quotas, even if one period cannot hold them all."""
+    for name, lab in state.labs.items():
+        wells = 0
+        for campaign in lab.campaigns:
+            advised, shape = rounds[campaign.name], campaign.shape
+            wells += sum(advised.quotas.values()) * shape.replicates
+            wells += shape.wave_wells if advised.round == 1 else 0
+        if wells > lab.limit.capacity:
+            yield (
+                f"These rounds take up to {wells:,} wells, and {name} has {lab.limit.capacity:,} "
+                "in a period. Measure the rest in later periods, before you ask again."
+            )
 
 
 def _apply_history(state: StudyState, rounds: Sequence[Sequence[ev.RoundReported]]) -> None:

@@ -9,7 +9,7 @@ from scheduler.results.result import StudyResult
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, Measure, Release
-from scheduler.state.transitions import NO_TIME, apply
+from scheduler.state.transitions import apply
 from scheduler.state.trials import Trial, TrialKey
 
 # A step costs time in proportion to the campaigns. So when many campaigns finish their rounds one
@@ -49,7 +49,7 @@ class Replay:
         self._rounds_per_step = len(result.plan.campaigns) / MOST_STEPS_PER_ROUND
 
         self._add_step()
-        times = result.times or [NO_TIME] * len(result.events)
+        times = result.times or [ev.NO_TIME] * len(result.events)
         for event, at in zip(result.events[1:], times[1:], strict=True):
             self._take(event, at)
         latest = {agent.name: agent.p_best for agent in result.verdict.agents}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from labquota_base.errors import LabquotaError
 from scheduler.engine.policies.even import Uniform
@@ -35,8 +36,11 @@ class Audit:
         return not (self.problems or self.unchecked)
 
 
-def audit_events(ledger: Sequence[ev.Event]) -> Audit:
-    """Check that each event was lawful, and that the study's version of its policy agrees."""
+def audit_events(ledger: Sequence[ev.Event], times: Sequence[datetime] = ()) -> Audit:
+    """Check that each event was lawful, and that the study's version of its policy agrees.
+
+    The lengths of a lab's periods are checked only if the `times` of the events are given.
+    """
     try:
         state, unchecked = replay(ledger[:1]), ""
     except PolicyUnavailableError as error:
@@ -52,7 +56,7 @@ def audit_events(ledger: Sequence[ev.Event]) -> Audit:
                 if problem := _disagreement(state, event, decided):
                     problems.append(f"event {sequence}: {problem}")
                     disagrees = True
-            apply(state, event)
+            apply(state, event, times[sequence - 1] if times else ev.NO_TIME)
         except LabquotaError as error:
             problems.append(f"event {sequence}: its {type(event).__name__} is unlawful: {error}")
             break

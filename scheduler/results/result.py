@@ -53,6 +53,24 @@ class CampaignCosts:
 
 
 @dataclass(frozen=True)
+class LabUse:
+    """The physical wells that a lab with a capacity was sent in each period, from `prepare` on."""
+
+    name: str
+    capacity: int
+    period_seconds: float
+    wells: list[int]
+
+    @property
+    def sentence(self) -> str:
+        periods, wells = len(self.wells), sum(self.wells)
+        return (
+            f"It took {periods:,} period{'s' * (periods != 1)} of {self.name}, and used {wells:,} "
+            f"of the {periods * self.capacity:,} wells that the lab had in that time."
+        )
+
+
+@dataclass(frozen=True)
 class StudyResult:
     """A running or finished study.
 
@@ -72,6 +90,7 @@ class StudyResult:
     notes: tuple[str, ...]
     events: tuple[ev.Event, ...] = field(repr=False, compare=False)
     times: tuple[datetime, ...] = field(repr=False, compare=False)
+    labs: tuple[LabUse, ...] = ()
 
     @property
     def recommended(self) -> str:
@@ -84,6 +103,11 @@ class StudyResult:
     @property
     def measured(self) -> int:
         return sum(costs.measured for costs in self.costs)
+
+    @property
+    def periods(self) -> int | None:
+        """How many periods the study has taken at its slowest lab, if any lab has a capacity."""
+        return max((len(lab.wells) for lab in self.labs), default=None)
 
     @property
     def spent(self) -> float:
@@ -107,6 +131,8 @@ class StudyResult:
             "measured": self.measured,
             **asdict(self.verdict),
             "campaigns": [asdict(costs) for costs in self.costs],
+            "periods": self.periods,
+            "labs": [asdict(lab) | {"sentence": lab.sentence} for lab in self.labs],
             "rounds": [asdict(summary) for summary in self.rounds],
             "trials": trials,
             "notes": list(self.notes),
@@ -187,4 +213,8 @@ def result_of(
         notes=tuple(notes),
         events=tuple(ledger),
         times=tuple(times),
+        labs=tuple(
+            LabUse(name, lab.limit.capacity, lab.limit.seconds, lab.wells[: lab.count])
+            for name, lab in state.labs.items()
+        ),
     )

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from scheduler.runner.setup import Setup
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState
+from scheduler.state.periods import LabPeriods
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, DrawSeeds, Release
-from scheduler.state.trials import Trial, TrialKey
+from scheduler.state.trials import LabJob, Trial, TrialKey
 
 
 class AskAgents(NamedTuple):
@@ -38,6 +39,24 @@ class Regrade(NamedTuple):
 
 
 SlowWork = AskAgents | FollowJob | Grade | Regrade
+
+
+def next_period(state: StudyState, setup: Setup, now: datetime) -> ev.PeriodStarted | None:
+    """The start of a period, if one is due. It comes before any other event."""
+    if not state.labs or state.paused or not state.opens_rounds or state.conclusion():
+        return None
+    if setup.timed:
+        over = [name for name, lab in state.labs.items() if lab.is_over(now)]
+        needed = tuple(name for name in over if _needs_period(state, setup, state.labs[name]))
+        return ev.PeriodStarted(needed, timed=True) if needed else None
+    if open_rounds := [campaign for campaign in state.campaigns if campaign.round]:
+        held_up = all(_is_held_up(state, setup, campaign) for campaign in open_rounds)
+        done = held_up and not next_event(state, setup, now)
+    else:
+        done = not state.ready()
+    if done or not state.stepping:
+        return ev.PeriodStarted(tuple(state.labs), timed=False)
+    return None
 
 
 def opening(state: StudyState, setup: Setup) -> Sequence[int]:
@@ -71,11 +90,10 @@ def next_event(state: StudyState, setup: Setup, now: datetime) -> ev.Event | Non
             return confirmations
     jobs = {name: job for name in state.plan.campaign_names if (job := state.job(name))}
     at_lab = [name for name, job in jobs.items() if job.sent_at]
-    waiting = [
-        n for n, job in jobs.items() if not (job.sent_at or setup.awaits_approval(state, job))
-    ]
-    for name in setup.with_room(sorted(waiting, key=lambda name: jobs[name].since), at_lab):
-        return ev.JobSent(name, jobs[name].key)
+    waiting = [n for n, job in jobs.items() if _may_send(state, setup, job) and state.sending(job)]
+    waiting.sort(key=lambda name: (not _is_split(state.campaign(name)), jobs[name].since))
+    for name in setup.with_room(waiting, at_lab):
+        return state.sending(jobs[name])
     return None if state.ungraded else state.conclusion()
 
 
@@ -117,6 +135,29 @@ def need_of_operator(state: StudyState, setup: Setup) -> str | None:
         if (job := state.job(name)) and setup.awaits_approval(state, job):
             return f"Job {job.key} of {name} has {len(job.designs)} wells, and waits for approval."
     return None
+
+
+def _may_send(state: StudyState, setup: Setup, job: LabJob | None) -> bool:
+    return job is not None and not (job.sent_at or setup.awaits_approval(state, job))
+
+
+def _is_split(campaign: CampaignState) -> bool:
+    """Whether part of a campaign's job has been measured. The rest then goes before other jobs."""
+    return campaign.round is not None and bool(campaign.round.earlier_parts)
+
+
+def _needs_period(state: StudyState, setup: Setup, lab: LabPeriods) -> bool:
+    """Whether a new period would be of use. For planning, an unused one is as good as new."""
+    if state.stepped or (lab.used and any(state.is_ready(each.number) for each in lab.campaigns)):
+        return True
+    return any(_may_send(state, setup, state.job(each.name)) for each in lab.campaigns)
+
+
+def _is_held_up(state: StudyState, setup: Setup, campaign: CampaignState) -> bool:
+    """Whether an open round waits for room at its lab, or in lockstep for an earlier campaign."""
+    if job := state.job(campaign.name):
+        return job.sent_at is None and not state.designs_that_fit(job)
+    return _is_behind(state, setup, campaign) and not campaign.awaited
 
 
 def _may_close_orders(

@@ -4,13 +4,17 @@ These jobs belong to a campaign and not to one study of it, so they are kept in 
 study file and not in a ledger. They are sent and followed like any others.
 """
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 from lab_adapters.lab import JobReport, JobState
 from labquota_base.errors import InputError, LabquotaError, suggest
-from scheduler.campaigns.prepared import PreparedJob, PreparedJobs, journal_in
+from scheduler.campaigns.campaign import Campaign
+from scheduler.campaigns.prepared import PreparedJob, PreparedJobs, journal_in, prepared_periods
+from scheduler.runner.foreground import POLL_SECONDS
 from scheduler.runner.jobs import JobFollower, JobNews, check_ready
 from scheduler.runner.setup import Setup
 from scheduler.runner.work import Work
@@ -33,20 +37,28 @@ def check_budget(study: Study) -> None:
 class Preparer:
     """The runner of a study's preparation. What is stored decides each step."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, on_notice: Callable[[str], object] = lambda _: None) -> None:
+        self._path, self._on_notice = path, on_notice
+        self._said: set[str] = set()
         self._load()
 
     def step(self) -> list[Work]:
         """Store the jobs for which labs have room, and return the work of following them."""
         setup = Setup.of(self.study)
         waiting = [name for name, each in setup.campaigns.items() if each.wells_to_prepare]
-        for name in (sendable := setup.with_room(waiting, [name for name, _ in self._open])):
+        rooms = {name: self._room(setup.campaigns[name]) for name in waiting}
+        able = [name for name, (most, _) in rooms.items() if most != 0]
+        for name in setup.with_room(able, [name for name, _ in self._open]):
             check_budget(self.study)
             check_ready(self._labs[name], name)
-            self._jobs(name).begin(setup.campaigns[name], self.study.lab_specs[name].kind)
-        if sendable:
+            kind = self.study.lab_specs[name].kind
+            self._jobs(name).begin(setup.campaigns[name], kind, *rooms[name])
             self._load()
+            return self.step()
+        if waiting and not self._open:
+            for name in waiting:
+                self._say_what_waits(setup.campaigns[name], rooms[name][1])
+            return [Work("waiting for the next period", partial(time.sleep, POLL_SECONDS))]
         return [
             Work(f"following job {job.key}", partial(self._follow, name, job))
             for name, job in self._open
@@ -66,6 +78,29 @@ class Preparer:
                 raise InputError(problem, "End it at the lab, and leave out --resolve.")
             self._jobs(name).end(job, JobReport(state, message="the operator said so"))
             self._load()
+
+    def _room(self, campaign: Campaign) -> tuple[int | None, str]:
+        """How many designs a campaign's lab can take now, and when that period began."""
+        if (lab := campaign.lab) is None:
+            return None, ""
+        now = datetime.now(UTC)
+        periods = prepared_periods(self._path.parent, self.study.campaigns).get(lab.name, {})
+        began = max(periods, default="")
+        if not began or now >= datetime.fromisoformat(began) + lab.period:
+            began = now.isoformat(timespec="microseconds")
+        return max(lab.capacity - periods.get(began, 0), 0) // campaign.replicates, began
+
+    def _say_what_waits(self, campaign: Campaign, began: str) -> None:
+        assert campaign.lab
+        ends = datetime.fromisoformat(began) + campaign.lab.period
+        notice = (
+            f"{campaign.name}: {campaign.wells_to_prepare:,} wells wait for the next period of "
+            f"{campaign.lab.name}, at {ends:%Y-%m-%d %H:%M:%S} UTC. You may stop this command, "
+            "and give it again later."
+        )
+        if notice not in self._said:
+            self._said.add(notice)
+            self._on_notice(notice)
 
     def _load(self) -> None:
         self.study = study = load_study(self._path)

@@ -24,9 +24,9 @@ from scheduler.state.trials import LabJob
 from scheduler.store.database import StoreError
 from scheduler.store.journal import DatabaseJournal
 from scheduler.store.ledger import Ledger
+from scheduler.studyfile.schema import WITHOUT_REAGENTS
 
 _ENTRY = "service/restored"
-_WITHOUT_REAGENTS = ("replay", "twin")
 
 
 @dataclass(frozen=True)
@@ -89,14 +89,15 @@ class JobNames:
 def mark_restored(ledger: Ledger, taken_at: datetime) -> bool:
     """Pause a backup's study and put its jobs in doubt, if it can still use reagents."""
     campaigns = ledger.started.source["campaigns"].values()
-    if ledger.finished or all(each["lab"]["kind"] in _WITHOUT_REAGENTS for each in campaigns):
+    if ledger.finished or all(each["lab"]["kind"] in WITHOUT_REAGENTS for each in campaigns):
         return False
     names, events = JobNames(ledger), ledger.events
     # In release 0.1, `labquota run` recorded a job only when it had ended.
     sent = {e.key: names.of(e.key) for e in events if isinstance(e, ev.JobSent | ev.JobEnded)}
     state = replay(events)
     # A job whose designs are settled keeps its name, so that its adapter or lab knows a repeat.
-    tasks = (campaign.task for campaign in state.campaigns)
+    # One that a lab's capacity may yet split is not settled.
+    tasks = (campaign.task for campaign in state.campaigns if not campaign.shape.lab)
     sent |= {task.key: names.of(task.key) for task in tasks if isinstance(task, Measure)}
     states = {event.key: event.state for event in events if isinstance(event, ev.JobSeen)}
     running = [key for key, state in states.items() if state == JobState.RUNNING]
@@ -137,7 +138,7 @@ class Restoration:
     def withhold(self, job: LabJob) -> JobReport | None:
         """The report that stands in for the lab's, if the lab must not hear of this job."""
         kind = self._live.study.lab_specs[job.campaign].kind
-        if self.names.restore is None or kind in _WITHOUT_REAGENTS or self.names.given(job.key):
+        if self.names.restore is None or kind in WITHOUT_REAGENTS or self.names.given(job.key):
             return None
         self.catch_up()
         restore = self.names.restore

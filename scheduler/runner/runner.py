@@ -16,6 +16,7 @@ from scheduler.runner.labs import Labs
 from scheduler.runner.live import Store, Writer
 from scheduler.runner.work import Work
 from scheduler.state import events as ev
+from scheduler.state.study_state import StudyState
 from scheduler.state.transitions import replay
 from scheduler.state.trials import TrialKey
 from scheduler.studyfile.durations import seconds_of
@@ -39,16 +40,26 @@ class Runner:
         while True:
             with self._store.reading() as state:
                 now = datetime.now(UTC)
-                if not (due.opening(state, self._setup) or due.next_event(state, self._setup, now)):
+                if not self._has_events_due(state, now):
                     return list(map(self._work, due.slow_work(state, self._setup, now)))
             with self._store.writing() as writer:
                 events: Sequence[ev.Event | None]
-                if opening := due.opening(writer.state, self._setup):
+                if period := due.next_period(writer.state, self._setup, writer.now):
+                    events = [period]
+                elif opening := due.opening(writer.state, self._setup):
                     events = self._decide(writer, opening)
                 else:
                     events = [due.next_event(writer.state, self._setup, writer.now)]
                 for event in filter(None, events):
                     writer.record(event)
+
+    def _has_events_due(self, state: StudyState, now: datetime) -> bool:
+        setup = self._setup
+        return bool(
+            due.next_period(state, setup, now)
+            or due.opening(state, setup)
+            or due.next_event(state, setup, now)
+        )
 
     def _decide(self, writer: Writer, opening: Sequence[int]) -> list[ev.Decision]:
         state = writer.state

@@ -21,6 +21,7 @@ class Setup:
 
     Attributes:
         lockstep: Whether all campaigns finish a round before any opens the next.
+        timed: Whether the labs' periods follow the clock, or are steps of all campaigns.
         robots: Each campaign's lab and how many jobs it runs at once. By default it has its own.
     """
 
@@ -29,6 +30,7 @@ class Setup:
     lockstep: bool = True
     service: ServiceSettings = field(default_factory=ServiceSettings)
     robots: Mapping[str, tuple[object, int]] = field(default_factory=dict)
+    timed: bool = False
     _waves: dict[tuple[str, int, bool], Campaign] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -39,6 +41,7 @@ class Setup:
             study.settings.lockstep,
             study.service,
             {name: (study.robot(name), lab.max_jobs) for name, lab in study.lab_specs.items()},
+            study.timed,
         )
 
     def agent(self, state: StudyState, name: str) -> AgentSpec:

@@ -30,6 +30,7 @@ class CampaignState:
         number: Its place in the plan.
         seeds: By wave, the readings of its fresh seed designs, as its trials were given them.
         due: When it stops waiting for agents, if the study is not paused meanwhile.
+        pace: The sum of the quotas of its latest funded round. Its lab keeps that much room for it.
         lost_job: The lab's latest job, if that gave no reading at all.
         ordered: Designs that agents ordered, replacements included.
         measured: Physical measurements of every kind, of which `failed` gave the study nothing.
@@ -46,6 +47,7 @@ class CampaignState:
     seeds: dict[int, dict[str, Reading]] = field(default_factory=dict)
     due: datetime | None = None
     lost_job: LabJob | None = None
+    pace: int = 0
     ordered: int = 0
     measured: int = 0
     failed: int = 0

@@ -9,11 +9,14 @@ or in a class that an event holds, needs a default that means what ledgers witho
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from lab_adapters.lab import Reading
 from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
+
+NO_TIME = datetime.fromtimestamp(0, UTC)  # Stands in where the times of events are not known.
 
 Ending = Literal["confident", "waves", "budget", "nothing_to_gain", "stopped"]
 Purpose = Literal["seed", "confirm"]
@@ -172,6 +175,28 @@ class DeliveryForfeited:
     agent: str
     wave: int
     note: str
+
+
+@dataclass(slots=True)
+class PeriodStarted:
+    """These labs have their whole capacity again.
+
+    Attributes:
+        timed: Whether their last periods have run out by the clock. Otherwise the period is one
+            step of all campaigns, as in `run`, and each campaign opens one round in it at most.
+    """
+
+    labs: tuple[str, ...]
+    timed: bool
+
+
+@dataclass(slots=True)
+class JobSplit:
+    """A job keeps the first `designs`, which its lab has room for. The rest become another job."""
+
+    campaign: str
+    key: str
+    designs: int
 
 
 @dataclass(slots=True)
@@ -387,6 +412,8 @@ Event = (
     | AgentForfeited
     | OrderQueued
     | DeliveryForfeited
+    | PeriodStarted
+    | JobSplit
     | JobSent
     | JobSeen
     | DeliverableReceived

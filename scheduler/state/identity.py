@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from scheduler.campaigns.judging.scores import Score
+from scheduler.campaigns.prepared import prepared_periods
 from scheduler.campaigns.summary import science_of
 from scheduler.engine.registry import make_policy, unversioned
 from scheduler.state.defaults import choices_of, rules_of
@@ -73,6 +74,7 @@ def start_of(study: Study, agent_versions: Mapping[str, str]) -> StudyStarted:
         "campaigns": campaigns,
         "warnings": study.warnings,
         "baseline": study.baseline,
+        "periods": prepared_periods(study.path.parent, study.campaigns),
         **choices_of(study),
     }
     # The ledger holds the limit itself, so that a later default cannot alter an audit.

@@ -55,6 +55,10 @@ def open_round(state: StudyState, event: ev.RoundOpened, at: datetime) -> None:
         if trial.queued:
             _check_queued(campaign.round, agent, trial)
     _set_clock(state, campaign, clock)
+    if state.labs:
+        if state.stepping:
+            state.stepped.add(number)
+        _wake_crowded_out(state)
 
 
 def rest(state: StudyState, event: ev.CampaignRested, at: datetime) -> None:
@@ -62,6 +66,8 @@ def rest(state: StudyState, event: ev.CampaignRested, at: datetime) -> None:
     if state.clocks[number].opened:
         raise TransitionError(f"{event.campaign} cannot rest in the middle of a wave.")
     state.resting[number], state.unopened = event.reasons, event.opening[1:]
+    if state.labs:
+        _wake_crowded_out(state)
 
 
 def offer(state: StudyState, campaign: CampaignState, agent: int, more: int) -> None:
@@ -118,10 +124,40 @@ def order_wells(state: StudyState, event: ev.WellsOrdered, at: datetime) -> None
     _begin_task(state, campaign, at)
 
 
-def send_job(state: StudyState, event: ev.JobSent, at: datetime) -> None:
+def start_period(state: StudyState, event: ev.PeriodStarted, at: datetime) -> None:
+    for name in event.labs:
+        if name not in state.labs:
+            raise TransitionError(f"There is no lab {name!r} with a capacity.")
+        if event.timed and at is not ev.NO_TIME and not state.labs[name].is_over(at):
+            raise TransitionError(f"The period of {name} lasts until {state.labs[name].ends}.")
+    for name in event.labs:
+        state.labs[name].start(at, event.timed)
+    state.stepping, state.stepped = not event.timed, set()
+
+
+def split_job(state: StudyState, event: ev.JobSplit, at: datetime) -> None:
     current, task = state.campaign(event.campaign).awaiting(Measure)
+    if (
+        event.key != task.key
+        or current.sent == task.key
+        or not 0 < event.designs < len(task.designs)
+    ):
+        raise TransitionError(f"The job {event.key} cannot be split there.")
+    current.split(task, event.designs)
+    state.jobs[task.key].designs = task.designs[: event.designs]
+
+
+def send_job(state: StudyState, event: ev.JobSent, at: datetime) -> None:
+    campaign = state.campaign(event.campaign)
+    current, task = campaign.awaiting(Measure)
     if state.paused or event.key != task.key or current.sent == task.key:
         raise TransitionError(f"The job {event.key} may not be sent now.")
+    if lab := state.lab(campaign):
+        wells = len(task.designs) * campaign.shape.replicates
+        if not lab.wells or wells > lab.left:
+            raise TransitionError(f"The job {event.key} exceeds its lab's capacity in this period.")
+        lab.wells[-1] += wells
+        lab.served.add(campaign.number)
     current.sent, job = task.key, state.jobs[task.key]
     job.state, job.since, job.sent_at = "sent", at, at
 
@@ -140,6 +176,10 @@ def end_job(state: StudyState, event: ev.JobEnded, at: datetime) -> None:
             f"{event.campaign} awaits {wells} readings for {task.key}, "
             f"not {len(event.readings)} for {event.key}."
         )
+    if lab := state.lab(campaign):
+        if current.sent != task.key:
+            raise TransitionError(f"The job {event.key} was not sent in any period.")
+        lab.wells[-1] += event.extra_wells
     job = state.jobs[task.key]
     job.state, job.since, job.readings, job.message = "ended", at, event.readings, event.message
     campaign.lost_job = None if event.readings else job
@@ -149,7 +189,7 @@ def end_job(state: StudyState, event: ev.JobEnded, at: datetime) -> None:
     if shape.controls:
         for well in current.control_wells():
             campaign.control_wells[task.key, well] = task.wave, task.designs[well]
-    current.claim = 0
+    current.claim = len(current.later_parts)
     if event.extra_wells:
         # Nobody asked for them, so they may not overdraw what other rounds were promised.
         room = max(state.budget_left / shape.well_cost + 1e-9, 0)
@@ -184,7 +224,7 @@ def release(state: StudyState, event: ev.RoundReleased, at: datetime) -> None:
         place = agent, task.campaign, task.wave, task.round
         trace = Trace._make((*place, *counts, *scores, (), progress.score, progress.final))
         state.scheduler.observe(trace)
-    campaign.round = None
+    campaign.round, campaign.pace = None, sum(state.clocks[campaign.number].quotas)
     _set_clock(state, campaign, state.clocks[campaign.number].after_closing(campaign.shape))
 
 
@@ -193,6 +233,7 @@ def report_round(state: StudyState, event: ev.RoundReported, at: datetime) -> No
     if event.round == 1:
         clock = Clock(event.wave)  # The lab may have cut the last wave short.
     campaign.measured += event.measured
+    campaign.pace = sum(event.quotas) or campaign.pace
     for trace in event.traces:
         state.scheduler.observe(trace)
     clock = clock.after_opening(event.quotas, campaign.shape)
@@ -204,6 +245,13 @@ def _set_clock(state: StudyState, campaign: CampaignState, clock: Clock) -> None
     if clock.opened == 0:  # The wave has ended.
         campaign.trials = {}
         state.resting.clear()
+
+
+def _wake_crowded_out(state: StudyState) -> None:
+    """After an opening, a campaign that was left without room waits for room and not for news."""
+    if not state.unopened:
+        for number in [number for number in state.resting if not state.has_room(number)]:
+            del state.resting[number]
 
 
 def _check_queued(current: OpenRound | None, agent: int, trial: Trial) -> None:

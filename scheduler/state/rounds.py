@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import chain
 
-from lab_adapters.lab import Reading
+from lab_adapters.lab import Reading, WellStatus
 from scheduler.state.errors import OrderRefusedError, TransitionError
 from scheduler.state.events import Purpose
 from scheduler.state.tasks import CollectOrders, DrawSeeds, Measure, Release, Task
@@ -28,6 +28,8 @@ class OpenRound:
         recount_losses: Whether a reading that it counted on may have been retracted.
         caps_results: False in a study of release 0.1, whose ledger may rest on extra readings.
         controls: The control designs that are yet to join its first job.
+        earlier_parts: The readings so far of a job that was split between periods.
+        later_parts: The designs that were split off its current job.
     """
 
     confirmations = 0
@@ -36,6 +38,8 @@ class OpenRound:
     sent = ""
     recount_losses = False
     controls: tuple[str, ...] = ()
+    earlier_parts: tuple[Reading, ...] = ()
+    later_parts: tuple[str, ...] = ()
     _excused: frozenset[int] = frozenset()
 
     def __init__(
@@ -73,6 +77,13 @@ class OpenRound:
     def reserved(self) -> int:
         """How many designs the budget keeps free for its steps after the current one."""
         return self.confirmations + (self._first_job if self._is_seeding else 0)
+
+    @property
+    def unsent(self) -> int:
+        """How many designs it may still send to the lab, retries aside."""
+        task = self.task
+        at_lab = len(task.designs) if isinstance(task, Measure) and self.sent == task.key else 0
+        return self.claim + self.reserved - at_lab
 
     @property
     def _is_seeding(self) -> bool:
@@ -153,6 +164,7 @@ class OpenRound:
     def end_own(self) -> None:
         """Go on without any more of the wells that the study ordered for itself."""
         self.purpose, self._retries_left, self.claim = None, self._retries, 0
+        self.earlier_parts, self.later_parts = (), ()
         if self.released:
             self.task = self._release
         else:
@@ -161,8 +173,9 @@ class OpenRound:
 
     def control_wells(self) -> range:
         """Which wells of the current job are controls. They come last."""
-        wells = sum(map(len, self._wanted.values()))
-        return range(wells - len(self._wanted.get(CONTROLS, ())), wells)
+        wells = sum(map(len, self._wanted.values())) - len(self.earlier_parts)
+        first = wells - len(self._wanted.get(CONTROLS, ()))
+        return range(max(first, 0), wells - len(self.later_parts))
 
     def requote(self, quotas: dict[int, int], finishing: tuple[int, ...]) -> None:
         """Change the quotas while the first orders are being collected."""
@@ -197,8 +210,22 @@ class OpenRound:
             wanted[CONTROLS], self.controls = list(self.controls), ()
         self._measure(wanted)
 
+    def split(self, task: Measure, size: int) -> None:
+        """Keep the first designs of its job, and leave the rest for the next job."""
+        self.later_parts = task.designs[size:] + self.later_parts
+        self.task = task._replace(designs=task.designs[:size])
+
     def end_job(self, readings: Sequence[Reading], affordable: Callable[[int], bool]) -> None:
-        """Take a job's readings; then retry, ask for replacements or release."""
+        """Take a job's readings; then go on to its rest, a retry, replacements or the release."""
+        if self.earlier_parts or self.later_parts:
+            assert isinstance(self.task, Measure)
+            failures = (Reading(WellStatus.FAILED),) * len(self.task.designs)
+            self.earlier_parts += tuple(readings) or failures
+            if rest := self.later_parts:
+                self.later_parts = ()
+                self._next_job(rest)
+                return
+            readings, self.earlier_parts = self.earlier_parts, ()
         if self.purpose:
             designs = self._wanted[OWN]
             good = [bool(reading.values) for reading in readings] or [False] * len(designs)
@@ -254,10 +281,13 @@ class OpenRound:
         if not wanted:
             self._finish(any_lost=False)
             return
+        self._wanted = wanted
+        self._next_job(tuple(chain(*wanted.values())))
+
+    def _next_job(self, designs: tuple[str, ...]) -> None:
         self._jobs += 1
         campaign, wave, number, _ = self._collect
-        designs = tuple(chain(*wanted.values()))
-        self._wanted, self.claim = wanted, len(designs)
+        self.claim = len(designs)
         key = f"c{campaign + 1}-w{wave}-r{number}-j{self._jobs}"
         self.task = Measure(campaign, key, designs, wave)
 

@@ -15,11 +15,12 @@ from scheduler.engine.evidence import Clock, Trace
 from scheduler.engine.plan import CampaignShape
 from scheduler.engine.policy import Policy
 from scheduler.engine.registry import make_policy
-from scheduler.engine.scheduling import Scheduler
+from scheduler.engine.scheduling import UNLIMITED, LabRoom, Scheduler
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState, TimeLimits
 from scheduler.state.defaults import rules_of
 from scheduler.state.errors import TransitionError
+from scheduler.state.periods import LabPeriods, labs_of
 from scheduler.state.tasks import CollectOrders, Measure, Release, Task
 from scheduler.state.trials import LabJob, Order, Trial, TrialKey
 from scheduler.state.wells import Wells
@@ -35,6 +36,8 @@ class StudyState:
             asks for them, and is a third faster without.
 
     Attributes:
+        labs: The labs that have a capacity, by name.
+        stepping: Whether a period is one step of all campaigns. `stepped` have then had theirs.
         resting: The policy's reasons, for each campaign on which it started no wave. Such a
             campaign is not asked again until a wave ends elsewhere.
         unopened: The campaigns of the latest opening that have no decision yet. Only a ledger of
@@ -69,6 +72,9 @@ class StudyState:
             )
             for number, shape in enumerate(plan.campaigns)
         ]
+        self.labs = labs_of(self.campaigns, started.source.get("periods", {}))
+        self.stepping = False
+        self.stepped: set[int] = set()
         self.trials: dict[TrialKey, Trial] = {}
         self.jobs: dict[str, LabJob] = {}
         self.resting: dict[int, dict[str, str]] = {}
@@ -134,6 +140,10 @@ class StudyState:
             raise TransitionError(f"There is no agent {name!r}. {suggest(name, self.plan.agents)}")
         return number
 
+    def lab(self, campaign: CampaignState) -> LabPeriods | None:
+        """A campaign's lab, if that has a capacity."""
+        return self.labs[limit.name] if (limit := campaign.shape.lab) else None
+
     def clock(self, campaign: str) -> Clock:
         return self.clocks[self.campaign(campaign).number]
 
@@ -145,6 +155,18 @@ class StudyState:
         """The job that a campaign waits for."""
         task = self.task(campaign)
         return self.jobs[task.key] if isinstance(task, Measure) else None
+
+    def designs_that_fit(self, job: LabJob) -> int:
+        """How many of an unsent job's designs its lab can still take in this period."""
+        campaign = self.campaign(job.campaign)
+        lab, designs = self.lab(campaign), len(job.designs)
+        return min(lab.left // campaign.shape.replicates, designs) if lab else designs
+
+    def sending(self, job: LabJob) -> ev.JobSplit | ev.JobSent | None:
+        """The next event on an unsent job's way to its lab, unless it must wait for a period."""
+        if (fitting := self.designs_that_fit(job)) == len(job.designs):
+            return ev.JobSent(job.campaign, job.key)
+        return ev.JobSplit(job.campaign, job.key, fitting) if fitting else None
 
     def deadline(self, campaign: str, now: datetime) -> datetime | None:
         """When a campaign stops waiting for orders or deliverables. A pause moves it along."""
@@ -222,15 +244,32 @@ class StudyState:
         idle = not self.clocks[number].quotas and number not in self.resting
         return idle and not self.is_finished(number) and self.opens_rounds
 
+    def has_room(self, number: int) -> bool:
+        """Whether a campaign's lab has room for a new wave. A wave under way always goes on."""
+        campaign = self.campaigns[number]
+        if (lab := self.lab(campaign)) is None or self.clocks[number].opened:
+            return True
+        return campaign.shape.first_round_in(lab.room(self.clocks, self.stepped)) > 0
+
+    def awaits_period(self, number: int) -> bool:
+        """Whether a campaign would open a round, but must wait for a later period."""
+        return self.is_ready(number) and (number in self.stepped or not self.has_room(number))
+
     def ready(self) -> tuple[int, ...]:
-        """The campaigns whose next round may be allocated."""
-        return tuple(filter(self.is_ready, range(len(self.campaigns))))
+        """The campaigns whose next round may be allocated, in the order in which they are asked."""
+        ready = tuple(filter(self.is_ready, range(len(self.campaigns))))
+        if not (self.labs and ready):
+            return ready
+        # The first to be asked may fill a lab. So the fewest waves go first, and a lot breaks ties.
+        lots, clocks = self.plan.rng("turns").random(len(self.campaigns)), self.clocks
+        able = [number for number in ready if not self.awaits_period(number)]
+        return tuple(sorted(able, key=lambda n: (clocks[n].opened > 0, clocks[n].wave, lots[n])))
 
     def decide(self, opening: Sequence[int]) -> list[ev.Decision]:
         """The policy's decision for each of some campaigns that open together."""
         agents = self.plan.agents
         names = tuple([self.plan.campaign_names[number] for number in opening])
-        allocations = self.scheduler.allocate(opening, self.clocks, self.budget_left)
+        allocations = self.scheduler.allocate(opening, self.clocks, self.budget_left, self._room())
         decisions: list[ev.Decision] = []
         for place, (quotas, why) in enumerate(allocations):
             clock, reasons = self.clocks[opening[place]], dict(zip(agents, why, strict=True))
@@ -242,9 +281,25 @@ class StudyState:
                 decisions.append(ev.RoundOpened(name, clock.wave, number, shares, reasons, rest))
         return decisions
 
+    def _room(self) -> LabRoom:
+        if not self.labs:
+            return UNLIMITED
+        free = {name: lab.room(self.clocks, self.stepped) for name, lab in self.labs.items()}
+        return LabRoom(free, {campaign.number: campaign.pace for campaign in self.campaigns})
+
+    def _is_worth_waiting(self, number: int) -> bool:
+        """Whether a campaign that waits for a later period could then open a round."""
+        if not self.awaits_period(number):
+            return False
+        shape = self.campaigns[number].shape
+        paid = self.affords(1 + shape.wave_wells // shape.replicates, shape)
+        return self.clocks[number].opened > 0 or (paid and not self.scheduler.is_confident())
+
     def conclusion(self) -> ev.StudyEnded | None:
         """The event that ends the study, once no round is open and none can open."""
         if self.ended or self.ready() or any(campaign.round for campaign in self.campaigns):
+            return None
+        if self.labs and any(map(self._is_worth_waiting, range(len(self.campaigns)))):
             return None
         if self.stopping:
             return ev.StudyEnded("stopped")

@@ -1,7 +1,7 @@
 """Applies events to a study's state. The same events always give the same state."""
 
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from scheduler.engine.policy import Policy
@@ -11,8 +11,6 @@ from scheduler.state.errors import TransitionError
 from scheduler.state.study_state import StudyState
 
 Transition = Callable[[StudyState, Any, datetime], None]
-
-NO_TIME = datetime.fromtimestamp(0, UTC)
 
 
 def _start_again(state: StudyState, event: ev.StudyStarted, at: datetime) -> None:
@@ -45,6 +43,8 @@ _TRANSITIONS: dict[type, Transition] = {
     ev.AgentForfeited: round_steps.forfeit_quota,
     ev.OrdersClosed: round_steps.close_orders,
     ev.WellsOrdered: round_steps.order_wells,
+    ev.PeriodStarted: round_steps.start_period,
+    ev.JobSplit: round_steps.split_job,
     ev.JobSent: round_steps.send_job,
     ev.JobSeen: round_steps.see_job,
     ev.JobEnded: round_steps.end_job,
@@ -66,7 +66,7 @@ _TRANSITIONS: dict[type, Transition] = {
 }
 
 
-def apply(state: StudyState, event: ev.Event | ev.RoundReported, at: datetime = NO_TIME) -> None:
+def apply(state: StudyState, event: ev.Event | ev.RoundReported, at: datetime = ev.NO_TIME) -> None:
     """Take an event that happened at some time.
 
     Raises:

@@ -2,15 +2,20 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, ModelWrapValidatorHandler, model_validator
 
+from lab_adapters.registry import BUILT_IN
+from lab_adapters.settings import LIMIT_KEYS
 from priors.record.settings import PriorSettings
 from scheduler.campaigns.rules import LATEST_RULES
 from scheduler.campaigns.settings import Count, Name, Positive, Settings, Whole
 from scheduler.campaigns.spec import CampaignSpec
 from scheduler.engine.plan import SchedulerSettings
+from scheduler.studyfile.durations import is_duration
 
 REPLAY = "replay"
+WITHOUT_REAGENTS = (REPLAY, "twin", "function")  # The kinds of lab that only simulate one.
+DEFAULT_PERIOD = "1d"
 
 Url = Annotated[str, Field(pattern=r"^https?://\S+$")]
 
@@ -51,6 +56,11 @@ class LabSpec(Settings):
     """The adapter that connects to the lab."""
     max_jobs: Count = 1
     """The most jobs that the lab is given at once, over all the campaigns that name it."""
+    capacity: Count | None = None
+    """The most physical wells that the lab is sent in each `period`, over all of its campaigns."""
+    period: str | None = None
+    """How long the lab takes for `capacity` wells. The default is `"1d"`, but an adapter from
+    another package has a limit only if both keys are given."""
 
     @property
     def replicates(self) -> int:
@@ -60,7 +70,23 @@ class LabSpec(Settings):
 
     @property
     def adapter_settings(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})
+        """Its other keys. An adapter from another package may have its own use for the limit."""
+        given = {} if self.kind in BUILT_IN else self.model_dump(include=set(LIMIT_KEYS))
+        return {key: value for key, value in given.items() if value} | (self.model_extra or {})
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _leaves_adapters_their_keys(cls, keys: Any, read: ModelWrapValidatorHandler[Self]) -> Self:
+        """Unless they state a limit, `capacity` and `period` are left to an outside adapter."""
+        if not isinstance(keys, dict) or str(keys.get("kind", REPLAY)) in BUILT_IN:
+            return read(keys)
+        capacity, period = map(keys.get, LIMIT_KEYS)
+        if type(capacity) is int and capacity > 0 and is_duration(period):
+            return read(keys)
+        lab = read({key: value for key, value in keys.items() if key not in LIMIT_KEYS})
+        assert lab.model_extra is not None
+        lab.model_extra.update({key: keys[key] for key in LIMIT_KEYS if key in keys})
+        return lab
 
 
 class ServiceSettings(Settings):

@@ -20,4 +20,5 @@ def shape_of(campaign: Campaign, sharing: Sharing) -> CampaignShape:
         fresh_seeds=campaign.spec.fresh_seeds,
         confirmations=campaign.score.confirm if campaign.score else 0,
         scored=campaign.score is not None,
+        lab=campaign.lab,
     )

@@ -20,11 +20,11 @@ from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.loading import load_campaign, with_folder_settings
 from scheduler.campaigns.prepared import PreparedJobs, prepared_by
 from scheduler.campaigns.rules import LATEST_RULES, Rules, known_rules
-from scheduler.campaigns.spec import CampaignSpec
 from scheduler.engine.plan import Plan, SchedulerSettings, Sharing
 from scheduler.engine.registry import make_policy, policy_class, unversioned
 from scheduler.studyfile.document import Document, Keys, read_document
 from scheduler.studyfile.durations import seconds_of
+from scheduler.studyfile.labs import lab_keys, lab_of, lab_warnings, limit_of
 from scheduler.studyfile.limits import check_sizes
 from scheduler.studyfile.schema import REPLAY, AgentSpec, LabSpec, ServiceSettings, StudySpec
 from scheduler.studyfile.shapes import shape_of
@@ -43,6 +43,7 @@ class Study:
         stored: Whether it was loaded for a ledger that exists, and so may not start a new one.
         record_revision: The latest revision of the importers that may have changed the record.
         baseline: The agent with which a report compares the others' progress, if there is one.
+        timed: Whether its labs' periods follow the clock. Under `run` they are steps.
     """
 
     path: Path
@@ -60,6 +61,7 @@ class Study:
     stored: bool = field(default=False, repr=False)
     record_revision: int = field(default=0, repr=False)
     baseline: str | None = None
+    timed: bool = field(default=True, repr=False)
 
     @property
     def rules(self) -> Rules:
@@ -108,7 +110,7 @@ class Study:
                 features=campaign.designs.features,
                 seed=self.seed,
             )
-            with self.document.blaming(*_lab_keys(number, campaign.spec)):
+            with self.document.blaming(*lab_keys(number, campaign.spec)):
                 labs.append(make_lab(spec.kind, spec.adapter_settings, context))
         return tuple(labs)
 
@@ -180,17 +182,20 @@ def load_study(
     if seed is not None and seed < 0:
         raise InputError(f"the seed is {seed}", "Give a whole number, 0 or more.")
     seed = spec.seed if seed is None else seed
-    labs = {each.name: _lab(spec, number, document) for number, each in enumerate(spec.campaigns)}
+    labs = {each.name: lab_of(spec, number, document) for number, each in enumerate(spec.campaigns)}
     recorded = {name: lab.kind == REPLAY and not measures_itself for name, lab in labs.items()}
     live = [name for name in labs if not recorded[name]]
     prepared = (job.rules for name in live for job in PreparedJobs(path.parent, name))
     rules = known_rules(spec.rules or rules or min(prepared, default=LATEST_RULES))
     campaigns = tuple(
-        _campaign(spec, number, seed, rules, None if recorded[name] else lab, document)
+        replace(
+            _campaign(spec, number, seed, rules, None if recorded[name] else lab, document),
+            lab=limit_of(spec.campaigns[number], lab),
+        )
         for number, (name, lab) in enumerate(labs.items())
     )
     _check_tasks(spec, campaigns, document)
-    warnings = list(_warnings(campaigns, spec.scheduler))
+    warnings = [*_warnings(campaigns, spec.scheduler), *lab_warnings(campaigns, labs)]
     loaded = Loaded()
     if spec.priors is not None:
         with document.blaming("priors"):
@@ -311,23 +316,6 @@ def _check_tasks(spec: StudySpec, campaigns: Sequence[Campaign], document: Docum
 
 def _delivers(agent: AgentSpec) -> bool:
     return agent.builtin is None
-
-
-def _lab_keys(number: int, campaign: CampaignSpec) -> Keys:
-    """Where a campaign's lab is set up."""
-    return ("labs", campaign.lab) if isinstance(campaign.lab, str) else ("campaigns", number, "lab")
-
-
-def _lab(spec: StudySpec, number: int, document: Document) -> LabSpec:
-    campaign = spec.campaigns[number]
-    if "lab" not in campaign.model_fields_set:
-        return LabSpec()
-    if isinstance(campaign.lab, str) and campaign.lab not in spec.labs:
-        add = f'Add a [labs.{campaign.lab}] table, or write lab = {{ kind = "{REPLAY}" }}.'
-        remedy = suggest(campaign.lab, spec.labs) if spec.labs else add
-        problem = f"there is no lab named {campaign.lab!r}"
-        raise document.mistake(problem, remedy, "campaigns", number, "lab")
-    return validated(LabSpec, document, *_lab_keys(number, campaign))
 
 
 def _campaign(

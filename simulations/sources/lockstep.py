@@ -1,6 +1,7 @@
 """The fast loop of banked simulations. It steps the same state as the runner, without a store.
 
-Banked agents and labs answer at once, so nothing here waits, and no job is recorded as sent.
+Banked agents and labs answer at once, so nothing here waits, and a job is recorded as sent only
+if its lab has a capacity.
 """
 
 from abc import ABC, abstractmethod
@@ -51,15 +52,18 @@ class Scripted(ABC):
         return ("the best design of a trial",) * wells
 
     def drive(self, state: StudyState, pick: Pick | None = None) -> Iterator[ev.Event]:
+        next_period = ev.PeriodStarted(tuple(state.labs), timed=False)
         while not state.ended:
             for campaign in state.campaigns:
                 if campaign.round:
                     yield from self._finish_round(state, campaign)
             events: Sequence[ev.Event | None]
-            if ready := state.ready():
+            if state.labs and (not state.stepping or any(each.round for each in state.campaigns)):
+                events = [next_period]
+            elif ready := state.ready():
                 events = state.decide(pick(ready) if pick else ready)
             else:
-                events = [state.conclusion()]
+                events = [state.conclusion() or next_period]
             for event in filter(None, events):
                 apply(state, event)
                 yield event
@@ -77,7 +81,12 @@ class Scripted(ABC):
                         yield event
                 event = ev.OrdersClosed(name)
             elif isinstance(task, Measure):
-                event = self.measure(task, name)
+                if not campaign.shape.lab or open_round.sent == task.key:
+                    event = self.measure(task, name)
+                elif sending := state.sending(state.jobs[task.key]):
+                    event = sending
+                else:
+                    return
             elif isinstance(task, DrawSeeds):
                 event = ev.WellsOrdered(name, "seed", self.seeds(task, open_round.claim))
             elif open_round.confirmations:

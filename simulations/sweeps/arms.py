@@ -45,6 +45,7 @@ class Arm:
         capacity: Every campaign's capacity, in designs.
         batches: The same, in multiples of each campaign's batch.
         label: Its name in tables; by default, the policy's.
+        lab_limits: Whether it keeps to the labs' capacities.
     """
 
     policy: str | PolicyFactory
@@ -53,6 +54,7 @@ class Arm:
     capacity: int | None = None
     batches: float | None = None
     label: str = ""
+    lab_limits: bool = True
 
     @property
     def policy_name(self) -> str:
@@ -90,6 +92,8 @@ class Arm:
             )
             if "share_measurements" in self.settings:
                 changes["sharing"] = settings.share_measurements
+            if shape.lab and not self.lab_limits:
+                changes["lab"] = None
             shapes.append(replace(shape, **changes) if changes else shape)
         return replace(plan, settings=settings, campaigns=tuple(shapes))
 
@@ -98,4 +102,4 @@ def reference_arm(plan: Plan) -> Arm:
     """Three full trials of every agent on every campaign, or all runs of a recorded matrix."""
     waves = max(map(max, plan.trials_on_file)) if plan.trials_on_file else REFERENCE_TRIALS
     settings = {"waves": waves, "stop_regret": 0.0, "budget": None, "share_measurements": False}
-    return Arm("full", settings=settings, batches=len(plan.agents), label="reference")
+    return Arm("full", {}, settings, batches=len(plan.agents), label="reference", lab_limits=False)

@@ -87,6 +87,7 @@ def figures_of(played: Played, reference: Played, tolerance: float) -> dict[str,
         "p_correct": st.share(played["regret"] <= EQUAL),
         "p_within": st.share(played["regret"] <= tolerance + EQUAL),
         **{cost: st.mean(played[cost]) for cost in ("ordered", "measured", "spent", "rounds")},
+        "periods": st.mean(played["periods"]) if played["periods"].any() else None,
         "measured_by_round": st.mean(played["by_round"]),
         "measured_by_study": st.mean(played["by_study"]),
         **{

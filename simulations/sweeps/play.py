@@ -34,6 +34,7 @@ class StudyMetrics(NamedTuple):
         covered: Whether the 90% interval for the recommended agent's rate held the truth.
         lead_covered: The same for its lead over the runner-up.
         error: The mean over agents of estimate less truth.
+        periods: How many periods it took at its slowest lab. 0 if no lab has a capacity.
     """
 
     regret: float
@@ -51,6 +52,7 @@ class StudyMetrics(NamedTuple):
     lead_covered: float
     lead_width: float
     error: float
+    periods: float = 0
 
 
 class Checkpoint(NamedTuple):
@@ -158,6 +160,7 @@ class _SimulatedStudy:
             lead_covered=lead_low - EQUAL <= lead <= lead_high + EQUAL,
             lead_width=lead_high - lead_low,
             error=float((outlook.estimates - truth).mean()),
+            periods=max((lab.count for lab in state.labs.values()), default=0),
         )
 
     def _count_round(self) -> bool:

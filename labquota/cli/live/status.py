@@ -52,6 +52,9 @@ def _describe_status(status: dict[str, Any]) -> Iterator[str]:
         ),
         text=6,
     )
+    for lab in status.get("labs", ()):  # A service of release 0.1 lists none.
+        ends = f" The period ends at {lab['period_ends']}." if lab["period_ends"] else ""
+        yield f"\n{lab['sentence']}{ends}"
     verdict = status["verdict"]
     provisional = not status["ending"] and any(agent["trials"] for agent in verdict["agents"])
     yield f"\n{'So far, ' if provisional else ''}{verdict['sentence']}"
@@ -72,5 +75,7 @@ def _budget(status: dict[str, Any]) -> str:
 def _waiting_for(campaign: dict[str, Any]) -> str:
     if job := campaign["job"]:
         return f"job {job['key']} ({job['state']})"
+    if campaign["step"] == "waiting":
+        return "room at the lab"
     names, more = campaign["awaited"][:_MOST_NAMES], campaign["awaited"][_MOST_NAMES:]
     return ", ".join(names) + (f" and {len(more)} more" if more else "") or "-"

@@ -56,6 +56,13 @@ def _describe_check(facts: dict[str, Any]) -> Iterator[str]:
         if each["controls"]:
             yield f"  controls: {len(each['controls']):,} in each wave"
         yield f"  lab: {lab['kind']}, {'ready' if lab['ready'] else 'NOT READY'}; {lab['message']}"
+    for lab in facts["labs"]:
+        yield f"\n{lab['name']} takes {lab['capacity']:,} wells every {lab['period']}"
+        yield f"  campaigns: {', '.join(lab['campaigns'])}"
+        if lab["periods_to_prepare"]:
+            yield f"  periods to prepare: {lab['periods_to_prepare']:,}"
+        each = lab["periods_for_a_trial_of_each"]
+        yield f"  periods for one trial of each agent on each campaign: about {each:,}"
     if facts["prepare"]["measured"] or facts["prepare"]["to_measure"]:
         yield f"\n{costs_in_words(facts['prepare'])}"
     yield "\nThe study is valid" + ("." if facts["ok"] else ", but a lab is not ready.")

@@ -14,6 +14,7 @@ from scheduler.runner.live import LiveStudy
 from scheduler.service.agents.lab_api import LabApi
 from scheduler.service.errors import RefusedError, quoted
 from scheduler.service.operator.alerts import Alerts
+from scheduler.service.operator.lab_status import lab_status
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, DrawSeeds, Release
@@ -49,6 +50,7 @@ class Overview:
                 "budget_left": None if plan.settings.budget is None else state.budget_left,
                 "agents": [self._agent(state, number) for number in range(len(plan.agents))],
                 "campaigns": [self._campaign(state, n, now) for n in range(len(plan.campaigns))],
+                "labs": [lab_status(state, lab, now) for lab in state.labs.values()],
                 "alerts": [alert._asdict() for alert in self._alerts.current(state)],
             }
         return document | {"verdict": asdict(self.verdict())}
@@ -146,9 +148,13 @@ class Overview:
             step = "queued"
         elif job:
             waiting = "approval" if self._live.setup.awaits_approval(state, job) else "queued"
+            if waiting == "queued" and not state.designs_that_fit(job):
+                waiting = "waiting"
             step = "measuring" if job.sent_at else waiting
         elif not state.opens_rounds or state.is_finished(number):
             step = "finished"
+        elif state.awaits_period(number):
+            step = "waiting"
         else:
             step = "ready" if state.is_ready(number) else "resting"
         return {

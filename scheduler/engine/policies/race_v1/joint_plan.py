@@ -26,10 +26,10 @@ class FundingBar:
 
 
 class JointPlan:
-    """Takes the best trial for its cost again and again, within capacity and budget."""
+    """Takes the best trial for its cost again and again, within the capacities and the budget."""
 
     def __init__(self, view: RoundView, thrift: FundingBar) -> None:
-        shapes = view.plan.campaigns
+        self._shapes = shapes = view.plan.campaigns
         outlook = view.belief.outlook(QUICK_DRAWS)
         assert isinstance(outlook, PooledOutlook)
         self._outlook = outlook
@@ -43,13 +43,15 @@ class JointPlan:
         # A campaign's first trial also pays for its wave. The view has set its own aside.
         self._wave_costs = [shape.wave_cost for shape in shapes]
         self._budget = view.spare_budget + view.shape.wave_cost
+        self._lab_room = dict(view.lab_room)
+        self._begun: set[int] = set()
         self._funded: dict[tuple[int, int], str] = {}
         for campaign, clock in enumerate(view.clocks):
             for agent in clock.on_track:
                 self._worth.count_on(agent, campaign)
         self._open = np.zeros(view.plan.shape, dtype=bool)
         for campaign in self._starting:
-            self._open[view.available(campaign), campaign] = self._affords(campaign)
+            self._open[view.available(campaign), campaign] = self._takes_more(campaign)
         bars = self._bars(view, thrift)
         self._fund_above_threshold(view)
         self._fund_by_worth(bars)
@@ -70,6 +72,17 @@ class JointPlan:
             reasons.append(f"{chance:.0%} likely to be best; {reason}")
         return Allocation(quotas, reasons)
 
+    def _takes_more(self, campaign: int) -> bool:
+        return self._slots[campaign] > 0 and self._affords(campaign) and self._has_room(campaign)
+
+    def _has_room(self, campaign: int) -> bool:
+        """Whether a campaign's lab can take one more trial in this period."""
+        if (lab := (shape := self._shapes[campaign]).lab) is None:
+            return True
+        if campaign in self._begun:
+            return self._sizes[campaign] * shape.replicates <= self._lab_room[lab.name]
+        return shape.first_round_in(self._lab_room[lab.name]) > 0
+
     def _affords(self, campaign: int) -> bool:
         price = self._costs[campaign] + self._wave_costs[campaign]
         return bool(price <= self._budget * (1 + 1e-12))
@@ -80,7 +93,12 @@ class JointPlan:
         waves_left = np.array([settings.waves - clock.wave for clock in view.clocks])
         share_left = waves_left / max(settings.waves - 1, 1)
         patience = thrift.last_wave + (1 - thrift.last_wave) * share_left
-        best = (self._worth.table / self._costs)[self._open].max(initial=0)
+        on_offer = self._open.copy()
+        # Campaigns take turns on a full lab, so a wave must also compete with those to come.
+        for campaign, clock in enumerate(view.clocks):
+            if self._shapes[campaign].lab and clock.opened and waves_left[campaign]:
+                on_offer[view.available(campaign), campaign] = True
+        best = (self._worth.table / self._costs)[on_offer].max(initial=0)
         return np.asarray(thrift.bar * patience * best)
 
     def _fund_above_threshold(self, view: RoundView) -> None:
@@ -109,9 +127,13 @@ class JointPlan:
         self._budget -= self._costs[campaign] + self._wave_costs[campaign]
         self._wave_costs[campaign] = 0.0
         self._slots[campaign] -= 1
+        if lab := (shape := self._shapes[campaign]).lab:
+            wave_wells = 0 if campaign in self._begun else shape.wave_wells
+            self._lab_room[lab.name] -= self._sizes[campaign] * shape.replicates + wave_wells
+            self._begun.add(campaign)
         self._open[agent, campaign] = False
         for other in self._starting:
-            if self._slots[other] == 0 or not self._affords(other):
+            if not self._takes_more(other):
                 self._open[:, other] = False
 
     def _why_not(self, campaign: int, available: bool) -> str:
@@ -121,4 +143,6 @@ class JointPlan:
             return "the capacity went to others"
         if not self._affords(campaign):
             return "the budget cannot pay for another whole trial"
+        if not self._has_room(campaign):
+            return "the lab's wells for this period went to other trials"
         return "a trial here is not worth its cost now"
