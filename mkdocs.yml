@@ -61,6 +61,7 @@ nav:
       - reference/built-in-agents.md
       - reference/outside-agents.md
       - reference/labs.md
+      - reference/lab-capacity.md
       - reference/inbox.md
       - reference/service.md
       - reference/monitoring.md

@@ -1,6 +1,6 @@
 """Kills `labquota serve` at seeded points, and checks its promises after every kill.
 
-From the repository's root: python -m benchmarks.service_kills [--kills 100]
+From the repository's root: python -m benchmarks.service_kills [--kills 100] [--layout "one robot"]
 """
 
 import argparse
@@ -21,12 +21,15 @@ WAVES = 4
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100, help="at least this many")
-    wanted, began = parser.parse_args().kills, time.monotonic()
+    parser.add_argument("--layout", choices=storm.LAYOUTS, default="two labs", help="of the study")
+    options, began = parser.parse_args(), time.monotonic()
     killed: Counter[str] = Counter()
     for seed in count(1):
         with tempfile.TemporaryDirectory() as folder:
-            killed += storm.weather(Path(folder), seed, KILLS_PER_STUDY, WAVES)
-        if killed.total() >= wanted:
+            killed += storm.weather(
+                Path(folder), seed, KILLS_PER_STUDY, WAVES, None, options.layout
+            )
+        if killed.total() >= options.kills:
             break
     for point, kills in killed.items():
         print(f"{kills:4} {point}")

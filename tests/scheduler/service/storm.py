@@ -6,7 +6,8 @@ import random
 import threading
 from collections import Counter
 from contextlib import suppress
-from itertools import count
+from datetime import timedelta
+from itertools import count, pairwise
 
 import httpx
 import psutil
@@ -14,6 +15,7 @@ import psutil
 from labquota import Client, audit
 from scheduler.state import events as ev
 from scheduler.store.database import Database
+from scheduler.store.ledger import Ledger
 from tests.postgres import free_port
 from tests.scheduler.service import bench_lab, rig
 from tests.scheduler.service.player import play
@@ -27,6 +29,13 @@ POINTS = (
     "before the lab starts",
     "after the lab starts",
 )
+CAPACITY, PERIOD_SECONDS = 9, 1
+ROBOT = f'[labs.robot]\nkind = "bench"\ncapacity = {CAPACITY}\nperiod = "{PERIOD_SECONDS}s"\n'
+ON_ROBOT = 'lab = "robot"\n'
+LAYOUTS = {
+    "two labs": CAMPAIGN + rig.ON_BENCH + SOUTH + rig.ON_BENCH,
+    "one robot": CAMPAIGN + ON_ROBOT + SOUTH + ON_ROBOT + ROBOT,
+}
 
 
 def arm(point, passes, note):
@@ -59,12 +68,11 @@ def arm(point, passes, note):
     sa.event.listen(sa.Engine, "commit", committing)
 
 
-def weather(folder, seed, kills, waves, db=None):
+def weather(folder, seed, kills, waves, db=None, layout="two labs"):
     """Run one study to its end through up to `kills` kills. Returns how many fell at each point."""
-    campaigns = CAMPAIGN + rig.ON_BENCH + SOUTH + rig.ON_BENCH
     # With one retry a job could be given up for lost, and then the agents' orders would differ.
     settings = f"waves = {waves}\nretries = 50"
-    study = rig.live_study(folder, settings, campaigns=campaigns)
+    study = rig.live_study(folder, settings, campaigns=LAYOUTS[layout])
     db, port, note = db or folder / "study.db", free_port(), folder / "killed"
     lot, fallen = random.Random(seed), Counter()
     acknowledged, players = [], []
@@ -89,7 +97,14 @@ def weather(folder, seed, kills, waves, db=None):
         fallen[point] += 1
         note.unlink()
     assert rig.stored(db, ev.StudyEnded), (folder / f"{port}.log").read_text()
-    assert len(acknowledged) == len(rig.stored(db, ev.OrderPlaced)) == waves * 2 * 5
+    rounds = rig.stored(db, ev.RoundOpened)
+    funded = sum(quota > 0 for event in rounds for quota in event.quotas.values())
+    assert len(acknowledged) == len(rig.stored(db, ev.OrderPlaced)) == funded
+    assert len(rounds) == waves * 5
+    if layout == "two labs":
+        assert funded == waves * 2 * 5
+    else:
+        assert rig.stored(db, ev.JobSplit), "no job ever had to wait"
     return fallen
 
 
@@ -137,3 +152,21 @@ def _check(db, folder, acknowledged):
     refunded = {event.key for event in events if isinstance(event, ev.JobSettled)}
     assert set(runs) <= sent - refunded, "an experiment ran without a stored intent, or for free"
     assert audit(db).problems == ()
+    _check_periods(db, folder / "bench")
+
+
+def _check_periods(db, bench):
+    """Count each period's wells from what the bench really ran."""
+    ran = {p.stem.partition("-")[2]: len(json.loads(p.read_text())) for p in bench.glob("runs/*")}
+    with Database(db) as database:
+        entries = Ledger.read(database).entries
+    wells = {}
+    for entry in entries:
+        if isinstance(entry.event, ev.PeriodStarted):
+            wells[entry.at] = 0
+        elif isinstance(entry.event, ev.JobSent) and wells:
+            began = max(wells)
+            assert entry.at < began + timedelta(seconds=PERIOD_SECONDS), "a job is in no period"
+            wells[began] += ran.get(entry.event.key, 0)
+    assert max(wells.values(), default=0) <= CAPACITY, "a period exceeded the capacity"
+    assert all((b - a).total_seconds() >= PERIOD_SECONDS for a, b in pairwise(wells))

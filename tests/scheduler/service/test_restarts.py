@@ -14,8 +14,10 @@ from scheduler.store.ledger import Ledger
 from tests.scheduler.service import bench_lab, rig, storm
 
 
-def test_kills_lose_no_order_and_repeat_no_experiment(tmp_path):
-    assert set(storm.weather(tmp_path, seed=1, kills=6, waves=2)) == set(storm.POINTS)
+@pytest.mark.parametrize("layout", storm.LAYOUTS)
+def test_kills_lose_no_order_and_repeat_no_experiment(tmp_path, layout):
+    fallen = storm.weather(tmp_path, seed=1, kills=6, waves=2, layout=layout)
+    assert set(fallen) == set(storm.POINTS)
 
 
 def test_a_full_disk_refuses_orders_and_loses_none(spawn, tmp_path, bench):

@@ -63,8 +63,8 @@ def rounds_by_period(ledger):
 
 
 class Seeding(ToyPerformer):
-    def seeds(self, task):
-        return ("0",) * self.plan.campaigns[task.campaign].fresh_seeds
+    def seeds(self, task, wells):
+        return ("0",) * wells
 
     def confirmations(self, task, wells):
         return ("1",) * wells
