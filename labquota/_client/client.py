@@ -140,22 +140,41 @@ class Client:
         return [row for job in jobs for row in self._ended(job, until)["results"] or []]
 
     def deliver(
-        self, source: str, kind: str = "js-predictor", timeout: float | None = None
+        self,
+        source: str,
+        kind: str = "js-predictor",
+        timeout: float | None = None,
+        done: bool | None = None,
     ) -> Document:
-        """Hand in a deliverable, first waiting for the last round to end if it has not."""
-        delivery = {"kind": kind, "format_version": 1, "source": source}
+        """Hand in a deliverable, first waiting for the last round to end if it has not.
+
+        The latest one counts. With `done=False` the study waits for a better one, until `done` is
+        called or the deadline passes. By default it waits only for an agent that labquota started.
+        """
+        delivery: Document = {"kind": kind, "format_version": 1, "source": source}
+        if done is not None:  # Other servers of this protocol refuse the key.
+            delivery["done"] = done
         receipt = self._post_in_turn("/v1/deliverables", delivery, "deliver", _deadline(timeout))
         if "warning" in receipt:
             self._on_notice(receipt["warning"])
         return receipt
 
-    def deliver_scores(self, scores: Mapping[str, float], timeout: float | None = None) -> Document:
+    def deliver_scores(
+        self, scores: Mapping[str, float], timeout: float | None = None, done: bool | None = None
+    ) -> Document:
         """Hand in a score for each held-out id. A higher score means a better design."""
         table = io.StringIO()
         writer = csv.writer(table, lineterminator="\n")
         writer.writerow(["id", "score"])
         writer.writerows((design, float(score)) for design, score in scores.items())
-        return self.deliver(table.getvalue(), "score-table", timeout)
+        return self.deliver(table.getvalue(), "score-table", timeout, done)
+
+    def done(self) -> Document:
+        """Say that the latest delivery is the last, so that the study need not wait for another."""
+        reply = self._transport.send("/v1/done", {})
+        if not reply.body["ok"]:
+            raise _refusal(reply)
+        return reply.body
 
     def _get(self, path: str, until: float = math.inf) -> Document:
         reply = self._transport.send(path, until=until)

@@ -163,15 +163,25 @@ def results(client: Client, job: str | None, timeout: float | None) -> None:
     type=click.Choice(sorted(set(_KINDS.values()))),
     help="The kind of deliverable. Default: what the file's suffix says.",
 )
+@click.option("--more", is_flag=True, help="Have the study wait for a better one, until `done`.")
 @_timeout
 @_with_client
-def deliver(client: Client, file: Path, kind: str | None, timeout: float | None) -> None:
-    """Hand in a score table or a predictor."""
+def deliver(
+    client: Client, file: Path, kind: str | None, more: bool, timeout: float | None
+) -> None:
+    """Hand in a score table or a predictor. The latest one counts."""
     if not (kind := kind or _KINDS.get(file.suffix.lower())):
         remedy = "Name it .csv or .js, or give --kind."
         raise InputError("its suffix does not say what kind it is", remedy, file)
-    receipt = client.deliver(_read_text(file), kind, timeout)
+    receipt = client.deliver(_read_text(file), kind, timeout, done=False if more else None)
     respond(receipt, f"Received, with SHA-256 {receipt['sha256']}.")
+
+
+@agent.command(example="agent done")
+@_with_client
+def done(client: Client) -> None:
+    """Say that the latest delivery is the last."""
+    respond(client.done(), "The trial is over. Exit.")
 
 
 @agent.command(example="agent trials --url ADDRESS")

@@ -208,7 +208,8 @@ def _awaits_builtin(state: StudyState, setup: Setup, campaign: CampaignState) ->
 
 
 def _awaits_delivery(state: StudyState, setup: Setup, trial: Trial) -> bool:
-    if setup.is_builtin(state, trial.key) or trial.posted or trial.gave_up:
+    if setup.is_builtin(state, trial.key) or trial.posted:
         return False
-    undelivered = setup.needs_deliverable(trial.key.campaign) and not trial.deliveries
-    return undelivered or setup.is_verified_outside(state, trial.key)
+    if trial.deliveries:
+        return trial.is_revising or setup.is_verified_outside(state, trial.key)
+    return setup.needs_deliverable(trial.key.campaign) and not trial.gave_up

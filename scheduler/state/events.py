@@ -169,7 +169,7 @@ class AgentForfeited:
 
 @dataclass(slots=True)
 class DeliveryForfeited:
-    """A finished trial will not deliver, so nobody waits for it."""
+    """A finished trial will not deliver, or not again, so nobody waits for it."""
 
     campaign: str
     agent: str
@@ -219,7 +219,11 @@ class JobSeen:
 
 @dataclass(slots=True)
 class DeliverableReceived:
-    """A trial's predictor. Its source is stored beside the ledger, under its hash."""
+    """A trial's predictor. Its source is stored beside the ledger, under its hash.
+
+    Attributes:
+        provisional: Whether its agent works on, so that the round waits for a better one.
+    """
 
     campaign: str
     agent: str
@@ -227,6 +231,7 @@ class DeliverableReceived:
     kind: str
     size: int
     sha256: str
+    provisional: bool = False
 
 
 @dataclass(slots=True)

@@ -20,7 +20,9 @@ def receive_deliverable(state: StudyState, event: ev.DeliverableReceived, at: da
 
 def forfeit_delivery(state: StudyState, event: ev.DeliveryForfeited, at: datetime) -> None:
     trial = _trial(state, event)
-    trial.gave_up, trial.note = True, event.note
+    trial.gave_up = True
+    if not trial.deliveries:
+        trial.note = event.note
 
 
 def post_outcome(state: StudyState, event: ev.OutcomePosted, at: datetime) -> None:

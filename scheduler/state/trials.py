@@ -65,7 +65,7 @@ class Trial:
         funded: The last round whose results it was given.
         scored: The last round that `progress` covers.
         finished: Whether it has seen the results of a full budget, so that it gets an outcome.
-        gave_up: Whether its agent has gone without delivering.
+        gave_up: Whether its agent has gone, or has said that it will deliver no more.
         ruling: The operator's outcome for it, which outranks any other.
     """
 
@@ -103,6 +103,11 @@ class Trial:
     @property
     def latest_delivery(self) -> ev.DeliverableReceived | None:
         return self.deliveries[-1] if self.deliveries else None
+
+    @property
+    def is_revising(self) -> bool:
+        """Whether its agent has delivered, and is still at work on a better deliverable."""
+        return bool(self.deliveries) and self.deliveries[-1].provisional and not self.gave_up
 
     @property
     def answered_round(self) -> int:

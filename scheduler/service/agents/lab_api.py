@@ -26,7 +26,7 @@ from scheduler.state.tasks import CollectOrders
 from scheduler.state.trials import Order, Trial, TrialKey
 from scheduler.store.deliverables import store_source
 
-MOST_DELIVERIES = 20
+MOST_DELIVERIES = 1000  # This only keeps a runaway loop from filling the disk.
 
 Reply = dict[str, Any]
 
@@ -120,7 +120,8 @@ class LabApi:
                 "remaining": total - spent,
             },
             "deliverable_submitted": delivered,
-            "state": standing.state,
+            "state": standing.public_state,
+            "revising": standing.state == "revise",
             "quota": standing.quota,
             "deadline": standing.deadline and standing.deadline.isoformat(timespec="seconds"),
             "message": standing.message,
@@ -171,8 +172,15 @@ class LabApi:
             trial = state.trials.get(key) or Trial(key)
             return [self._job(state, trial, number + 1) for number in range(len(trial.submitted))]
 
-    def deliver(self, key: TrialKey, kind: str, format_version: int, source: str) -> Reply:
-        """Take a predictor. The latest one before the deadline is scored."""
+    def deliver(
+        self, key: TrialKey, kind: str, format_version: int, source: str, done: bool | None = None
+    ) -> Reply:
+        """Take a predictor. The latest one before the deadline is scored.
+
+        Args:
+            done: Whether the round may go on without waiting for a better one. By default it waits
+                only for an agent that labquota started, since only then is its exit seen.
+        """
         with self._live.reading() as state:
             self._may_deliver(state, key, datetime.now(UTC))
         if kind == deliverables.SCORE_TABLE and self.hides_holdout(key):
@@ -188,8 +196,11 @@ class LabApi:
             trial = self._may_deliver(writer.state, key, writer.now)
             assert writer.connection
             digest = store_source(writer.connection, content)
+            if done is None:
+                done = self._live.setup.agent(writer.state, key.agent).command is None
+            provisional = card.needs_deliverable and not done
             event = ev.DeliverableReceived(
-                key.campaign, key.agent, key.wave, kind, len(content), digest
+                key.campaign, key.agent, key.wave, kind, len(content), digest, provisional
             )
             if trial.deliveries[-1:] != [event]:
                 if len(trial.deliveries) >= MOST_DELIVERIES:
@@ -201,6 +212,18 @@ class LabApi:
         warning = deliverables.warning(kind, source, card.sample_inputs, card.limits)
         return receipt | ({"warning": warning} if warning else {})
 
+    def finish(self, key: TrialKey) -> Reply:
+        """Stop waiting for a better deliverable than a trial's latest. A repeat does no harm."""
+        with self._live.writing() as writer:
+            standing, trial = self.standing(writer.state, key), writer.state.trials.get(key)
+            if standing.state not in OVER:
+                if not (trial and trial.deliveries):
+                    raise RefusedError(409, f"Nothing has been delivered. {standing.message}")
+                if trial.is_revising:
+                    note = "It said that it was done."
+                    writer.record(ev.DeliveryForfeited(key.campaign, key.agent, key.wave, note))
+            return {"deliveries": len(trial.deliveries) if trial else 0}
+
     def open_trials(self, agent: str) -> list[Reply]:
         """An agent's trials that have had a quota and are not over, with their links."""
         with self._live.reading() as state:
@@ -209,7 +232,9 @@ class LabApi:
                 TrialKey(agent, name, clock.wave)
                 for name, clock in zip(plan.campaign_names, clocks, strict=True)
             ]
-            states = {key: self.standing(state, key).state for key in keys if key in state.trials}
+            states = {
+                key: self.standing(state, key).public_state for key in keys if key in state.trials
+            }
         return [
             {
                 "campaign": key.campaign,
@@ -231,7 +256,7 @@ class LabApi:
         standing, trial = self.standing(state, key, now), state.trials.get(key) or Trial(key)
         rounds = self._live.campaigns[key.campaign].rounds
         only_replacements_left = standing.completed < rounds == trial.answered_round
-        may = ("order", "waiting") if only_replacements_left else ("deliver", "done")
+        may = ("order", "waiting") if only_replacements_left else ("deliver", "revise", "done")
         if standing.state not in may:
             is_early = standing.state != "dropped" and standing.completed < rounds
             early = "Deliver once every stage is over. " * is_early

@@ -172,7 +172,7 @@ class Supervisor:
 
     def _is_awaited(self, state: StudyState, key: TrialKey) -> str | None:
         step = self._lab_api.standing(state, key).state
-        return step if step in ("order", "deliver") else None
+        return step if step in ("order", "deliver", "revise") else None
 
     def _name(self, key: TrialKey) -> str:
         """A trial's name, in the manner of a job's key."""

@@ -7,7 +7,7 @@ from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders
 from scheduler.state.trials import Trial, TrialKey
 
-State = Literal["waiting", "order", "measuring", "deliver", "done", "dropped"]
+State = Literal["waiting", "order", "measuring", "deliver", "revise", "done", "dropped"]
 OVER = ("done", "dropped")
 
 
@@ -23,6 +23,11 @@ class TrialStatus(NamedTuple):
     completed: int
     quota: int = 0
     deadline: datetime | None = None
+
+    @property
+    def public_state(self) -> State:
+        """The state that agents are told. One that follows it blindly must deliver only once."""
+        return "done" if self.state == "revise" else self.state
 
 
 def status_of(
@@ -101,4 +106,10 @@ def _after_last_round(
         # Until it is graded, an outage or the operator may still extend the deadline.
         message = "The deadline for delivery has passed. GET /v1/quota?wait=50 says what follows."
         return TrialStatus("waiting", message, trial.funded)
+    if wanted and trial.is_revising and deadline and now < deadline:
+        message = (
+            "Your latest delivery counts, and you may deliver a better one before the deadline. "
+            "When you have finished, exit or say that you are done."
+        )
+        return TrialStatus("revise", message, trial.funded, 0, deadline)
     return TrialStatus("done", "This trial is over. Exit.", trial.funded)

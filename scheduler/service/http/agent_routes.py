@@ -33,13 +33,14 @@ class Batch(BaseModel):
 
 
 class Deliverable(BaseModel):
-    """A `js-predictor` or a `score-table`."""
+    """A `js-predictor` or a `score-table`. With `done` false, the round waits for a better one."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
     kind: str
     format_version: int
     source: str
+    done: bool | None = None
 
 
 def ok(**document: Any) -> JSONResponse:
@@ -172,6 +173,11 @@ def agent_routes(service: Service, long_polls: LongPolls) -> APIRouter:
     def deliver(request: Request, deliverable: Deliverable) -> Response:
         """Deliver a predictor. The latest one before the deadline is scored."""
         return ok(**lab_api.deliver(_trial(request), **deliverable.model_dump()))
+
+    @router.post("/done")
+    def done(request: Request) -> Response:
+        """Say that the latest delivery is the last, so that the round need not wait for another."""
+        return ok(**lab_api.finish(_trial(request)))
 
     @router.get("/agent/trials")
     def open_trials(request: Request) -> Response:

@@ -141,7 +141,7 @@ class Overview:
                 key
                 for key in (campaign.trials[agent].key for agent in task.finishing)
                 if not self._live.setup.is_builtin(state, key)
-                and self._lab_api.standing(state, key, now).state == "deliver"
+                and self._lab_api.standing(state, key, now).state in ("deliver", "revise")
             ]
             step = "delivering" if awaited else "grading"
         elif isinstance(task, DrawSeeds):

@@ -21,13 +21,14 @@ class VerifierApi:
         self._live, self._lab_api, self._grader = live, lab_api, grader
 
     def awaiting(self) -> list[dict[str, object]]:
-        """The finished trials that have no posted outcome."""
+        """The finished trials that have no posted outcome, and whose agents are not revising."""
         with self._live.reading() as state:
             return [
                 key._asdict() | {"delivered": bool(trial.deliveries)}
                 for key, trial in state.trials.items()
                 if trial.finished and not trial.posted and not state.is_void(key)
                 if self._live.setup.is_verified_outside(state, key)
+                if self._lab_api.standing(state, key).state != "revise"
             ]
 
     def trial_ledger(self, key: TrialKey) -> dict[str, Any]:
