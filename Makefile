@@ -6,7 +6,7 @@ PINS := requirements/dev.txt
 # Two workers leave no core for BLAS's threads. Many tests start Python, which needs its bytecode.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 2
 
-.PHONY: install peers demo docs picture test test-labs test-release test-3.13 test-lowest lint pin snapshots fixtures
+.PHONY: install peers demo docs picture test test-labs test-torch test-release test-3.13 test-lowest lint pin snapshots fixtures
 
 install: .venv/installed
 
@@ -45,6 +45,14 @@ test-labs: install
 	.ci/lab-environments
 	LABQUOTA_NO_SKIPS=1 $(PYTEST) --dist loadgroup -m real_labs tests/lab_adapters/real_labs
 
+# The optimisers that need PyTorch, which is kept out of the other environments.
+test-torch: install
+	test -x .venv-torch/bin/python || $(PYTHON) -m venv .venv-torch
+	.venv-torch/bin/python -m pip install --quiet --no-compile torch==2.13.0
+	$(BIN)/uv pip install --quiet --python .venv-torch/bin/python -c requirements/extras.txt \
+		-e '.[baybe,optuna-gp]' torch==2.13.0 baybe==0.15.0 hypothesis pytest pytest-xdist
+	LABQUOTA_NO_SKIPS=1 $(subst $(BIN),.venv-torch/bin,$(PYTEST)) -m torch tests/simulations/optimisers
+
 test-release: peers
 	.ci/deploy-tools
 	LABQUOTA_NO_SKIPS=1 $(PYTEST) --dist loadfile -m release
@@ -82,10 +90,13 @@ lint: install
 
 COMPILE := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate \
 	--python $(BIN)/python --python-version 3.11
+# Every extra but those that bring PyTorch.
+EXTRAS = $(filter-out baybe optuna-gp,$(shell $(BIN)/python -c \
+	'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"])'))
 
 pin:
 	$(COMPILE) pyproject.toml --extra dev -o $(PINS)
-	$(COMPILE) pyproject.toml --all-extras -c $(PINS) -o requirements/extras.txt
+	$(COMPILE) pyproject.toml $(EXTRAS:%=--extra %) -c $(PINS) -o requirements/extras.txt
 	$(COMPILE) requirements/madsci.in -o requirements/madsci.txt
 	$(COMPILE) requirements/sila.in -o requirements/sila.txt
 	$(COMPILE) requirements/pybandits.in -o requirements/pybandits.txt

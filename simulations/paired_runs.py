@@ -13,7 +13,7 @@ from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.judging.gates import normalised, passes
 from scheduler.campaigns.loading import resplit
 from scheduler.studyfile.study import Study
-from simulations.agents import builtin_agent
+from simulations.agents.study_agent import agents_of
 from simulations.calibration import with_auto_gates
 from simulations.progress import progress_bar
 from simulations.sources.cache import digest
@@ -84,7 +84,7 @@ def make_paired_runs(
 
 def study_pairs(study: Study, count: int) -> list[PairedRun]:
     """About `count` pairs of a study's built-in agents, on splits that the study does not use."""
-    agents = {agent.name: builtin_agent(agent.builtin) for agent in study.agents if agent.builtin}
+    agents = agents_of(study)
     campaigns = [
         campaign
         for campaign in study.campaigns

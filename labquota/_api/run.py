@@ -11,9 +11,8 @@ from os import PathLike
 from pathlib import Path
 
 from labquota._api.alerts import job_watch
-from labquota._api.studies import load_stored, load_study, under_rules
+from labquota._api.studies import StudyRoster, load_stored, load_study, under_rules
 from labquota_base.errors import InputError, LabquotaError
-from scheduler.campaigns.agent import Agent
 from scheduler.campaigns.rules import Rules
 from scheduler.results.result import StudyResult, result_of
 from scheduler.runner.due import need_of_operator
@@ -36,23 +35,9 @@ from scheduler.studyfile.study import Study
 logger = logging.getLogger(__name__)
 
 
-class BuiltinRoster:
-    """The built-in agents. They bring in scikit-learn, so they are imported only if needed."""
-
-    def agent(self, builtin: str) -> Agent:
-        from simulations.agents import builtin_agent
-
-        return builtin_agent(builtin)
-
-    def version(self, builtin: str) -> str:
-        from simulations.agents.versions import agent_version
-
-        return agent_version(builtin)
-
-
 def opening_of(study: Study) -> StudyStarted:
     """A study's first event, with the version of each agent."""
-    roster = BuiltinRoster()
+    roster = StudyRoster(study)
     return start_of(study, {each.name: version_of(each, roster.version) for each in study.agents})
 
 
@@ -118,7 +103,7 @@ def run_study(
     """Run a study, resume it if it was interrupted, or give its result if it has finished.
 
     Args:
-        study: A study or its file. Every agent must be built in or have a command.
+        study: A study or its file. Every agent must have `builtin`, `python` or `command`.
         db: A SQLAlchemy URL or the path of a SQLite file; by default, one beside the study.
         policy: Replaces the study's policy.
         name: Replaces the study's name in the database.
@@ -152,7 +137,7 @@ def run_study(
 
 def _refuse_outside_agents(study: Study) -> None:
     for number, agent in enumerate(study.agents):
-        if agent.builtin is None and agent.command is None:
+        if not agent.in_process and agent.command is None:
             raise study.document.mistake(
                 "this agent is not built in and has no command, so `run` cannot start it",
                 'Use `labquota serve`, give it a command or builtin = "gp-ucb", or run its rounds '
@@ -190,7 +175,8 @@ def _check_periods(study: Study, ledger: Ledger, on_notice: Callable[[str], obje
 
 
 def _run_here(live: LiveStudy, hear: Callable[[Event], object], watch: JobWatch) -> None:
-    runner, leadership = Runner(live, BuiltinRoster().agent, Labs.of(live)), Leadership(live.ledger)
+    runner = Runner(live, StudyRoster(live.study).agent, Labs.of(live))
+    leadership = Leadership(live.ledger)
     tell = _teller(live, hear)
 
     def step() -> list[Work]:
@@ -220,7 +206,7 @@ def _run_served(study: Study, ledger: Ledger, hear: Callable[[Event], object]) -
     from scheduler.service.service import Service
 
     with listen(LOOPBACK, 0) as listener:
-        service = Service(study, ledger, BuiltinRoster(), url_of(listener))
+        service = Service(study, ledger, StudyRoster(study), url_of(listener))
         service.supervisor.stop_all()  # Any that outlived an earlier run has a dead link.
         with http_server(service, listener), service:
             tell, ended = _teller(service.live, hear), False

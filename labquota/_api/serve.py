@@ -7,13 +7,13 @@ from os import PathLike
 from pathlib import Path
 
 from labquota._api.run import (
-    BuiltinRoster,
     default_database,
     find_ledger,
     load_to_run,
     named,
     opening_of,
 )
+from labquota._api.studies import StudyRoster
 from labquota_base.errors import InputError
 from scheduler.service.event_log import EventLog
 from scheduler.service.http.server import LOOPBACK, http_server, listen, url_of
@@ -68,7 +68,7 @@ def serve(
             on_notice(message)
         study = as_started(study, ledger.started)
         address = url or url_of(listener)
-        service = Service(study, ledger, BuiltinRoster(), address, links_file, new_key=new_key)
+        service = Service(study, ledger, StudyRoster(study), address, links_file, new_key=new_key)
         service.shutdown_seconds = shutdown_seconds
         service.live.listeners.append(EventLog(service))
         with http_server(service, listener) as health, service:

@@ -4,16 +4,20 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from labquota_base.errors import InputError
-from scheduler.campaigns.agent import Agent
 from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.surrogates import stand_in
 from scheduler.history.advice import Advice, advise
 from scheduler.studyfile import study as file
+from scheduler.studyfile.schema import AgentSpec
 from scheduler.studyfile.study import Study
+
+if TYPE_CHECKING:
+    from simulations.agents import StudyAgent
 
 
 def load_study(
@@ -30,7 +34,7 @@ def load_study(
         InputError: The file has a mistake, or a file that it names has one.
     """
     study = file.load_study(path, policy=policy, seed=seed)
-    builtin_agents(study)
+    _check_agents(study)
     return _with_gates(study)
 
 
@@ -53,7 +57,7 @@ def under_rules(study: Study, rules: Rules | None) -> Study:
 def load_for_simulation(study: Study | str | PathLike[str]) -> tuple[Study, list[str]]:
     """A study in which a twin fills every gap in the tables, and a label for each that it did."""
     study = study if isinstance(study, Study) else file.load_study(study)
-    builtin_agents(study)
+    _check_agents(study)
     stand_ins = []
     for number, campaign in enumerate(study.campaigns):
         with study.document.blaming("campaigns", number):
@@ -87,16 +91,33 @@ def allocate(
     return advise(study, None if history is None else Path(history))
 
 
-def builtin_agents(study: Study) -> dict[str, Agent]:
-    """The study's agents that run in this process, by name."""
-    agents = {}
-    for number, spec in enumerate(study.agents):
-        if spec.builtin is not None:
-            from simulations.agents import builtin_agent  # Brings in scikit-learn.
+class StudyRoster:
+    """A study's agents that run in this process. Their code is loaded once, when this is made."""
 
-            with study.document.blaming("agents", number, "builtin"):
-                agents[spec.name] = builtin_agent(spec.builtin)
-    return agents
+    def __init__(self, study: Study) -> None:
+        self._listed: dict[str, StudyAgent] = {}
+        if any(spec.in_process for spec in study.agents):
+            from simulations.agents.study_agent import agents_of  # Brings in scikit-learn.
+
+            self._listed = agents_of(study)
+
+    def agent(self, spec: AgentSpec) -> "StudyAgent":
+        from simulations.agents import StudyAgent
+
+        # One that the file does not list was added by the operator, and can only be built in.
+        return self._listed.get(spec.name) or StudyAgent.of(str(spec.builtin))
+
+    def version(self, spec: AgentSpec) -> str:
+        return self.agent(spec).version
+
+
+def _check_agents(study: Study) -> None:
+    roster = StudyRoster(study)
+    for number, spec in enumerate(study.agents):
+        if spec.in_process:
+            key = "python" if spec.python else "options" if spec.options else "builtin"
+            with study.document.blaming("agents", number, key):
+                roster.agent(spec).check(campaign.brief() for campaign in study.campaigns)
 
 
 def _with_gates(study: Study) -> Study:

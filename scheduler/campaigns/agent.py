@@ -1,12 +1,13 @@
 """What an in-process agent is told, and what it must do."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from labquota_base.arrays import Floats, Ints
+from scheduler.campaigns.designs.sequences import Residues
 from scheduler.campaigns.designs.space import Design, Space
 
 
@@ -31,6 +32,9 @@ class Brief:
             public rules: its direction and its limits on the other readouts.
         space: The campaign's space, or None on a table. Its rows are then a sample of the space.
         seed_designs: The value of each factor, for each of `seed_rows`.
+        directions: Whether each objective is to be "max" or "min", by its name.
+        numeric: The factors that are numbers, in their own units.
+        sites: For a `sequence` factor, the ASCII code at each site that varies. 0 is the wild type.
     """
 
     campaign: str
@@ -48,6 +52,9 @@ class Brief:
     merit: Callable[[Floats], Floats]
     space: Space | None = None
     seed_designs: tuple[Design, ...] = ()
+    directions: Mapping[str, str] = field(default_factory=dict)
+    numeric: Mapping[str, Floats] = field(default_factory=dict)
+    sites: Mapping[str, Residues] = field(default_factory=dict)
 
 
 class Attempt(Protocol):

@@ -357,6 +357,13 @@ class Campaign:
             merit=Merit.of(self.spec, self.score),
             space=self.space,
             seed_designs=tuple(map(self.designs.design, self.seed_rows.tolist())),
+            directions={each.name: each.direction for each in self.spec.all_objectives},
+            numeric={name: _read_only(each) for name, each in self.designs.numeric.items()},
+            sites={
+                name: _read_only(self.designs.sites.residues)
+                for name in self.designs.factors
+                if self.designs.sites and name == self.spec.sequence
+            },
         )
 
     def __getstate__(self) -> dict[str, Any]:

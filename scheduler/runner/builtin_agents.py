@@ -19,17 +19,18 @@ from scheduler.state.errors import OrderRefusedError
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders
 from scheduler.state.trials import Asked, Told, Trial, TrialKey
+from scheduler.studyfile.schema import AgentSpec
 
 logger = logging.getLogger(__name__)
 
 
 class Roster(Protocol):
-    """The built-in agents, which live in a package above this one."""
+    """The agents that run in this process. They live in a package above this one."""
 
-    def agent(self, builtin: str) -> Agent:
-        """The agent that a study means by `builtin`."""
+    def agent(self, spec: AgentSpec) -> Agent:
+        """The agent that a study means by `builtin` or `python`."""
 
-    def version(self, builtin: str) -> str:
+    def version(self, spec: AgentSpec) -> str:
         """Text that changes whenever its runs might."""
 
 
@@ -37,7 +38,7 @@ class Turn(NamedTuple):
     """All that is needed to play a trial up to now, copied so that no lock need be held."""
 
     key: TrialKey
-    builtin: str
+    spec: AgentSpec
     plan: Plan
     campaign: Campaign
     steps: Sequence[Asked | Told]
@@ -65,7 +66,7 @@ class _Player:
                 self._choose(step)
             elif self._attempt and (results := usable(self._campaign, step.results)):
                 self._attempt.observe(*arrays_of(self._campaign, results))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             when = "in" if isinstance(step, Asked) else "on the results of"
             self.note = f"The agent failed {when} round {step.round}: {error!r}"
             logger.warning("%s: %s", self._campaign.name, self.note)
@@ -77,7 +78,7 @@ class _Player:
             return Learned(0.0, "it never started")
         try:
             return Learned(float(gate.score(self._attempt.predict())))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return Learned(0.0, repr(error))
 
     def _choose(self, step: Asked) -> None:
@@ -96,17 +97,17 @@ class _Player:
 class BuiltinAgents:
     """Orders and predicts for built-in agents. Use one thread at a time for each campaign."""
 
-    def __init__(self, store: Store, agent_named: Callable[[str], Agent]) -> None:
-        self._store, self._agent_named = store, agent_named
+    def __init__(self, store: Store, agent_of: Callable[[AgentSpec], Agent]) -> None:
+        self._store, self._agent_of = store, agent_of
         self._players: dict[tuple[str, str], _Player] = {}
 
     def turn(self, state: StudyState, trial: Trial, *more: Asked) -> Turn | None:
         """A trial's steps so far and some more, if its agent is built in."""
-        builtin = self._store.setup.agent(state, trial.key.agent).builtin
-        if not builtin:
+        spec = self._store.setup.agent(state, trial.key.agent)
+        if not spec.in_process:
             return None
         campaign = self._store.setup.as_seen(state, trial.key)
-        return Turn(trial.key, builtin, state.plan, campaign, [*trial.steps, *more])
+        return Turn(trial.key, spec, state.plan, campaign, [*trial.steps, *more])
 
     def order(self, campaign: str) -> None:
         """Give each built-in agent that a campaign waits for its turn."""
@@ -147,7 +148,7 @@ class BuiltinAgents:
     def _played(self, turn: Turn) -> _Player:
         player = self._players.get(turn.key[:2])
         if not player or player.key != turn.key or player.steps != turn.steps[: len(player.steps)]:
-            player = _Player(self._agent_named(turn.builtin), turn)
+            player = _Player(self._agent_of(turn.spec), turn)
             self._players[turn.key[:2]] = player
         for step in turn.steps[len(player.steps) :]:
             player.take(step)

@@ -20,14 +20,15 @@ from scheduler.state.study_state import StudyState
 from scheduler.state.transitions import replay
 from scheduler.state.trials import TrialKey
 from scheduler.studyfile.durations import seconds_of
+from scheduler.studyfile.schema import AgentSpec
 
 
 class Runner:
     """Records the events that are due, and lists the slow work for its caller to do."""
 
-    def __init__(self, store: Store, agent_named: Callable[[str], Agent], labs: Labs) -> None:
+    def __init__(self, store: Store, agent_of: Callable[[AgentSpec], Agent], labs: Labs) -> None:
         self._store, self._setup, self._labs = store, store.setup, labs
-        self._agents = BuiltinAgents(store, agent_named)
+        self._agents = BuiltinAgents(store, agent_of)
         self._grader = Grader(store)
 
     @property

@@ -45,11 +45,11 @@ class Setup:
         )
 
     def agent(self, state: StudyState, name: str) -> AgentSpec:
-        """How an agent runs. A command or a webhook can come only from the study file."""
+        """How an agent runs. Code, a command or a webhook can come only from the study file."""
         return self.agents.get(name) or AgentSpec(name=name, builtin=state.added[name].builtin)
 
     def is_builtin(self, state: StudyState, key: TrialKey) -> bool:
-        return self.agent(state, key.agent).builtin is not None
+        return self.agent(state, key.agent).in_process
 
     def is_verified_outside(self, state: StudyState, key: TrialKey) -> bool:
         """Whether a trial's outcome is posted. A built-in agent delivers nothing to verify."""

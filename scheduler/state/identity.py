@@ -31,9 +31,9 @@ _LAB_ACCESS = frozenset(
 )
 
 
-def version_of(spec: AgentSpec, builtin_version: Callable[[str], str]) -> str:
+def version_of(spec: AgentSpec, code_version: Callable[[AgentSpec], str]) -> str:
     """What the ledger records as an agent's version."""
-    parts = [spec.version, builtin_version(spec.builtin) if spec.builtin else ""]
+    parts = [spec.version, code_version(spec) if spec.in_process else ""]
     if spec.command:
         parts.append(
             f"command {hashlib.sha256(json.dumps(spec.command).encode()).hexdigest()[:12]}"

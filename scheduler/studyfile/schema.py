@@ -21,12 +21,16 @@ Url = Annotated[str, Field(pattern=r"^https?://\S+$")]
 
 
 class AgentSpec(Settings):
-    """An `[[agents]]` table. With neither `builtin` nor `command`, the agent runs elsewhere."""
+    """An `[[agents]]` table. Without `builtin`, `python` or `command`, it runs elsewhere."""
 
     name: Name
     """The agent's name. Names must differ by more than letter case."""
     builtin: Name | None = None
-    """The built-in agent that plays this one, such as `"gp-ucb"` or `"random"`."""
+    """The built-in agent that plays this one, such as `"gp-ucb"` or `"optuna-tpe"`."""
+    python: Name | None = None
+    """Your own optimiser or agent, as `"file.py:Class"` or `"module:Class"`."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """Keyword arguments for the `python` class, or for a built-in optimiser."""
     command: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """The program and arguments that labquota starts for each trial."""
     version: str = ""
@@ -40,8 +44,17 @@ class AgentSpec(Settings):
     def queues_orders(self) -> bool:
         return self.command is not None if self.queue_orders is None else self.queue_orders
 
+    @property
+    def in_process(self) -> bool:
+        """Whether it runs inside labquota, and so needs no link."""
+        return bool(self.builtin or self.python)
+
     @model_validator(mode="after")
     def _runs_one_way(self) -> Self:
+        if self.python and (self.builtin or self.command):
+            raise ValueError("give python without builtin or command")
+        if self.options and not self.in_process:
+            raise ValueError("options are only for a builtin or python agent")
         if self.builtin and self.command:
             raise ValueError("give builtin or command, not both")
         return self

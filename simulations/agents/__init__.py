@@ -2,11 +2,13 @@
 
 from simulations.agents.registry import agent_key, agent_names, builtin_agent
 from simulations.agents.roster import LATE_BLOOMERS, ROSTER, TUNING_ROSTER
+from simulations.agents.study_agent import StudyAgent
 
 __all__ = [
     "LATE_BLOOMERS",
     "ROSTER",
     "TUNING_ROSTER",
+    "StudyAgent",
     "agent_key",
     "agent_names",
     "builtin_agent",

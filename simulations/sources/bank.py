@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 from labquota_base.arrays import Bools, Floats, Ints
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.judging.gates import normalised, passes
-from simulations.agents import agent_key, builtin_agent
+from simulations.agents import StudyAgent
 from simulations.progress import progress_bar
 from simulations.sources.cache import cache_dir, digest, read_arrays, write_arrays
 from simulations.sources.runs import full_quotas, run_trial
@@ -59,35 +59,36 @@ def run_start(campaign: Campaign, run: int) -> Campaign:
     return campaign.started(campaign.draw_start(run_rng(campaign, "", run)))
 
 
-def bank_path(campaign: Campaign, agent_name: str) -> Path:
+def bank_path(campaign: Campaign, agent: str | StudyAgent) -> Path:
     """The cache file of these runs. Its name is a hash of everything that affects them."""
-    key = digest(FORMAT_VERSION, campaign.fingerprint, agent_name, agent_key(agent_name), _SEED)
+    agent = StudyAgent.of(agent)
+    key = digest(FORMAT_VERSION, campaign.fingerprint, agent.name, agent.key, _SEED)
     return cache_dir() / "bank" / f"{key}.npz"
 
 
-def load_bank(campaign: Campaign, agent_name: str, runs: int) -> BankedRuns:
+def load_bank(campaign: Campaign, agent: str | StudyAgent, runs: int) -> BankedRuns:
     """The first `runs` runs. Those that are not in the cache are made first."""
     if runs < 1:
         raise ValueError(f"a bank needs at least one run, not {runs}")
     if campaign.uncalibrated:
         raise ValueError(f"{campaign.name} has a gate that is not set: use with_auto_gates")
-    orders, learning, _ = _fill(bank_path(campaign, agent_name), campaign, agent_name, runs)
+    orders, learning, _ = _fill(bank_path(campaign, agent), campaign, StudyAgent.of(agent), runs)
     return graded(campaign, orders[:runs], learning[:runs])
 
 
 def build_banks(
-    campaigns: Iterable[Campaign], agent_names: Sequence[str], runs: int, jobs: int = -1
+    campaigns: Iterable[Campaign], agents: Sequence[str | StudyAgent], runs: int, jobs: int = -1
 ) -> int:
     """Make every missing run on `jobs` cores (-1 for all), and return how many were made.
 
     After an interruption, calling this again goes on from what was saved.
     """
     tasks, missing = {}, 0
-    for campaign, name in product(campaigns, agent_names):
+    for campaign, agent in product(campaigns, map(StudyAgent.of, agents)):
         # Paths are settled here, as a reused worker keeps the environment it started with.
-        path = bank_path(campaign, name)
+        path = bank_path(campaign, agent)
         if path not in tasks and (shortfall := runs - len(_read(path, campaign)[0])) > 0:
-            tasks[path] = delayed(_fill)(path, campaign, name, runs)
+            tasks[path] = delayed(_fill)(path, campaign, agent, runs)
             missing += shortfall
     if tasks:
         with progress_bar("Banking runs", "run", missing) as bar:
@@ -96,17 +97,17 @@ def build_banks(
     return missing
 
 
-def _fill(path: Path, campaign: Campaign, agent_name: str, runs: int) -> tuple[Ints, Floats, int]:
+def _fill(path: Path, campaign: Campaign, agent: StudyAgent, runs: int) -> tuple[Ints, Floats, int]:
     """Extend a cache file to `runs` runs. Returns its arrays, and how many runs are new."""
     orders, learning = _read(path, campaign)
     before = len(orders)
     while len(orders) < runs:
-        agent = builtin_agent(agent_name)
         numbers = range(len(orders), min(runs, len(orders) + _RUNS_BETWEEN_SAVES))
         new_orders = np.full((len(numbers), campaign.rounds, campaign.batch), NO_ORDER)
         for slots, number in zip(new_orders, numbers, strict=True):
-            rng = run_rng(campaign, agent_name, number)
-            run = run_trial(run_start(campaign, number), agent, full_quotas(campaign), rng)
+            rng = run_rng(campaign, agent.name, number)
+            with agent.explaining_faults():
+                run = run_trial(run_start(campaign, number), agent, full_quotas(campaign), rng)
             for round_slots, rows in zip(slots, run.orders, strict=True):
                 round_slots[: len(rows)] = rows
             learning = np.append(learning, run.learning)

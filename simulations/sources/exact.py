@@ -52,5 +52,6 @@ class ExactRun:
         specs = {name: AgentSpec(name=name, builtin=name) for name in self.agents}
         store = _MemoryStore(state, Setup({c.name: c for c in self.campaigns}, specs), pick)
         labs = {c.name: ReplayLab(c.rows, c.readouts, c.values) for c in self.campaigns}
-        work_through(Runner(store, self.agents.__getitem__, Labs(store, labs)).step, JobWatch())
+        runner = Runner(store, lambda spec: self.agents[spec.name], Labs(store, labs))
+        work_through(runner.step, JobWatch())
         return (entry.event for entry in store.entries)

@@ -8,7 +8,9 @@ import numpy as np
 from scheduler.campaigns.loading import resplit
 from scheduler.studyfile.schema import AgentSpec
 from scheduler.studyfile.study import Study
-from simulations.agents import ROSTER
+from simulations.agents import ROSTER, StudyAgent
+from simulations.agents.roster import RECIPES
+from simulations.agents.study_agent import agents_of
 from simulations.sources.tables import TableSource, banked
 from simulations.sources.worlds import ENTRANTS
 
@@ -22,16 +24,16 @@ def study_source(
     entrants = None if study.agents else ENTRANTS
     if not study.agents:
         study = replace(study, agents=tuple(AgentSpec(name=name, builtin=name) for name in ROSTER))
-    builtins = []
+    agents, builtins = agents_of(study), list[str | StudyAgent]()
     for number, agent in enumerate(study.agents):
-        if agent.builtin is None:
+        if not agent.in_process:
             raise study.document.mistake(
                 f"{agent.name!r} is not a built-in agent, so it cannot be simulated",
                 "Give it a `builtin` stand-in, or replay its recorded runs with --results.",
                 "agents",
                 number,
             )
-        builtins.append(agent.builtin)
+        builtins.append(agent.builtin if agent.builtin in RECIPES else agents[agent.name])
     for number, campaign in enumerate(study.campaigns):
         if np.isnan(campaign.values[campaign.pool]).any():
             problem = "some of its designs have no recorded value, so it cannot be simulated"

@@ -12,7 +12,7 @@ from labquota_base.errors import InputError
 from priors.record.records import Record
 from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.plan import Plan
-from simulations.agents import LATE_BLOOMERS, builtin_agent
+from simulations.agents import LATE_BLOOMERS, StudyAgent
 from simulations.sources.bank import BankedRuns, build_banks, load_bank
 from simulations.sources.banked import BankedPerformer, PreparedRuns
 from simulations.sources.exact import ExactRun
@@ -23,7 +23,9 @@ RECORDED_TRIALS = 3
 Bank = Sequence[Sequence[BankedRuns]]  # By agent, then campaign.
 
 
-def banked(campaigns: Sequence[Campaign], builtins: Sequence[str], runs: int, jobs: int) -> Bank:
+def banked(
+    campaigns: Sequence[Campaign], builtins: Sequence[str | StudyAgent], runs: int, jobs: int
+) -> Bank:
     """The agents' runs on each campaign, made first where they are not on disk."""
     build_banks(campaigns, builtins, runs, jobs)
     return [[load_bank(campaign, name, runs) for campaign in campaigns] for name in builtins]
@@ -35,7 +37,7 @@ class TableSource:
 
     Attributes:
         plan: The study, with the whole roster as its agents.
-        builtins: The built-in agent behind each of them.
+        builtins: The agent behind each of them, or the name of a built-in one.
         record_bank: Their runs on another split, from which records are drawn.
         entrants: How many agents each study draws. None enters them all.
         exact: Run the agents afresh under their real quotas; the bank then gives only the truth.
@@ -43,7 +45,7 @@ class TableSource:
 
     plan: Plan
     campaigns: Sequence[Campaign]
-    builtins: Sequence[str]
+    builtins: Sequence[str | StudyAgent]
     bank: Bank
     record_bank: Bank | None = None
     entrants: int | None = None
@@ -144,7 +146,7 @@ class TableSource:
                 "the late-bloomer scenario reorders banked runs, which exact runs cannot do",
                 "Leave out --exact, or choose another scenario.",
             )
-        agents = [builtin_agent(self.builtins[agent]) for agent in chosen]
+        agents = [StudyAgent.of(self.builtins[agent]) for agent in chosen]
         return ExactRun(self.campaigns, dict(zip(plan.agents, agents, strict=True)))
 
 

@@ -12,6 +12,9 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
 PACKAGES = PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
 # What an extra brings, which may not be installed.
 OPTIONAL = {"distributed": "dask", "grpc": "grpcio", "sila": "unitelabs-sila"}
+OPTIONAL |= {
+    name: name.replace("_", "-") for name in ["baybe", "gest_api", "optuna", "pandas", "torch"]
+}
 ELSEWHERE = {"pybandits"}  # It runs in an environment of its own.
 
 

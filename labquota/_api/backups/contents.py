@@ -49,6 +49,7 @@ def contents_of(study_file: Path, include: Sequence[Path] = ()) -> Contents:
         InboxSettings.read("inbox", x.adapter_settings).path for x in labs if x.kind == "inbox"
     ]
     words = [word for agent in spec.agents for word in agent.command or ()]
+    words += [agent.python.rpartition(":")[0] for agent in spec.agents if agent.python]
     words += [word for lab in labs for word in lab.adapter_settings.values()]
     names = [*_data_of(spec), *inboxes, *(word for word in words if _is_file(folder, word))]
     left_out = sorted({name for name in names if Path(name).expanduser().is_absolute()})

@@ -62,7 +62,7 @@ class Space:
         Raises:
             InputError: It is outside the space. The message names the factor and the bound.
         """
-        given, region = self._checked_point(design), self._region
+        given, region = self.checked_point(design), self._region
         point = region.on_steps(given)
         if not region.broken(point).any():
             return self.design_at(point)
@@ -75,7 +75,7 @@ class Space:
 
     def nearest(self, design: Mapping[str, Any]) -> dict[str, str | float]:
         """The design closest to one that is within the ranges but may break constraints."""
-        given, region = self._checked_point(design), self._region
+        given, region = self.checked_point(design), self._region
         point = region.nearest(given) if region.broken(region.on_steps(given)).any() else None
         return self.rounded(design) if point is None else self.design_at(point)
 
@@ -193,7 +193,8 @@ class Space:
         least, most = np.reshape([rule.bounds for rule in self.constraints], (-1, 2)).T
         return Region(low, high, step, log > 0, np.reshape(weights, (-1, len(low))), least, most)
 
-    def _checked_point(self, design: Mapping[str, Any]) -> Floats:
+    def checked_point(self, design: Mapping[str, Any]) -> Floats:
+        """A design's point, or an InputError if it is outside the ranges or the choices."""
         for name in design:
             if name not in self.factors:
                 remedy = suggest(str(name), self.factors)

@@ -130,7 +130,7 @@ class Keyring:
                 return
             self._plan, self._reissues = plan, state.reissues.copy()
             self._agents = [
-                a for a in plan.agents if self._live.setup.agent(state, a).builtin is None
+                a for a in plan.agents if not self._live.setup.agent(state, a).in_process
             ]
             kept = [*map(Holder, STAFF), *(Holder("agent", name) for name in self._agents)]
             if not self._numbered:

@@ -127,8 +127,6 @@ class Controls:
         spec = listed or AgentSpec(
             name=action.agent, builtin=action.builtin, version=action.version or ""
         )
-        if spec.builtin:
-            self._roster.agent(spec.builtin)
         return version_of(spec, self._roster.version), spec.builtin
 
     def _correction(
@@ -189,7 +187,7 @@ class Controls:
             raise RefusedError(
                 400, "A trial needs agent, campaign and wave; an agent its name; a role nothing."
             )
-        if action.agent and self._live.setup.agent(state, action.agent).builtin:
+        if action.agent and self._live.setup.agent(state, action.agent).in_process:
             raise RefusedError(404, "A built-in agent has no link.")
         if action.wave and action.wave > state.plan.settings.waves:
             raise RefusedError(404, f"The study has no wave {action.wave}.")
@@ -202,6 +200,8 @@ class Controls:
                 return {"url": self._keyring.link(holder.trial)}
             return {"token": self._keyring.secret(holder)}
         if isinstance(event, ev.AgentAdded) and event.builtin is None:
+            if (listed := self._live.setup.agents.get(event.agent)) and listed.in_process:
+                return {}
             trials = self._keyring.links(event.agent)["trials"]
             return {"token": self._keyring.secret(Holder("agent", event.agent)), "trials": trials}
         return {}

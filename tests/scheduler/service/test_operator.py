@@ -77,6 +77,8 @@ def test_agents_join_and_leave_and_capacity_changes(serve):
     assert remote.act("add-agent", agent="ADA")["code"] == 409
     assert remote.act("add-agent", agent="eve", builtin="gp-ucd")["code"] == 400
     assert "command" in remote.act("add-agent", agent="eve", command=["sh"])["error"]
+    for code in ({"python": "os:getcwd"}, {"builtin": "os:getcwd"}, {"options": {"a": 1}}):
+        assert remote.act("add-agent", agent="eve", **code)["code"] == 400
     added = remote.act("add-agent", agent="cy", version="v2")
     assert remote.act("add-agent", agent="dee", builtin="random")["ok"]
     assert remote.act("capacity", campaign="north", capacity=12)["ok"]
