@@ -44,6 +44,10 @@ def _line(event: ev.Event) -> str | None:
             return f"{event.campaign}: {event.agent} is no longer awaited. {event.note}"
         case ev.OrdersClosed():
             return f"{event.campaign}: the orders are closed."
+        case ev.PeriodStarted():
+            return f"A new period begins at {', '.join(event.labs)}."
+        case ev.JobSplit():
+            return f"{event.campaign}: job {event.key} is split, and its rest waits for room."
         case ev.JobSent():
             return f"{event.campaign}: job {event.key} goes to the lab."
         case ev.JobSeen():

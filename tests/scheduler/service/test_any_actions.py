@@ -55,16 +55,22 @@ def take_any_turn(lot, service):
                     service.lab_api.order(key, tuple(lot.sample(sorted(card.pool), quota)))
 
 
+TWO_LABS = CAMPAIGN + rig.ON_BENCH + SOUTH + rig.ON_BENCH
+ROBOT = '[labs.robot]\nkind = "bench"\ncapacity = 9\nperiod = "0.1s"\n'
+ONE_ROBOT = f'{CAMPAIGN}lab = "robot"\n{SOUTH}lab = "robot"\n{ROBOT}'
+
+
+@pytest.mark.parametrize("campaigns", [TWO_LABS, ONE_ROBOT], ids=["two labs", "one robot"])
 @pytest.mark.parametrize(
     ("seed", "policy", "sharing"),
     [(1, "race", '"study"'), (2, "uniform", "false"), (3, "full", '"round"')],
 )
-def test_the_promises_hold_whatever_is_done(serve, bench, seed, policy, sharing):
+def test_the_promises_hold_whatever_is_done(serve, bench, seed, policy, sharing, campaigns):
     (bench / "dry").write_text(" ".join(f"d{x}3" for x in range(10)))
     remote = serve(
         scheduler=f'policy = "{policy}"\nwaves = 3\nbudget = 260\nshare_measurements = {sharing}',
         agents=rig.outside(*AGENTS[:3]),
-        campaigns=CAMPAIGN + rig.ON_BENCH + SOUTH + rig.ON_BENCH,
+        campaigns=campaigns,
     )
     lot, service = random.Random(seed), remote.service
 

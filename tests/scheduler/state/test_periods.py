@@ -214,6 +214,27 @@ def test_only_the_part_of_a_job_that_failed_is_measured_again():
     assert retry.designs == ("1", "2", "3")
 
 
+@pytest.mark.parametrize(("rounds", "free"), [(1, 8), (2, 0)])
+def test_a_new_period_keeps_room_for_a_wave_whose_job_is_still_at_the_lab(rounds, free):
+    state = start(make_plan(2, shared(8, rounds=rounds), policy="full"))
+    apply(state, ev.PeriodStarted(("robot",), timed=True))
+    for decision in state.decide([0, 1]):
+        apply(state, decision)
+    for agent in ("a0", "a1"):
+        apply(state, ev.OrderPlaced("c0", agent, ("1", "2", "3", "4")))
+    apply(state, ev.JobSent("c0", step(state, ev.OrdersClosed("c0")).key))
+    assert state.awaits_period(1)
+    apply(state, ev.PeriodStarted(("robot",), timed=True))
+    assert sum(sum(each.quotas.values()) for each in state.decide(state.ready())) == free
+
+
+def test_a_confident_study_does_not_wait_for_another_period_to_end():
+    plan = make_plan(2, shared(8), policy="full", stop_regret=1.0, waves=5)
+    state, ledger, _ = run_study(plan)
+    assert state.ended == "confident"
+    assert all(rounds_by_period(ledger))
+
+
 @pytest.mark.parametrize(("hours", "lawful"), [(-48, False), (23.9, False), (24, True)])
 def test_the_audit_finds_a_period_that_was_cut_short(hours, lawful):
     period = ev.PeriodStarted(("robot",), timed=True)
