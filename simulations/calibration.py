@@ -200,7 +200,9 @@ def _strictest(campaign: Campaign, typical: Floats, elsewhere: Floats, keep_need
     caps = typical / MARGIN
     caps[_DISCOVERY] = min(caps[_DISCOVERY], QUALIFYING_SHARE / _share_asked(campaign, 1.0))
     # Counts are whole, and shares have two decimals.
-    steps = np.array([100 if isinstance(campaign.spec.discovery, PeaksSpec) else 1, 100])
+    steps = np.array([100 if isinstance(campaign.spec.discovery, PeaksSpec) else 1, 100.0])
+    if campaign.learning and not campaign.learning.relative and caps[_LEARNING] > 0:
+        steps[_LEARNING] = 10.0 ** (2 - math.floor(math.log10(caps[_LEARNING])))  # Three digits.
     steps = steps[: len(caps)]
     given = _given_needs(campaign)
     kept = ~np.isnan(given) & keep_needs

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -40,7 +41,10 @@ def check_study(path: str | PathLike[str]) -> dict[str, Any]:
         "campaigns": campaigns,
         "labs": _lab_limits(study),
         "prepare": costs_of(study),
-        "notes": list(study.notes),
+        "notes": [
+            *study.notes,
+            *filter(None, map(partial(_on_demand_saving, study), study.campaigns)),
+        ],
         "warnings": warnings,
     }
 
@@ -71,6 +75,25 @@ def _lab_limits(study: Study) -> list[dict[str, Any]]:
     return limits
 
 
+def _on_demand_saving(study: Study, campaign: Campaign) -> str | None:
+    """Advice for a campaign that measures a large holdout first."""
+    rule, held_out = campaign.spec.learning, len(campaign.holdout)
+    if (
+        not rule
+        or campaign.spec.judging_wells
+        or held_out <= 5 * rule.k
+        or campaign.preparation.jobs
+    ):
+        return None
+    trials = study.settings.waves * min(len(study.agents), campaign.capacity // campaign.batch)
+    least, most = (max(held_out - n * rule.k, 0) * campaign.replicates for n in (trials, 1))
+    return (
+        f'{campaign.name}: holdout_measured = "on-demand" would save a lab '
+        f"{f'{least:,} to' if least else 'up to'} {most:,} of the "
+        f"{held_out * campaign.replicates:,} wells that measuring its whole holdout first takes."
+    )
+
+
 def _facts(study: Study, campaign: Campaign, lab: Lab) -> dict[str, Any]:
     try:
         health = lab.health()
@@ -95,7 +118,9 @@ def _facts(study: Study, campaign: Campaign, lab: Lab) -> dict[str, Any]:
         and {
             "k": learning.k,
             "need": learning.need,
-            "relevant": None if len(campaign.unprepared) else learning.relevant,
+            "relevant": learning.relevant if campaign.knows_holdout else None,
+            "rule": "ndcg" if learning.relative else "gain",
+            "holdout_measured": campaign.spec.holdout_measured,
         },
         "controls": list(campaign.controls),
         "replicates": campaign.replicates,

@@ -14,7 +14,7 @@ import click
 
 import labquota
 from labquota.cli.options import PATH
-from labquota.cli.output import notice, print_json, respond, table, warn
+from labquota.cli.output import notice, paragraph, print_json, respond, table, warn
 from labquota.cli.parsing import ListOption, command, wants_json
 from labquota_base.errors import InputError, explaining_os_errors, suggest
 from labquota_base.files import write_file
@@ -126,21 +126,24 @@ def _describe_comparison(comparison: Comparison) -> Iterator[str]:
         "claimed",
         "right pick",
         "ordered",
-        "measured",
+        "set-up",
+        "all-in",
         *["price"] * priced,
     ]
     for reference in comparison.references:
         yield f"Scenario {reference.scenario}: {comparison.repeats:,} studies, with 95% intervals"
         rivals = [each for each in comparison.policies if each.scenario == reference.scenario]
         rows = [_row(each, priced) for each in (reference, *rivals)]
-        yield table([*header, "saving: ordered", "measured"], rows)
+        yield table([*header, "saving"], rows)
         for each in rivals:
             if periods := each.figures["periods"]:
                 yield f"{each.name} takes {periods.text(0)} of the lab's periods."
+        yield from filter(None, (each.saving_in_words() for each in rivals))
         yield ""
-    yield (
-        "The reference is a full evaluation without sharing. A saving is shown only where regret\n"
-        f"is surely less than {REGRET_ALLOWANCE} above the reference's, which takes "
+    yield paragraph(
+        "The reference is a full evaluation without sharing. A saving is in all-in wells, against "
+        "that reference with any holdout measured first. It is shown only where regret is surely "
+        f"less than {REGRET_ALLOWANCE} above the reference's, which takes "
         f"{STUDIES_FOR_A_SAVING} or more repeats."
     )
     for answer in comparison.answers():
@@ -149,14 +152,14 @@ def _describe_comparison(comparison: Comparison) -> Iterator[str]:
 
 def _row(each: Performance, priced: bool) -> list[str]:
     right = each["p_correct"]
-    savings = (each.figures[f"saving_{cost}"] for cost in ("ordered", "measured"))
+    saving = each.figures["saving_all_in"]
     return [
         each.name,
         each["regret"].text(3),
         each["claimed_regret"].text(3),
         f"{right.value:.0%} ({right.low:.0%}-{right.high:.0%})",
-        *(each[cost].text(0) for cost in ("ordered", "measured", *["spent"] * priced)),
-        *(saving.text(1, "x") if saving else "-" for saving in savings),
+        *(each[cost].text(0) for cost in ("ordered", "setup_wells", "all_in", *["spent"] * priced)),
+        saving.text(1, "x") if saving else "-",
     ]
 
 

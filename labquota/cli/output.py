@@ -95,8 +95,9 @@ def describe_result(result: "labquota.StudyResult") -> Iterator[str]:
     )
     yield from describe_verdict(result.verdict)
     yield paragraph(
-        f"Agents ordered {result.ordered:,} designs, which took {result.measured:,} physical "
-        f"measurements. {ENDINGS[result.ending].replace('It', 'The study', 1)}"
+        f"Agents ordered {result.ordered:,} designs. All-in, it took {result.all_in:,} wells, "
+        f"{result.setup_wells:,} of them for seed, held-out and control designs. "
+        f"{result.saving.sentence} {ENDINGS[result.ending].replace('It', 'The study', 1)}"
     )
     for lab in result.labs:
         yield lab.sentence

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from lab_adapters.lab import Reading
+from lab_adapters.lab import Reading, WellStatus
 from labquota_base.arrays import Floats, Ints
 from labquota_base.errors import InputError
 from scheduler.campaigns.agent import Brief
@@ -19,7 +19,7 @@ from scheduler.campaigns.designs.space import Space
 from scheduler.campaigns.designs.splits import Split, SplitPlan
 from scheduler.campaigns.designs.table import Designs
 from scheduler.campaigns.judging.gate_specs import HitsSpec, StandoutsSpec
-from scheduler.campaigns.judging.gates import Discovery, need_as_number
+from scheduler.campaigns.judging.gates import Discovery, need_as_number, normalised
 from scheduler.campaigns.judging.hits import hits_gate
 from scheduler.campaigns.judging.learning import Learning, learning_gate
 from scheduler.campaigns.judging.objective import Merit
@@ -64,6 +64,7 @@ class Campaign:
         replicates: How many wells its lab uses for each design.
         task: The benchmark task that it is, if it is one.
         lab: The limit of its lab, if that has a capacity.
+        recorded: Whether its values stand in for a lab, and so count as wells when they are used.
     """
 
     spec: CampaignSpec
@@ -75,6 +76,7 @@ class Campaign:
     preparation: Preparation = field(default_factory=Preparation)
     task: Task | None = None
     lab: LabLimit | None = None
+    recorded: bool = True
 
     @property
     def name(self) -> str:
@@ -134,10 +136,16 @@ class Campaign:
 
     @property
     def needed_at_start(self) -> Ints:
-        """The seed rows, and the held-out ones if a learning gate is graded on them."""
+        """The seed rows, and the held-out ones if they are all measured first."""
         if self.task:  # A task brings its own seed data and held-out values.
             return self.seed_rows[:0]
-        return np.union1d(self.seed_rows, self.holdout) if self.spec.learning else self.seed_rows
+        is_first = self.spec.learning and not self.spec.judging_wells
+        return np.union1d(self.seed_rows, self.holdout) if is_first else self.seed_rows
+
+    @property
+    def knows_holdout(self) -> bool:
+        """Whether every held-out design has a value."""
+        return not np.isnan(self.values[self.holdout, 0]).any()
 
     @property
     def unprepared(self) -> Ints:
@@ -236,7 +244,7 @@ class Campaign:
                 "Without `wild_type`, families are counted by the sites that differ, and not by "
                 "substitutions."
             )
-        if len(self.unprepared):
+        if not self.knows_holdout:
             return tuple(notes)
         if self.learning and self.learning.relevant < self.learning.k:
             notes.append(
@@ -287,6 +295,8 @@ class Campaign:
         if learning and (learning["among"], learning["cap"]) == ("all", None):
             del learning["among"], learning["cap"]  # Stored hashes were made without these keys.
         rules = [self.rounds, self.batch, spec.direction, self.readouts, discovery, learning]
+        if learning and learning["rule"] == "ndcg":
+            del learning["rule"]
         if deliverable := spec.deliverable.model_dump(exclude_defaults=True):
             rules.append(deliverable)
         if spec.fresh_seeds:
@@ -312,16 +322,43 @@ class Campaign:
         designs, measured = self.designs, rows
         if readings is not None:
             measured = np.sort(np.array([self.rows[design] for design in readings], dtype=np.int64))
-            values = self.values.copy()
-            for design, reading in readings.items():
-                values[self.rows[design]] = [reading.values[name] for name in self.readouts]
-            designs = replace(designs, values=values)
+            designs = self._with_readings(readings)
         pool, lost = np.setdiff1d(self.pool, rows), np.setdiff1d(rows, measured)
         started = replace(self, designs=designs, split=Split(measured, pool, self.holdout, lost))
         # Every wave is judged alike, so its gates and score are those of the whole campaign.
         judged_by = ("score", "learning") if self.score else ("score", "discovery", "learning")
         vars(started).update({name: getattr(self, name) for name in judged_by})
         return started
+
+    def learning_on(self, top: Sequence[str], readings: Mapping[str, Reading]) -> tuple[float, int]:
+        """The learning score of a top k on these readings, and how many of it are in doubt.
+
+        A design without a reading adds nothing, and one with only a bound adds that bound.
+        """
+        assert self.learning and self.spec.learning
+        designs = self._with_readings({d: readings[d] for d in top if d in readings})
+        gate = learning_gate(self.spec.learning, designs, Merit.of(self.spec), self.holdout)
+        relevance = gate.relevance[self.holdout.searchsorted([self.rows[d] for d in top])]
+        lacking = self.lacking(top, readings)
+        relevance[[design in lacking for design in top]] = 0
+        bounds = [d for d in top if d in readings and readings[d].status is not WellStatus.MEASURED]
+        score = normalised(self.learning.raw_of(relevance), self.learning.need)
+        return score, len(lacking) + len(bounds)
+
+    def lacking(self, designs: Iterable[str], readings: Container[str]) -> dict[str, None]:
+        """Those of some held-out designs that must be measured before they can be judged."""
+        return {
+            design: None
+            for design in designs
+            if design not in readings
+            and (self.recorded or math.isnan(self.values[self.rows[design], 0]))
+        }
+
+    def _with_readings(self, readings: Mapping[str, Reading]) -> Designs:
+        values = self.values.copy()
+        for design, reading in readings.items():
+            values[self.rows[design]] = [reading.values[name] for name in self.readouts]
+        return replace(self.designs, values=values)
 
     def with_needs(
         self,

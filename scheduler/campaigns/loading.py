@@ -82,7 +82,8 @@ def load_campaign(
         controls = controls_of(designs, chosen, split_seed)
     if spec.fresh_seeds:
         plan = replace(plan, seed_designs=0)  # Each wave draws its own from the pool.
-    campaign = Campaign(spec, designs, plan, plan.draw(split_seed), controls, task=task)
+    split = plan.draw(split_seed)
+    campaign = Campaign(spec, designs, plan, split, controls, task=task, recorded=recorded)
     if spec.fresh_seeds >= len(campaign.pool):
         problem = f"The seed designs leave none of the {len(campaign.pool):,} designs to order"
         raise InputError(problem, "Make `seed_designs` smaller.", place="seed_designs")

@@ -118,6 +118,8 @@ class CampaignSpec(Settings):
     """With `"fresh"`, each wave measures new seed designs, which all of its trials start with."""
     holdout: Selection | None = None
     """The designs that agents must rank, and cannot order."""
+    holdout_measured: Literal["first", "on-demand"] = "first"
+    """With `"on-demand"`, the lab measures only the held-out designs in a predictor's top `k`."""
     controls: Controls | None = None
     """The designs that are measured again in each wave, to detect drift."""
     split_seed: Whole | None = None
@@ -145,6 +147,11 @@ class CampaignSpec(Settings):
         """How many seed designs each wave draws for itself."""
         count = self.seed_designs
         return count if self.starts == "fresh" and isinstance(count, int) else 0
+
+    @property
+    def judging_wells(self) -> int:
+        """The most held-out designs that are measured to judge one trial, if that is on demand."""
+        return self.learning.k if self.learning and self.holdout_measured == "on-demand" else 0
 
     @property
     def limits(self) -> dict[str, Bounds]:

@@ -41,6 +41,7 @@ def stand_in(campaign: Campaign) -> StandIn:
     values.flags.writeable = False
     designs = replace(campaign.designs, values=values)
     filled = replace(campaign, designs=designs, preparation=Preparation(campaign.preparation.wells))
+    filled = replace(filled, recorded=True)
     try:
         check_gradable(filled)
     except InputError as error:

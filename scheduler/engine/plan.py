@@ -86,8 +86,10 @@ class CampaignShape:
         controls: The designs that are measured again as each wave starts.
         fresh_seeds: How many new seed designs are measured as each wave starts.
         scored: Whether its trials get a score from 0 to 1. It then has no gates and no hits.
-        confirmations: How many more times the best design of each finished trial is measured.
         lab: The limit of its lab, if that has a capacity.
+        confirmations: The most designs that are measured to judge one finished trial.
+        given: The wells of seed and held-out designs whose values the table already held.
+        deferred: The wells of the held-out designs that are measured only on demand.
     """
 
     name: str
@@ -104,6 +106,8 @@ class CampaignShape:
     fresh_seeds: int = 0
     confirmations: int = 0
     lab: LabLimit | None = None
+    given: int = 0
+    deferred: int = 0
 
     @cached_property
     def well_cost(self) -> float:

@@ -126,9 +126,12 @@ class Policy(ABC):
     Attributes:
         version: Goes into the ledger. Raise it whenever the policy's decisions, its belief or its
             options' defaults change, and keep the old class registered as NAME@VERSION.
+        wants_every_score: Whether held-out designs are measured on demand even for a trial that
+            has already failed its discovery gate, so that it too gets a learning score.
     """
 
     version: ClassVar[int] = 1
+    wants_every_score: ClassVar[bool] = False
 
     def make_belief(self, plan: Plan) -> Belief:
         """The belief that the study stops on and recommends from."""

@@ -5,9 +5,18 @@ from dataclasses import asdict
 from scheduler.reports.replay import Document, Replay
 from scheduler.results.result import StudyResult
 
-FULL_EVALUATION_TRIALS = 3  # Of each agent on each campaign, as the published leaderboard has.
-
-_SUMMED = ("offered", "ordered", "measured", "shared", "failed", "unused", "spent", "resolved")
+_SUMMED = (
+    "offered",
+    "ordered",
+    "measured",
+    "shared",
+    "failed",
+    "setup_wells",
+    "all_in",
+    "unused",
+    "spent",
+    "resolved",
+)
 
 
 def campaign_costs(result: StudyResult, replay: Replay) -> list[Document]:
@@ -18,7 +27,6 @@ def campaign_costs(result: StudyResult, replay: Replay) -> list[Document]:
         rows.append(
             asdict(costs)
             | {
-                "shared": replay.shared[costs.name],
                 "unused": replay.unused[costs.name],
                 "resolved": resolved,
                 "cost_per_success": _per(costs.spent, resolved),
@@ -31,17 +39,13 @@ def total_costs(result: StudyResult, campaigns: list[Document]) -> Document:
     """The sums over campaigns, the budget and the time."""
     plan, times = result.plan, result.times
     totals = {key: sum(row[key] for row in campaigns) for key in _SUMMED}
-    trials = FULL_EVALUATION_TRIALS * len(plan.agents)
-    full = sum(
-        c.prepared + trials * (c.full_budget + c.confirmations) * c.replicates
-        for c in plan.campaigns
-    )
+    full = result.saving.full_evaluation
     return totals | {
         "cost_per_success": _per(totals["spent"], totals["resolved"]),
         "priced": any(shape.well_cost != 1 for shape in plan.campaigns),
         "budget": plan.settings.budget,
         "full_evaluation": full,
-        "share_of_full_evaluation": result.measured / full,
+        "share_of_full_evaluation": result.all_in / full,
         "started_at": times[0].isoformat(timespec="seconds") if times else None,
         "last_event_at": times[-1].isoformat(timespec="seconds") if times else None,
         "elapsed_seconds": (times[-1] - times[0]).total_seconds() if times else None,

@@ -8,7 +8,7 @@ from scheduler.engine.evidence import Trace
 from scheduler.results.result import StudyResult
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
-from scheduler.state.tasks import CollectOrders, Measure, Release
+from scheduler.state.tasks import CollectOrders, Release
 from scheduler.state.transitions import apply
 from scheduler.state.trials import Trial, TrialKey
 
@@ -29,7 +29,6 @@ class Replay:
     Attributes:
         steps: P(best) at the start, and whenever enough new results led to a decision.
         histories: Each trial after each round in which it was funded. Void ones are left out.
-        shared: By campaign, the ordered designs that needed no well of their own.
         unused: By campaign, the quota that agents let go.
         resting: The policy's reasons, for each campaign that it has last left without a wave.
     """
@@ -40,7 +39,6 @@ class Replay:
         self.state = StudyState(started, result.policy)
         self.steps: list[Document] = []
         self.histories: dict[TrialKey, list[Trace]] = defaultdict(list)
-        self.shared: Counter[str] = Counter()
         self.unused: Counter[str] = Counter()
         self.resting: dict[str, dict[str, str]] = {}
         self._chances = {} if chances is None else chances
@@ -93,10 +91,6 @@ class Replay:
     def _count_orders(self, campaign: str, closed: CollectOrders) -> None:
         ordered = self._fresh_orders.pop(campaign, 0)
         self.unused[campaign] += max(sum(closed.quotas.values()) - ordered, 0)
-        open_round, wells = self.state.campaigns[closed.campaign].round, 0
-        if open_round and isinstance(job := open_round.task, Measure):
-            wells = len(job.designs) - len(open_round.control_wells())
-        self.shared[campaign] += max(ordered - wells, 0)
 
     def _add_step(self) -> None:
         state, length = self.state, self.state.length

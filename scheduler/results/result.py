@@ -9,6 +9,7 @@ from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 from scheduler.engine.policy import Policy
 from scheduler.engine.verdict import Verdict, verdict_of
+from scheduler.results.saving import Saving, saving_of
 from scheduler.runner.scoring import NO_PREDICTOR
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState
@@ -41,6 +42,9 @@ class CampaignCosts:
     Attributes:
         over_budget: Wells that the lab measured unasked when the budget had no room for them.
             They are part of `measured`, and not of `spent`.
+        setup_wells: The wells of seed, held-out and control designs.
+        all_in: `measured`, and the set-up wells whose values the table already held.
+        shared: The ordered designs that needed no well of their own.
     """
 
     name: str
@@ -50,6 +54,9 @@ class CampaignCosts:
     failed: int
     spent: float
     over_budget: int = 0
+    setup_wells: int = 0
+    all_in: int = 0
+    shared: int = 0
 
 
 @dataclass(frozen=True)
@@ -91,6 +98,7 @@ class StudyResult:
     events: tuple[ev.Event, ...] = field(repr=False, compare=False)
     times: tuple[datetime, ...] = field(repr=False, compare=False)
     labs: tuple[LabUse, ...] = ()
+    saving: Saving = field(default=Saving(0, None, 0, 0, 0), repr=False)
 
     @property
     def recommended(self) -> str:
@@ -108,6 +116,15 @@ class StudyResult:
     def periods(self) -> int | None:
         """How many periods the study has taken at its slowest lab, if any lab has a capacity."""
         return max((len(lab.wells) for lab in self.labs), default=None)
+
+    @property
+    def setup_wells(self) -> int:
+        return sum(costs.setup_wells for costs in self.costs)
+
+    @property
+    def all_in(self) -> int:
+        """Every well, those measured before the first round too."""
+        return sum(costs.all_in for costs in self.costs)
 
     @property
     def spent(self) -> float:
@@ -129,6 +146,9 @@ class StudyResult:
             "ending": self.ending,
             "ordered": self.ordered,
             "measured": self.measured,
+            "setup_wells": self.setup_wells,
+            "all_in": self.all_in,
+            "saving": asdict(self.saving) | {"sentence": self.saving.sentence},
             **asdict(self.verdict),
             "campaigns": [asdict(costs) for costs in self.costs],
             "periods": self.periods,
@@ -198,6 +218,9 @@ def result_of(
             campaign.failed,
             campaign.spent,
             campaign.unpaid,
+            campaign.setup_wells,
+            campaign.measured + campaign.shape.given,
+            campaign.shared,
         )
         for name, campaign in zip(state.plan.campaign_names, state.campaigns, strict=True)
     )
@@ -217,4 +240,5 @@ def result_of(
             LabUse(name, lab.limit.capacity, lab.limit.seconds, lab.wells[: lab.count])
             for name, lab in state.labs.items()
         ),
+        saving=saving_of(state),
     )

@@ -72,12 +72,12 @@ class _Player:
             logger.warning("%s: %s", self._campaign.name, self.note)
 
     def learned(self) -> Learned | None:
-        if (gate := self._campaign.learning) is None:
+        if self._campaign.learning is None:
             return None
         if self._attempt is None:
             return Learned(0.0, "it never started")
         try:
-            return Learned(float(gate.score(self._attempt.predict())))
+            return Learned.of(self._campaign, self._attempt.predict())
         except (Exception, SystemExit) as error:
             return Learned(0.0, repr(error))
 

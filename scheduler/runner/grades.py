@@ -1,15 +1,18 @@
 """Scores the trials of a study, by a score rule, their gates or an outside verifier."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from scheduler.campaigns.catalog import Catalog
+from scheduler.campaigns.judging.gates import passes
 from scheduler.grading import deliverables
 from scheduler.grading.javascript import limits_of
 from scheduler.runner.live import Store, Writer
 from scheduler.runner.scoring import Learned, conclude, learned_in, progress_of, score_trial, usable
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
-from scheduler.state.trials import Trial
+from scheduler.state.tasks import Release
+from scheduler.state.trials import Trial, TrialKey
 
 
 class Grader:
@@ -20,8 +23,7 @@ class Grader:
 
     def learned(self, campaign: str, delivery: ev.DeliverableReceived | None) -> Learned | None:
         """Run and score a deliverable. It is slow, so hold no lock."""
-        gate = self._setup.campaigns[campaign].learning
-        if gate is None or not self._runs_predictor(campaign):
+        if not self._runs_predictor(campaign):
             return None
         if delivery is None:
             return Learned(0.0, "nothing was delivered")
@@ -30,7 +32,7 @@ class Grader:
         limits = limits_of(self._setup.campaigns[campaign])
         try:
             predictions = deliverables.predictions(delivery.kind, source, inputs, limits)
-            return Learned(float(gate.score(predictions)))
+            return Learned.of(self._setup.campaigns[campaign], predictions)
         except deliverables.DeliverableError as fault:
             return Learned(0.0, str(fault))
 
@@ -57,10 +59,43 @@ class Grader:
         if self._setup.is_verified_outside(state, trial.key):
             scores = _as_posted(scores, trial)
         else:
+            learned, in_doubt = (
+                self._judged(state, trial.ranking) if trial.ranking else (learned, 0)
+            )
             conclude(scores, campaign, learned, trial.lost + len(shown) - len(readings), readings)
+            if in_doubt and passes(scores.discovery or 0) and not passes(scores.learning or 0):
+                note = f"No outcome: {in_doubt} of its top held-out designs have no exact reading."
+                scores = replace(scores, learning=None, outcome=None, note=note)
         if self._was_cut_short(state, trial):
             scores = replace(scores, learning=None, outcome=None, note="Stopped before delivery.")
         return replace(scores, outcome=trial.ruling.outcome) if trial.ruling else scores
+
+    def order_judging(self, writer: Writer, learned: Mapping[TrialKey, Learned]) -> None:
+        """Record what some predictors rank first, and order those designs that have no reading."""
+        state, name = writer.state, next(iter(learned)).campaign
+        campaign, wanted = self._setup.campaigns[name], list[str]()
+        for key, (_, fault, top) in learned.items():
+            trial = state.trials[key]
+            outcomes = {
+                self.scores(state, trial, campaign.rounds, Learned(score)).outcome
+                for score in (0.0, 1.0)
+            }
+            judged = len(outcomes) > 1 or state.scheduler.policy.wants_every_score
+            writer.record(ev.PredictorRanked(name, key.agent, key.wave, top, fault, judged))
+            wanted += top if judged else ()
+        designs = tuple(campaign.lacking(wanted, dict(state.own_readings(name, None, "holdout"))))
+        room = 0 if state.stopping else state.campaign(name).awaiting(Release)[0].confirmations
+        writer.record(ev.WellsOrdered(name, "holdout", designs[:room]))
+
+    def _judged(self, state: StudyState, ranking: ev.PredictorRanked) -> tuple[Learned | None, int]:
+        """A ranked predictor's score, and how many of the designs behind it are in doubt."""
+        if ranking.fault:
+            return Learned(0.0, ranking.fault), 0
+        if not ranking.judged:
+            return None, len(ranking.top)
+        readings = dict(state.own_readings(ranking.campaign, None, "holdout"))
+        score, in_doubt = self._setup.campaigns[ranking.campaign].learning_on(ranking.top, readings)
+        return Learned(score), in_doubt
 
     def regrade(self, writer: Writer, trial: Trial, learned: Learned | None = None) -> None:
         """Score a trial again, keeping its learning score unless there is a new one."""

@@ -93,7 +93,7 @@ class Runner:
                 return
             trials = [state.campaign(campaign).trials[agent] for agent in task.agents]
             turns = [self._agents.turn(state, trial) for trial in trials]
-            delivered = {t.key: t.latest_delivery for t in trials if t.finished}
+            delivered = {t.key: t.latest_delivery for t in trials if t.finished and not t.ranking}
         learned, faults = {}, {}
         for trial, turn in zip(trials, turns, strict=True):
             if turn:
@@ -105,7 +105,12 @@ class Runner:
         with self._store.writing() as writer:
             state = writer.state
             unchanged = all(state.trials[key].latest_delivery == d for key, d in delivered.items())
-            if unchanged and due.gradable(state, self._setup, campaign, writer.now) == task:
+            if not unchanged or due.gradable(state, self._setup, campaign, writer.now) != task:
+                return
+            predictors = {key: each for key, each in learned.items() if each}
+            if predictors and self._setup.campaigns[campaign].spec.judging_wells:
+                self._grader.order_judging(writer, predictors)
+            else:
                 progress = {
                     key.agent: self._grader.scores(
                         state, state.trials[key], task.round, learned.get(key), faults.get(key, "")

@@ -22,10 +22,23 @@ MOST_LOST = 0.2  # A trial that lost a larger share of its wells has only an int
 
 
 class Learned(NamedTuple):
-    """A normalised learning score, or 0 and the reason why there was no predictor to score."""
+    """A normalised learning score, or 0 and the reason why there was no predictor to score.
+
+    Attributes:
+        top: The held-out designs that the score rests on, if they are measured on demand.
+    """
 
     score: float
     fault: str = ""
+    top: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, campaign: Campaign, predictions: Floats) -> "Learned":
+        assert campaign.learning
+        if not campaign.spec.judging_wells:
+            return cls(float(campaign.learning.score(predictions)))
+        rows = campaign.holdout[campaign.learning.top(predictions)].tolist()
+        return cls(0.0, top=tuple(campaign.ids[row] for row in rows))
 
 
 def usable(campaign: Campaign, readings: Mapping[str, Reading]) -> dict[str, Reading]:

@@ -1,5 +1,6 @@
 """The part of a study's state that belongs to one campaign."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple, TypeVar
@@ -33,7 +34,9 @@ class CampaignState:
         pace: The sum of the quotas of its latest funded round. Its lab keeps that much room for it.
         lost_job: The lab's latest job, if that gave no reading at all.
         ordered: Designs that agents ordered, replacements included.
+        shared: Those of them that another order's well answered.
         measured: Physical measurements of every kind, of which `failed` gave the study nothing.
+        own_wells: Those of them that were controls, or that the study ordered, by purpose.
         unpaid: Those that a lab added of its own accord when the budget had no room for them.
         control_wells: The wave and design of each control well, by its job and place in it.
     """
@@ -49,8 +52,10 @@ class CampaignState:
     lost_job: LabJob | None = None
     pace: int = 0
     ordered: int = 0
+    shared: int = 0
     measured: int = 0
     failed: int = 0
+    own_wells: Counter[str] = field(default_factory=Counter)
     unpaid: int = 0
     control_wells: dict[tuple[str, int], tuple[int, str]] = field(default_factory=dict)
 
@@ -62,6 +67,11 @@ class CampaignState:
     def spent(self) -> float:
         """What the budget has paid for it."""
         return (self.measured - self.unpaid) * self.shape.well_cost
+
+    @property
+    def setup_wells(self) -> int:
+        since = self.own_wells["seed"] + self.own_wells["holdout"] + self.own_wells["control"]
+        return self.shape.given + self.shape.prepared + since
 
     @property
     def task(self) -> Task | None:

@@ -19,7 +19,7 @@ from scheduler.engine.plan import Plan
 NO_TIME = datetime.fromtimestamp(0, UTC)  # Stands in where the times of events are not known.
 
 Ending = Literal["confident", "waves", "budget", "nothing_to_gain", "stopped"]
-Purpose = Literal["seed", "confirm"]
+Purpose = Literal["seed", "confirm", "holdout"]
 
 
 @dataclass(slots=True)
@@ -73,8 +73,8 @@ class WellsOrdered:
     """Designs that the study measures for itself. They answer no order, and are never shared.
 
     Attributes:
-        purpose: "seed" for a wave's fresh seed designs, before its first orders, or "confirm" for
-            the finished trials' best designs, after its last results.
+        purpose: "seed" for a wave's fresh seed designs, before its first orders. After its last
+            results, "confirm" for its trials' best designs, or "holdout" for their predictors'.
     """
 
     campaign: str
@@ -232,6 +232,23 @@ class DeliverableReceived:
     size: int
     sha256: str
     provisional: bool = False
+
+
+@dataclass(slots=True)
+class PredictorRanked:
+    """The held-out designs that a trial's predictor puts first. Its delivery is now final.
+
+    Attributes:
+        top: Best first. It is empty if there was no usable predictor, and `fault` then says why.
+        judged: False if the trial's outcome is settled, so that its top is not measured.
+    """
+
+    campaign: str
+    agent: str
+    wave: int
+    top: tuple[str, ...]
+    fault: str
+    judged: bool
 
 
 @dataclass(slots=True)
@@ -398,6 +415,7 @@ Decision = RoundOpened | CampaignRested
 OfTrial = (
     DeliverableReceived
     | DeliveryForfeited
+    | PredictorRanked
     | OutcomePosted
     | TrialRegraded
     | OutcomeCorrected
@@ -422,6 +440,7 @@ Event = (
     | JobSent
     | JobSeen
     | DeliverableReceived
+    | PredictorRanked
     | OutcomePosted
     | TrialRegraded
     | StudyPaused

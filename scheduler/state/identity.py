@@ -193,6 +193,8 @@ def _in_campaigns(stored: StudyStarted, given: StudyStarted) -> Iterator[str]:
             f"{key} of the lab of {name} changed"
             for key in _lab_changes(old.get("lab", {}), new["lab"])
         ]
+        if bool(before.deferred) != bool(after.deferred):
+            found.append(f"holdout_measured of {name} changed")
         same_seed = stored.plan.seed == given.plan.seed  # Another seed explains another split.
         if not found and same_seed and old.get("fingerprint") != new["fingerprint"]:
             found.append(f"the split or the gates' rules of {name} changed")

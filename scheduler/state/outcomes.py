@@ -13,6 +13,8 @@ from scheduler.state.trials import Trial, TrialKey
 
 def receive_deliverable(state: StudyState, event: ev.DeliverableReceived, at: datetime) -> None:
     trial = _trial(state, event)
+    if trial.ranking:
+        raise TransitionError("This trial's predictor is being judged, so it cannot be replaced.")
     trial.deliveries.append(event)
     if trial.finished and trial.scored == trial.funded:
         state.ungraded.add(trial.key)
@@ -23,6 +25,13 @@ def forfeit_delivery(state: StudyState, event: ev.DeliveryForfeited, at: datetim
     trial.gave_up = True
     if not trial.deliveries:
         trial.note = event.note
+
+
+def rank_predictor(state: StudyState, event: ev.PredictorRanked, at: datetime) -> None:
+    trial = _trial(state, event)
+    if not trial.finished or trial.ranking:
+        raise TransitionError("Only a finished trial's predictor is ranked, and only once.")
+    trial.ranking = event
 
 
 def post_outcome(state: StudyState, event: ev.OutcomePosted, at: datetime) -> None:

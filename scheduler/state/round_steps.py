@@ -106,7 +106,7 @@ def forfeit_quota(state: StudyState, event: ev.AgentForfeited, at: datetime) -> 
 
 def close_orders(state: StudyState, event: ev.OrdersClosed, at: datetime) -> None:
     campaign = state.campaign(event.campaign)
-    campaign.awaiting(CollectOrders)[0].close_orders()
+    campaign.shared += campaign.awaiting(CollectOrders)[0].close_orders()
     _begin_task(state, campaign, at)
 
 
@@ -186,6 +186,9 @@ def end_job(state: StudyState, event: ev.JobEnded, at: datetime) -> None:
     if event.charged or event.readings:
         campaign.measured += wells * shape.replicates
         campaign.failed += (wells - usable_wells(event.readings)) * shape.replicates
+        if job.purpose or shape.controls:
+            own = wells if job.purpose else len(current.control_wells())
+            campaign.own_wells[job.purpose or "control"] += own * shape.replicates
     if shape.controls:
         for well in current.control_wells():
             campaign.control_wells[task.key, well] = task.wave, task.designs[well]

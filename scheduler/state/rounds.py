@@ -157,7 +157,7 @@ class OpenRound:
     def order_own(self, purpose: Purpose, designs: tuple[str, ...]) -> None:
         """Measure designs for the study itself, and then go on from where the round was."""
         self.purpose, self._retries_left = purpose, self._retries
-        if purpose == "confirm":
+        if purpose != "seed":
             self.confirmed, self.confirmations = True, 0
         self._measure_own(designs)
 
@@ -201,14 +201,16 @@ class OpenRound:
             self.task = self.task._replace(quotas=quotas)
             self.claim = sum(quotas.values()) + len(self.controls)
 
-    def close_orders(self) -> None:
-        """Send what was ordered to the lab. A silent agent forfeits its quota."""
+    def close_orders(self) -> int:
+        """Send the orders to the lab, and return how many designs need no well of their own."""
         for agent in self.awaited:
             self._end_turn(agent).note = f"No order arrived in round {self._collect.round}."
         wanted = self._wells.wanted(self._fresh_orders)
+        shared = sum(map(len, self._fresh_orders.values())) - sum(map(len, wanted.values()))
         if self.controls:
             wanted[CONTROLS], self.controls = list(self.controls), ()
         self._measure(wanted)
+        return shared
 
     def split(self, task: Measure, size: int) -> None:
         """Keep the first designs of its job, and leave the rest for the next job."""

@@ -108,6 +108,16 @@ class StudyState:
         return sum([campaign.measured for campaign in self.campaigns])
 
     @property
+    def setup_wells(self) -> int:
+        """The wells of seed, held-out and control designs, those before the first round too."""
+        return sum([campaign.setup_wells for campaign in self.campaigns])
+
+    @property
+    def all_in(self) -> int:
+        """The set-up wells, and all that the trials had measured."""
+        return self.measured + sum([shape.given for shape in self.plan.campaigns])
+
+    @property
     def spent(self) -> float:
         """Physical measurements, each at its campaign's cost."""
         return sum([campaign.spent for campaign in self.campaigns])
@@ -221,16 +231,19 @@ class StudyState:
         if job.purpose == "confirm":
             in_wave = (t for key, t in self.trials.items() if key[1:] == (job.campaign, job.wave))
             return [t for t in in_wave if t.finished and job.designs[well] in t.designs]
+        if job.purpose == "holdout":
+            ranked = (t for key, t in self.trials.items() if key.campaign == job.campaign)
+            return [t for t in ranked if t.ranking and job.designs[well] in t.ranking.top]
         return list(dict.fromkeys(trial for trial, _ in self.readers(job, well)))
 
     def own_readings(
-        self, campaign: str, wave: int, purpose: ev.Purpose
+        self, campaign: str, wave: int | None, purpose: ev.Purpose
     ) -> list[tuple[str, Reading]]:
         """The usable readings, with their designs, of wells that the study ordered for itself."""
         return [
             (design, reading)
             for job in self.jobs.values()
-            if (job.campaign, job.wave, job.purpose) == (campaign, wave, purpose)
+            if (job.campaign, job.purpose) == (campaign, purpose) and wave in (None, job.wave)
             for design, reading in zip(job.designs, job.readings, strict=False)
             if reading.values
         ]

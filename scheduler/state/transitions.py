@@ -50,6 +50,7 @@ _TRANSITIONS: dict[type, Transition] = {
     ev.JobEnded: round_steps.end_job,
     ev.RoundReleased: round_steps.release,
     ev.RoundReported: round_steps.report_round,
+    ev.PredictorRanked: outcomes.rank_predictor,
     ev.DeliveryForfeited: outcomes.forfeit_delivery,
     ev.StudyEnded: _end,
     ev.StudyPaused: interventions.pause,

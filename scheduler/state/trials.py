@@ -86,6 +86,7 @@ class Trial:
     lost_to_lab: int = 0
     retracted: int = 0
     gave_up: bool = False
+    ranking: ev.PredictorRanked | None = None
     posted: ev.OutcomePosted | None = None
     ruling: ev.OutcomeCorrected | None = None
     note: str = ""

@@ -6,6 +6,7 @@ from scheduler.engine.plan import CampaignShape, Sharing
 
 def shape_of(campaign: Campaign, sharing: Sharing) -> CampaignShape:
     """A campaign's sizes, price and gate, without its designs or values."""
+    replicates = campaign.replicates
     return CampaignShape(
         name=campaign.name,
         rounds=campaign.rounds,
@@ -18,7 +19,9 @@ def shape_of(campaign: Campaign, sharing: Sharing) -> CampaignShape:
         prepared=campaign.preparation.wells,
         controls=campaign.controls,
         fresh_seeds=campaign.spec.fresh_seeds,
-        confirmations=campaign.score.confirm if campaign.score else 0,
+        confirmations=campaign.score.confirm if campaign.score else campaign.spec.judging_wells,
+        given=max(len(campaign.needed_at_start) * replicates - campaign.wells_before_start, 0),
+        deferred=len(campaign.holdout) * replicates if campaign.spec.judging_wells else 0,
         scored=campaign.score is not None,
         lab=campaign.lab,
     )

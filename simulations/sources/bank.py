@@ -1,7 +1,7 @@
 """The bank: a cache of the built-in agents' full-budget runs, from which simulations draw."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from simulations.progress import progress_bar
 from simulations.sources.cache import cache_dir, digest, read_arrays, write_arrays
 from simulations.sources.runs import full_quotas, run_trial
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NO_ORDER = -1
 _SEED = 0  # Changing it changes every banked run, and so every figure of the benchmark.
 _RUNS_BETWEEN_SAVES = 50
@@ -33,6 +33,7 @@ class BankedRuns:
         discovery: The final normalised discovery score.
         resolved: Whether the run passed the gates.
         scores: On a campaign with a score, each run's. It then has no discovery score.
+        tops: The held-out rows that its predictor ranks in the top k.
     """
 
     orders: Ints
@@ -40,6 +41,7 @@ class BankedRuns:
     discovery: Floats
     resolved: Bools
     scores: Floats | None = None
+    tops: Ints | None = None
 
     @property
     def pass_rate(self) -> float:
@@ -73,7 +75,8 @@ def load_bank(campaign: Campaign, agent: str | StudyAgent, runs: int) -> BankedR
     if campaign.uncalibrated:
         raise ValueError(f"{campaign.name} has a gate that is not set: use with_auto_gates")
     orders, learning, _ = _fill(bank_path(campaign, agent), campaign, StudyAgent.of(agent), runs)
-    return graded(campaign, orders[:runs], learning[:runs])
+    tops = learning[:runs, 1:].astype(np.int64)
+    return replace(graded(campaign, orders[:runs], learning[:runs, 0]), tops=tops)
 
 
 def build_banks(
@@ -110,20 +113,21 @@ def _fill(path: Path, campaign: Campaign, agent: StudyAgent, runs: int) -> tuple
                 run = run_trial(run_start(campaign, number), agent, full_quotas(campaign), rng)
             for round_slots, rows in zip(slots, run.orders, strict=True):
                 round_slots[: len(rows)] = rows
-            learning = np.append(learning, run.learning)
+            learning = np.vstack([learning, [run.learning, *run.top]])
         orders = np.concatenate([orders, new_orders.reshape(len(numbers), -1)])
         write_arrays(path, orders=orders.astype(np.int32), learning=learning)
     return orders, learning, len(orders) - before
 
 
 def _read(path: Path, campaign: Campaign) -> tuple[Ints, Floats]:
-    """The saved orders and raw learning scores. They are empty if the file is unusable."""
+    """The saved orders, and each run's raw learning score followed by its top k rows, if any."""
     width = campaign.rounds * campaign.batch
+    k = min(campaign.learning.k, len(campaign.holdout)) if campaign.learning else 0
     if saved := read_arrays(path, "orders", "learning"):
         orders, learning = saved
         if orders.shape == (len(learning), width):
             return orders.astype(np.int64), learning
-    return np.empty((0, width), dtype=np.int64), np.empty(0)
+    return np.empty((0, width), dtype=np.int64), np.empty((0, 1 + k))
 
 
 def score_of(campaign: Campaign, values: Floats, slots: Ints) -> float:

@@ -1,12 +1,15 @@
 """Plays a study from banked runs. A trial on reduced quotas uses the start of a full run."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
 
 from labquota_base.arrays import Ints
 from scheduler.campaigns.campaign import Campaign
+from scheduler.campaigns.judging.gates import passes
 from scheduler.engine.plan import Plan
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
@@ -23,6 +26,8 @@ class PreparedRun(NamedTuple):
     scores: dict[int, tuple[int, float]]
     learning: float | None
     resolved: bool
+    top: tuple[str, ...]
+    passed_discovery: bool
     score: float | None = None
 
 
@@ -49,9 +54,16 @@ class PreparedRuns:
                 rows = rows[np.argsort(self.campaign.discovery.qualifying[rows], kind="stable")]
             designs = tuple([self.campaign.ids[row] for row in rows.tolist()])
             learning = float(self.runs.learning[run]) if self.campaign.learning else None
-            score = None if self.runs.scores is None else float(self.runs.scores[run])
+            top = () if self.runs.tops is None else self.runs.tops[run].tolist()
             self._prepared[run] = PreparedRun(
-                rows, designs, {}, learning, bool(self.runs.resolved[run]), score
+                rows,
+                designs,
+                {},
+                learning,
+                bool(self.runs.resolved[run]),
+                tuple([self.campaign.ids[row] for row in top]),
+                passes(self.runs.discovery[run]),
+                None if self.runs.scores is None else float(self.runs.scores[run]),
             )
         return self._prepared[run]
 
@@ -84,6 +96,8 @@ class BankedPerformer(Scripted):
         uniforms = plan.rng("bank").random((plan.settings.waves, *plan.shape))
         self._drawn_runs = (uniforms * runs).astype(int).transpose(1, 2, 0)[..., ::-1].tolist()
         self._trials: dict[tuple[int, int], tuple[int, PreparedRun, int]] = {}
+        self._held_out: defaultdict[int, set[str]] = defaultdict(set)
+        self._unjudged: set[tuple[int, int, int]] = set()
 
     def order(self, task: CollectOrders, agent: int) -> tuple[str, ...]:
         trial = self._trials.get((task.campaign, agent))
@@ -99,9 +113,32 @@ class BankedPerformer(Scripted):
         self._trials[task.campaign, agent] = task.wave, run, taken + len(designs)
         return designs
 
+    def judging(self, task: Release, state: StudyState, wells: int) -> tuple[str, ...]:
+        if not self._plan.campaigns[task.campaign].deferred:
+            return super().judging(task, state, wells)
+        known, wanted = self._held_out[task.campaign], dict[str, None]()
+        for agent in task.finishing:
+            run = self._trials[task.campaign, agent][1]
+            if self._may_pass(run) or state.scheduler.policy.wants_every_score:
+                wanted |= dict.fromkeys(filterfalse(known.__contains__, run.top))
+            else:
+                self._unjudged.add((agent, task.campaign, task.wave))
+        designs = tuple(wanted)[:wells]
+        known.update(designs)
+        return designs
+
+    def _may_pass(self, run: PreparedRun) -> bool:
+        return run.passed_discovery
+
     def release(self, task: Release, state: StudyState) -> dict[str, ev.Progress]:
         return {self._plan.agents[agent]: self._progress(task, agent) for agent in task.agents}
 
     def _progress(self, task: Release, agent: int) -> ev.Progress:
         _, run, taken = self._trials[task.campaign, agent]
-        return self._runs[agent][task.campaign].progress(run, taken, agent in task.finishing)
+        scores = self._runs[agent][task.campaign].progress(run, taken, agent in task.finishing)
+        if scores.learning is not None and self._plan.campaigns[task.campaign].deferred:
+            if (agent, task.campaign, task.wave) in self._unjudged:
+                scores.learning = None
+            elif not self._held_out[task.campaign].issuperset(run.top):  # The budget ran out.
+                scores.learning, scores.outcome = None, None if run.passed_discovery else False
+        return scores

@@ -47,8 +47,8 @@ class Scripted(ABC):
         """A wave's fresh seed designs. Only their number matters here."""
         return ("a seed design",) * wells
 
-    def confirmations(self, task: Release, wells: int) -> tuple[str, ...]:
-        """The wells that confirm a round's finished trials. Only their number matters here."""
+    def judging(self, task: Release, state: StudyState, wells: int) -> tuple[str, ...]:
+        """The designs that judge the finished trials. By default only their number matters."""
         return ("the best design of a trial",) * wells
 
     def drive(self, state: StudyState, pick: Pick | None = None) -> Iterator[ev.Event]:
@@ -90,8 +90,9 @@ class Scripted(ABC):
             elif isinstance(task, DrawSeeds):
                 event = ev.WellsOrdered(name, "seed", self.seeds(task, open_round.claim))
             elif open_round.confirmations:
+                designs = self.judging(task, state, open_round.confirmations)
                 event = ev.WellsOrdered(
-                    name, "confirm", self.confirmations(task, open_round.confirmations)
+                    name, "holdout" if campaign.shape.deferred else "confirm", designs
                 )
             else:
                 event = ev.RoundReleased(name, self.release(task, state))

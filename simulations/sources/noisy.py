@@ -18,7 +18,7 @@ from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, Measure, Release
 from simulations.sources.bank import NO_ORDER, BankedRuns
-from simulations.sources.banked import BankedPerformer
+from simulations.sources.banked import BankedPerformer, PreparedRun
 from simulations.sources.lockstep import Performer
 from simulations.sources.tables import TableSource
 
@@ -71,6 +71,9 @@ class _NoisyPerformer(BankedPerformer):
     def order(self, task: CollectOrders, agent: int) -> tuple[str, ...]:
         self._wave = task.wave
         return super().order(task, agent)
+
+    def _may_pass(self, run: PreparedRun) -> bool:
+        return True  # Noise may carry any run through its discovery gate.
 
     def measure(self, task: Measure, name: str) -> ev.JobEnded:
         campaign = self._source.campaigns[task.campaign]

@@ -20,12 +20,14 @@ class Run:
         hits: How many hits they hold.
         discovery: The raw discovery score.
         learning: The raw learning score; NaN without a learning gate.
+        top: The held-out rows on which that score rests.
     """
 
     orders: tuple[Ints, ...]
     hits: int
     discovery: float
     learning: float
+    top: Ints
 
 
 def full_quotas(campaign: Campaign) -> tuple[int, ...]:
@@ -52,11 +54,14 @@ def run_trial(
             attempt.observe(rows.copy(), campaign.values[rows])
         orders.append(rows)
     if campaign.score:
-        return Run(tuple(orders), 0, np.nan, np.nan)
+        return Run(tuple(orders), 0, np.nan, np.nan, campaign.holdout[:0])
     ordered = np.concatenate([np.empty(0, dtype=np.int64), *orders])
     hits, discovery, _ = campaign.discovery.score(ordered, campaign.values[ordered])
-    learning = campaign.learning.raw(attempt.predict()) if campaign.learning else np.nan
-    return Run(tuple(orders), int(hits), float(discovery), float(learning))
+    learning, top = np.nan, campaign.holdout[:0]
+    if gate := campaign.learning:
+        ranked = gate.top(attempt.predict())
+        learning, top = gate.raw_of(gate.relevance[ranked]), campaign.holdout[ranked]
+    return Run(tuple(orders), int(hits), float(discovery), float(learning), top)
 
 
 def _check_order(rows: Ints, quota: int, orderable: Bools, when: str) -> None:

@@ -14,6 +14,13 @@ from simulations.sweeps.sweep import Sweeper
 
 # Fewer studies may all pick right by luck, and the interval for their regret then has no width.
 STUDIES_FOR_A_SAVING = 30
+# A policy's all-in wells are set against a full evaluation that measures its whole holdout first,
+# against one that judges on demand, and against one that also shares wells.
+_ALL_IN_SAVINGS = {
+    "saving_all_in": "all_in_first",
+    "saving_after_on_demand": "all_in",
+    "saving_from_allocation": "all_in_shared",
+}
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,17 @@ class Performance:
         good = [point.within.value >= goal.confidence for point in self.curve]
         return st.first_lasting(self.curve, good)
 
+    def saving_in_words(self) -> str | None:
+        """The factors of its all-in saving, if that is valid."""
+        whole, on_demand, shared = (self.figures[name] for name in _ALL_IN_SAVINGS)
+        if not (whole and on_demand and shared):
+            return None
+        return (
+            f"{self.name} saves {whole.value:.1f}x: {whole.value / on_demand.value:.1f}x from "
+            f"judging on demand, {on_demand.value / shared.value:.1f}x from sharing and "
+            f"{shared.value:.1f}x from the allocation."
+        )
+
     def to_json(self) -> dict[str, Any]:
         """Each figure under its name, with NAME_interval beside it."""
         keys: dict[str, Any] = {
@@ -68,6 +86,7 @@ class Performance:
             "batches": self.arm.batches,
             "budget": self.arm.settings.get("budget"),
             "waves": self.arm.settings.get("waves"),
+            "saving_sentence": self.saving_in_words(),
             "regret_se": self["regret"].error,
         }
         for name, estimate in self.figures.items():
@@ -88,6 +107,11 @@ def figures_of(played: Played, reference: Played, tolerance: float) -> dict[str,
         "p_within": st.share(played["regret"] <= tolerance + EQUAL),
         **{cost: st.mean(played[cost]) for cost in ("ordered", "measured", "spent", "rounds")},
         "periods": st.mean(played["periods"]) if played["periods"].any() else None,
+        **{cost: st.mean(played[cost]) for cost in ("setup_wells", "all_in", "all_in_first")},
+        **{
+            name: st.saving(played, reference, "all_in", against) if enough else None
+            for name, against in _ALL_IN_SAVINGS.items()
+        },
         "measured_by_round": st.mean(played["by_round"]),
         "measured_by_study": st.mean(played["by_study"]),
         **{

@@ -35,6 +35,10 @@ class StudyMetrics(NamedTuple):
         lead_covered: The same for its lead over the runner-up.
         error: The mean over agents of estimate less truth.
         periods: How many periods it took at its slowest lab. 0 if no lab has a capacity.
+        setup_wells: The wells of seed, held-out and control designs.
+        all_in: Those, and the wells that the trials had measured.
+        all_in_first: The same if the whole holdout had been measured first.
+        all_in_shared: `all_in` if the trials' wells had been shared as the campaigns' labs allow.
     """
 
     regret: float
@@ -52,7 +56,11 @@ class StudyMetrics(NamedTuple):
     lead_covered: float
     lead_width: float
     error: float
-    periods: float = 0
+    periods: float
+    setup_wells: float
+    all_in: float
+    all_in_first: float
+    all_in_shared: float
 
 
 class Checkpoint(NamedTuple):
@@ -127,12 +135,12 @@ class _SimulatedStudy:
         state, truth = self._state, self._draw.truth
         in_round: dict[str, set[str]] = {name: set() for name in state.plan.campaign_names}
         in_study: dict[str, set[str]] = {name: set() for name in in_round}
-        by_round = 0
+        by_round = dict.fromkeys(in_round, 0)
         for event in self._performer.drive(state, self._pick):
             if type(event) is ev.OrderPlaced:
                 in_round[event.campaign].update(event.designs)
             elif type(event) is ev.OrdersClosed:
-                by_round += len(in_round[event.campaign])
+                by_round[event.campaign] += len(in_round[event.campaign])
                 in_study[event.campaign] |= in_round[event.campaign]
                 in_round[event.campaign] = set()
         outlook = state.scheduler.belief.outlook()
@@ -144,13 +152,20 @@ class _SimulatedStudy:
         low, high = outlook.interval(leader)
         lead_low, lead_high = outlook.interval(leader, over=leader if rival is None else rival)
         lead = 0.0 if rival is None else truth[leader] - truth[rival]
+        deferred = shared = 0
+        for campaign, allowed in zip(state.campaigns, self._draw.plan.campaigns, strict=True):
+            name, shape = campaign.name, campaign.shape
+            deferred += shape.deferred - campaign.own_wells["holdout"]
+            if allowed.sharing and not shape.sharing:
+                needed = len(in_study[name]) if allowed.sharing == "study" else by_round[name]
+                shared += (campaign.ordered - needed) * shape.replicates
         return StudyMetrics(
             regret=self._regrets[leader],
             claimed=outlook.regret,
             blind_regret=self.checkpoints[0][2],
             ordered=state.ordered,
             measured=state.measured,
-            by_round=by_round,
+            by_round=sum(by_round.values()),
             by_study=sum(map(len, in_study.values())),
             spent=self._draw.price() if self._draw.price else state.spent,
             rounds=self._rounds,
@@ -161,6 +176,10 @@ class _SimulatedStudy:
             lead_width=lead_high - lead_low,
             error=float((outlook.estimates - truth).mean()),
             periods=max((lab.count for lab in state.labs.values()), default=0),
+            setup_wells=state.setup_wells,
+            all_in=state.all_in,
+            all_in_first=state.all_in + deferred,
+            all_in_shared=state.all_in - shared,
         )
 
     def _count_round(self) -> bool:

@@ -58,12 +58,13 @@ def excess_regret(played: Played, reference: Played) -> Estimate:
     return mean(played["regret"] - reference["regret"])
 
 
-def saving(played: Played, reference: Played, cost: str) -> Estimate | None:
+def saving(played: Played, reference: Played, cost: str, against: str = "") -> Estimate | None:
     """The reference's cost over the policy's, or None if the policy's verdicts may be worse."""
     if len(played) < 2 or excess_regret(played, reference).high >= REGRET_ALLOWANCE:
         return None
     # `by_round` and `by_study` count designs, so they compare with the designs ordered.
-    return ratio(reference[cost if cost in ("measured", "spent") else "ordered"], played[cost])
+    against = against or (cost if cost in ("measured", "spent") else "ordered")
+    return ratio(reference[against], played[cost])
 
 
 @dataclass(frozen=True)

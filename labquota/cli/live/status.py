@@ -35,7 +35,8 @@ def _describe_status(status: dict[str, Any]) -> Iterator[str]:
     state = f"has ended ({status['ending']})" if status["ending"] else f"is {status['state']}"
     yield (
         f"{status['study']!r} {state}: {status['ordered']:,} designs ordered, "
-        f"{status['measured']:,} measured.{_budget(status)}\n"
+        f"{status['measured']:,} measured, {status['all_in']:,} wells all-in "
+        f"({status['setup_wells']:,} for set-up).{_budget(status)}\n"
     )
     yield table(
         ("campaign", "wave", "round", "step", "deadline", "waiting for"),

@@ -19,7 +19,13 @@ def check_gradable(campaign: Campaign) -> None:
     if campaign.score:
         return
     _check_discovery(campaign)
-    if len(campaign.unprepared):
+    if not campaign.knows_holdout:
+        if campaign.spec.judging_wells and campaign.learning and campaign.learning.relative:
+            raise InputError(
+                "NDCG is divided by the best possible gain, which needs every held-out reading",
+                'Add rule = "gain", with a `tau` and a `need` in the objective\'s units.',
+                place="learning",
+            )
         return  # Nobody knows yet which held-out designs are relevant.
     if campaign.learning is not None and not campaign.learning.relevant:
         raise InputError(

@@ -111,8 +111,10 @@ DiscoverySpec = Annotated[HitsSpec | StandoutsSpec | PeaksSpec, Field(discrimina
 
 
 class LearningSpec(Settings):
-    """A learning gate, which scores the ranking of the held-out designs by NDCG@k."""
+    """A learning gate, which scores a predictor's ranking of the held-out designs."""
 
+    rule: Literal["ndcg", "gain"] = "ndcg"
+    """`gain` is the discounted gain of the top `k`, and `ndcg` its share of the best possible."""
     k: Count
     """How many of the top predictions count."""
     tau: Number | None = None
@@ -125,11 +127,15 @@ class LearningSpec(Settings):
     """Whether `zero_at` and `one_at` rank the whole group, or only its held-out designs."""
     cap: Positive | None = None
     """The highest relevance that a design can have."""
-    need: ShareNeed
-    """The score that passes, at most 1."""
+    need: Need
+    """The score that passes. Under `ndcg` it is at most 1."""
 
     @model_validator(mode="after")
     def _one_scale(self) -> Self:
+        if self.rule == "ndcg" and self.need != "auto" and self.need > 1:
+            raise ValueError('an NDCG need is a share, at most 1: lower it, or add rule = "gain"')
+        if self.rule == "gain" and self.tau is None:
+            raise ValueError("a gain is counted from a threshold of the objective: add tau")
         if self.tau is not None and (self.zero_at or self.one_at):
             raise ValueError("give tau, or the ranks zero_at and one_at, not both")
         if self.tau is not None and self.among != "all":

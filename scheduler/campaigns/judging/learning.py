@@ -23,10 +23,10 @@ class PredictionError(LabquotaError):
 
 @dataclass(frozen=True, eq=False)
 class Learning:
-    """NDCG@k on one split.
+    """The discounted gain of the top k on one split, or NDCG@k if it is `relative`.
 
     Attributes:
-        need: The NDCG that passes. NaN until it is calibrated.
+        need: The raw score that passes. NaN until it is calibrated.
         k: How many of the top predictions count.
         relevance: The hidden worth of each held-out design, in order.
     """
@@ -34,19 +34,29 @@ class Learning:
     need: float
     k: int
     relevance: Floats
+    relative: bool = True
 
     @property
     def relevant(self) -> int:
         """How many held-out designs are worth anything."""
         return int(np.count_nonzero(self.relevance))
 
+    def top(self, predictions: Floats) -> Ints:
+        """The places in the holdout of the k highest predictions. Ties keep their order."""
+        return np.argsort(-self._checked(predictions), kind="stable")[: self.k]
+
     def raw(self, predictions: Floats) -> float:
-        """NDCG@k. A higher prediction means a better design, and ties keep their order."""
-        ranked = np.argsort(-self._checked(predictions), kind="stable")[: self.k]
-        return float(self.relevance[ranked] @ self._discounts) / self._ideal if self._ideal else 0.0
+        return self.raw_of(self.relevance[self.top(predictions)])
+
+    def raw_of(self, relevance: Floats) -> float:
+        """The raw score of a top k that has these relevances."""
+        gain = float(relevance @ self._discounts)
+        if not self.relative:
+            return gain
+        return gain / self._ideal if self._ideal else 0.0
 
     def score(self, predictions: Floats) -> float:
-        """NDCG@k over the need."""
+        """The raw score over the need."""
         return normalised(self.raw(predictions), self.need)
 
     @cached_property
@@ -84,7 +94,7 @@ def learning_gate(rule: LearningSpec, designs: Designs, merit: Merit, holdout: I
         worth = worth - merit.sign * rule.tau
     relevance = np.where(merit.within_limits(designs.values) & (worth > 0), worth, 0.0)
     relevance = np.minimum(relevance, rule.cap or math.inf)
-    return Learning(need_as_number(rule.need), rule.k, relevance[holdout])
+    return Learning(need_as_number(rule.need), rule.k, relevance[holdout], rule.rule == "ndcg")
 
 
 def _scaled_in_groups(merit: Floats, groups: Ints, rule: LearningSpec) -> Floats:

@@ -261,6 +261,8 @@ class LabApi:
             is_early = standing.state != "dropped" and standing.completed < rounds
             early = "Deliver once every stage is over. " * is_early
             raise RefusedError(409, early + standing.message)
+        if trial.ranking:
+            raise RefusedError(409, "The last delivery is being judged, and is final. Exit.")
         if state.stopping:
             raise RefusedError(409, "The study has been stopped. Exit.")
         if standing.state == "done" and trial.deliver_by and now >= trial.deliver_by:

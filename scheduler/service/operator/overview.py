@@ -45,6 +45,8 @@ class Overview:
                 "events": state.length,
                 "ordered": state.ordered,
                 "measured": state.measured,
+                "setup_wells": state.setup_wells,
+                "all_in": state.all_in,
                 "spent": state.spent,
                 "budget": plan.settings.budget,
                 "budget_left": None if plan.settings.budget is None else state.budget_left,

@@ -55,7 +55,7 @@ def test_a_simulation_writes_its_report(cli, tmp_path, flags):
     assert all(answer in page.texts for answer in facts["answers"])
     rows = page.table(f"Policies in the scenario {facts['reference']['scenario']}")
     for policy in (facts["reference"], *facts["policies"]):
-        regret, _, _, _, measured, saving, _ = rows[policy["name"]]
+        regret, _, _, _, _, all_in, saving = rows[policy["name"]]
         assert regret.startswith(f"{policy['regret']:.3f} (")
-        assert measured.startswith(f"{policy['measured']:,.0f} (")
-        assert (saving == "not shown") == (policy["saving_ordered"] is None)
+        assert all_in.startswith(f"{policy['all_in']:,.0f} (")
+        assert (saving == "not shown") == (policy["saving_all_in"] is None)

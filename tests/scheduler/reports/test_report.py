@@ -59,8 +59,8 @@ def test_the_numbers_of_the_page_are_those_of_the_json(cli, finished, tmp_path):
             assert page.table(f"Quotas on {campaign}")[name] == quotas
             reasons = str(page.tables[f"Reasons for {name}"])
             assert all(each["reasons"][campaign][name] in reasons for each in rounds)
-    columns = "offered", "unused", "ordered", "shared", "measured", "failed", "spent"
-    assert page.table("Costs by campaign")["Total"][:7] == [
+    columns = "offered", "unused", "ordered", "shared", "setup_wells", "all_in", "failed", "spent"
+    assert page.table("Costs by campaign")["Total"][:8] == [
         str(round(facts["costs"][c])) for c in columns
     ]
     assert all(campaign["data"] in page.texts for campaign in facts["campaigns"])
@@ -84,7 +84,12 @@ def test_the_report_adds_to_the_json_of_run_and_agrees_with_it(finished, facts):
         == costs["shared"] + costs["measured"]
         == costs["offered"] - costs["unused"]
     )
-    assert costs["full_evaluation"] == 3 * 3 * (8 + 12)
+    assert costs["full_evaluation"] == 3 * 3 * (8 + 12) + 2 * (3 + 25)
+    saved = sum(facts["saving"][part] for part in ("on_demand", "sharing", "allocation"))
+    assert (costs["full_evaluation"] - facts["all_in"], facts["saving"]["sharing"]) == (
+        saved,
+        costs["shared"],
+    )
     hits = Counter()
     for row in facts["hit_rates"]:
         hits.update(hits=row["hits"], ordered=row["ordered"])

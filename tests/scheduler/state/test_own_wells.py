@@ -18,7 +18,7 @@ class Seeding(ToyPerformer):
     def seeds(self, task, wells):
         return "100", "101", "102"
 
-    def confirmations(self, task, wells):
+    def judging(self, task, state, wells):
         return ("103",) * wells
 
 
