@@ -151,11 +151,17 @@ class StudyEnded:
 
 @dataclass(slots=True)
 class OrderQueued:
-    """A trial's designs for its next round. They are placed if its quota then covers them."""
+    """A trial's designs for its next quota. They are placed if that covers them.
+
+    Attributes:
+        wave: The trial's wave. Without one, as in release 0.1, it is the current wave, and the
+            order waits for the next round only.
+    """
 
     campaign: str
     agent: str
     designs: tuple[str, ...]
+    wave: int | None = None
 
 
 @dataclass(slots=True)

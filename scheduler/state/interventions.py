@@ -10,7 +10,7 @@ from scheduler.engine.scheduling import Scheduler
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState
 from scheduler.state.errors import TransitionError
-from scheduler.state.round_steps import end_job, offer
+from scheduler.state.round_steps import check_queued, end_job, offer
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, Measure, Release
 
@@ -102,6 +102,7 @@ def override_quota(state: StudyState, event: ev.QuotaOverridden, at: datetime) -
     state.clocks[number] = clock._replace(on_track=on_track, quotas=quotas)
     finishing = on_track if clock.opened == shape.rounds else ()
     current.requote({other: quota for other, quota in enumerate(quotas) if quota}, finishing)
+    check_queued(campaign)
 
 
 def approve(state: StudyState, event: ev.RoundApproved, at: datetime) -> None:

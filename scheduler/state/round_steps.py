@@ -10,7 +10,7 @@ from scheduler.state.errors import OrderRefusedError, TransitionError
 from scheduler.state.rounds import OpenRound
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, DrawSeeds, Measure, Release
-from scheduler.state.trials import LabJob, Order, Told, Trial, TrialKey
+from scheduler.state.trials import LabJob, Order, Told, TrialKey
 from scheduler.state.wells import usable_wells
 
 
@@ -52,8 +52,8 @@ def open_round(state: StudyState, event: ev.RoundOpened, at: datetime) -> None:
             campaign.round.confirmations = int(min(wanted, state.budget_left / shape.cost + 1e-9))
         _begin_task(state, campaign, at)
     for agent, trial in campaign.trials.items():
-        if trial.queued:
-            _check_queued(campaign.round, agent, trial)
+        if trial.queued and not (trial.queued.waits or quotas[agent]):
+            trial.queued.refusal, trial.queued = "The stage gave this trial no quota.", None
     _set_clock(state, campaign, clock)
     if state.labs:
         if state.stepping:
@@ -74,7 +74,7 @@ def offer(state: StudyState, campaign: CampaignState, agent: int, more: int) -> 
     """Add to a trial's quota. Its first quota starts it."""
     if (trial := campaign.trials.get(agent)) is None:
         key = TrialKey(state.plan.agents[agent], campaign.name, state.clocks[campaign.number].wave)
-        trial = campaign.trials[agent] = Trial(key)
+        trial = campaign.trials[agent] = state.trial(key)
     trial.offered += more
 
 
@@ -87,16 +87,23 @@ def place_order(state: StudyState, event: ev.OrderPlaced, at: datetime) -> None:
 
 
 def queue_order(state: StudyState, event: ev.OrderQueued, at: datetime) -> None:
-    """Keep designs for the next round, unless no quota could allow them."""
-    campaign, opened = state.campaign(event.campaign), state.clock(event.campaign).opened
-    trial, batch = campaign.trials.get(state.agent_number(event.agent)), campaign.shape.batch
-    if trial is None or opened == campaign.shape.rounds:
-        raise OrderRefusedError("This trial has no next round.")
+    """Keep designs for a trial's next quota, unless no quota could allow them."""
+    campaign, clock = state.campaign(event.campaign), state.clock(event.campaign)
+    key = TrialKey(event.agent, event.campaign, event.wave or clock.wave)
+    trial, batch, opened = state.trial(key), campaign.shape.batch, 0
+    if key.wave < clock.wave or trial.queued:
+        raise OrderRefusedError("This trial has no next round to order for.")
+    if key.wave == clock.wave:
+        trial = campaign.trials.get(state.agent_number(key.agent), trial)
+        seeding = key not in state.trials and trial.offered > 0
+        opened = min(clock.opened - seeding, campaign.shape.rounds - 1)
     if not 1 <= (size := len(event.designs)) <= batch:
         raise OrderRefusedError(f"The order has {size} designs; a batch has {batch} at most.")
     trial.refuse_repeats(event.designs, trial.missing)
-    trial.queued = Order(opened + 1, event.designs)
+    trial.queued = Order(opened + 1, event.designs, waits=event.wave is not None)
     trial.submitted.append(trial.queued)
+    if key not in state.trials:
+        state.early[key] = trial
 
 
 def forfeit_quota(state: StudyState, event: ev.AgentForfeited, at: datetime) -> None:
@@ -257,15 +264,15 @@ def _wake_crowded_out(state: StudyState) -> None:
             del state.resting[number]
 
 
-def _check_queued(current: OpenRound | None, agent: int, trial: Trial) -> None:
-    """Turn down a trial's queued order if the round that has opened cannot take it."""
-    assert trial.queued
-    try:
-        if not (current and current.awaits(agent)):
-            raise OrderRefusedError("The stage gave this trial no quota.")
-        current.check(agent, trial.queued.designs)
-    except OrderRefusedError as refusal:
-        trial.queued.refusal, trial.queued = str(refusal), None
+def check_queued(campaign: CampaignState) -> None:
+    """Turn down the queued orders that their trials' quotas cannot take."""
+    current, task = campaign.awaiting(CollectOrders)
+    for agent in current.awaited:
+        if order := (trial := campaign.trials[agent]).queued:
+            try:
+                current.check(agent, order.designs)
+            except OrderRefusedError as refusal:
+                order.round, order.refusal, trial.queued = task.round, str(refusal), None
 
 
 def _begin_task(state: StudyState, campaign: CampaignState, at: datetime) -> None:
@@ -288,6 +295,7 @@ def _begin_task(state: StudyState, campaign: CampaignState, at: datetime) -> Non
             state.trials[trial.key] = trial  # Only now may its agent be started.
             if current.replacing:  # It must know which of its wells were lost.
                 trial.show(task.round, current.results(agent))
+        check_queued(campaign)
     elif isinstance(task, Release) and not current.released:
         current.released = True
         campaign.due = start + campaign.time_limits.delivery

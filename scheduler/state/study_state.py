@@ -38,6 +38,7 @@ class StudyState:
     Attributes:
         labs: The labs that have a capacity, by name.
         stepping: Whether a period is one step of all campaigns. `stepped` have then had theirs.
+        early: The trials that queued an order before their first quota.
         resting: The policy's reasons, for each campaign on which it started no wave. Such a
             campaign is not asked again until a wave ends elsewhere.
         unopened: The campaigns of the latest opening that have no decision yet. Only a ledger of
@@ -76,6 +77,7 @@ class StudyState:
         self.stepping = False
         self.stepped: set[int] = set()
         self.trials: dict[TrialKey, Trial] = {}
+        self.early: dict[TrialKey, Trial] = {}
         self.jobs: dict[str, LabJob] = {}
         self.resting: dict[int, dict[str, str]] = {}
         self.unopened: tuple[str, ...] = ()
@@ -184,6 +186,10 @@ class StudyState:
         if due is None or not isinstance(self.task(campaign), CollectOrders | Release):
             return None
         return due + (now - (self.paused_at or now))
+
+    def trial(self, key: TrialKey) -> Trial:
+        """A trial's record, which is empty if it has neither had a quota nor queued an order."""
+        return self.trials.get(key) or self.early.get(key) or Trial(key)
 
     def awaits_order(self, key: TrialKey) -> bool:
         """Whether a trial may still order in the open round."""

@@ -42,12 +42,14 @@ class Order:
 
     Attributes:
         refusal: Why it could not be placed, if it was queued and then did not fit its round.
+        waits: Whether it stays queued through rounds that give its trial no quota.
     """
 
     round: int
     designs: tuple[str, ...]
     results: dict[str, Reading] | None = None
     refusal: str = ""
+    waits: bool = False
 
 
 @dataclass(eq=False, slots=True)
@@ -61,7 +63,7 @@ class Trial:
         steps: All that its agent did and learned, enough to bring a built-in one back.
         orders: Those that were placed.
         submitted: Those and the ones that were queued, which its agent sees as jobs.
-        queued: The one that waits for the next round.
+        queued: The one that waits for its next quota.
         funded: The last round whose results it was given.
         scored: The last round that `progress` covers.
         finished: Whether it has seen the results of a full budget, so that it gets an outcome.
@@ -127,6 +129,8 @@ class Trial:
         """Add an order. One that was queued keeps its place among the jobs."""
         if self.queued is None:
             self.submitted.append(order)
+        else:
+            self.queued.round = order.round
         self.orders.append(self.queued or order)
         self.queued = None
 

@@ -38,11 +38,12 @@ class AgentSpec(Settings):
     webhook: Url | None = None
     """A URL that is notified when one of the agent's trials has something to do."""
     queue_orders: Annotated[bool, Field(strict=True)] | None = None
-    """Whether an early order waits for its round. By default, only with a `command`."""
+    """Whether an early order is queued until it has a quota. By default it is."""
 
     @property
-    def queues_orders(self) -> bool:
-        return self.command is not None if self.queue_orders is None else self.queue_orders
+    def is_launched(self) -> bool:
+        """Whether labquota starts a process for each of its trials."""
+        return self.command is not None
 
     @property
     def in_process(self) -> bool:

@@ -18,8 +18,8 @@ API_VERSION = 1
 BUDGET_UNIT = "designs"
 _RULES = (
     "Order from 1 design up to your quota in each stage, and each design at most once.",
-    "A scheduler sets the quota of each stage; /v1/status shows it, and it may be 0.",
-    "GET /v1/quota?wait=50 returns as soon as there is something to do.",
+    "A scheduler sets the quota of each stage; the status shows it, and it may be 0.",
+    "If an order fails or is refused, its error says what to do next.",
     "Exit when the state is done or dropped.",
 )
 
@@ -116,7 +116,7 @@ class Card(Catalog):
                     "It gets the column "
                     f"{self.input_field!r} ({given}) as a string, and returns a finite number that "
                     f"is higher for a better design. Or a score-table: CSV with {self.id_field} "
-                    "and score for each design of /v1/holdout."
+                    "and score for each held-out design."
                 ),
                 "requires": "all_stages_completed",
                 "kinds": list(KINDS),

@@ -1,6 +1,7 @@
 """Lab API v1 without the HTTP: all that a trial may ask and do."""
 
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -94,7 +95,7 @@ class LabApi:
     def status(self, key: TrialKey) -> Reply:
         campaign = self._live.campaigns[key.campaign]
         with self._live.reading() as state:
-            standing, trial = self.standing(state, key), state.trials.get(key) or Trial(key)
+            standing, trial = self.standing(state, key), state.trial(key)
             quotas, paused = announced_quotas(state, key), state.paused
             spent = sum(
                 len(order.designs if order.results is None else order.results)
@@ -129,23 +130,28 @@ class LabApi:
             "paused": paused,
         }
 
-    def order(self, key: TrialKey, designs: tuple[str, ...]) -> Reply:
-        """Accept an order, or answer a repeat of the latest one with its job."""
+    def order(self, key: TrialKey, designs: tuple[str, ...], waits: bool = False) -> Reply:
+        """Accept an order, or answer a repeat of the latest one with its job.
+
+        Args:
+            waits: Whether the client can wait for a quota itself, and so expects a refusal if
+                it is early.
+        """
         with self._live.writing() as writer:
-            state, trial = writer.state, writer.state.trials.get(key) or Trial(key)
+            state, trial = writer.state, writer.state.trial(key)
             standing = self.standing(state, key, writer.now)
             if trial.submitted and sorted(trial.submitted[-1].designs) == sorted(designs):
                 job = self._job(state, trial, len(trial.submitted))
-                if job["status"] != "failed" or standing.state != "order":
+                if job["status"] != "failed" or standing.state not in ("order", "waiting"):
                     return {"replayed": True, "job": job}
             ahead = is_ahead(state, trial, standing, len(designs))
-            if not (self._may_queue(state, key) if ahead else standing.state == "order"):
+            if not (self._may_queue(state, key, waits) if ahead else standing.state == "order"):
                 refusal = TooEarlyError if ahead and not state.paused else RefusedError
                 raise refusal(409, _why_no_order(state, key, standing))
             pool = self._card_of(state, key).pool
             if (stranger := next((d for d in designs if d not in pool), None)) is not None:
                 raise RefusedError(400, f"The design {quoted(stranger)} is not in the catalog.")
-            kind = ev.OrderQueued if ahead else ev.OrderPlaced
+            kind = partial(ev.OrderQueued, wave=key.wave) if ahead else ev.OrderPlaced
             try:
                 writer.record(kind(key.campaign, key.agent, designs))
             except OrderRefusedError as error:
@@ -153,7 +159,8 @@ class LabApi:
                 raise RefusedError(400, f"{error}{hint}") from None
             # Past its deadline too, or the open round would take this for the replacements.
             if ahead and state.awaits_order(key):
-                _forgo_replacements(writer, key, standing)
+                _forgo_quota(writer, key, standing)
+            trial = state.trial(key)
             return {"replayed": False, "job": self._job(state, trial, len(trial.submitted))}
 
     def forfeit(self, key: TrialKey) -> Reply:
@@ -169,7 +176,7 @@ class LabApi:
     def jobs(self, key: TrialKey) -> list[Reply]:
         """A trial's jobs, with their designs and results."""
         with self._live.reading() as state:
-            trial = state.trials.get(key) or Trial(key)
+            trial = state.trial(key)
             return [self._job(state, trial, number + 1) for number in range(len(trial.submitted))]
 
     def deliver(
@@ -207,7 +214,7 @@ class LabApi:
                     raise RefusedError(409, f"A trial may deliver {MOST_DELIVERIES} times at most.")
                 writer.record(event)
             if (standing := self.standing(writer.state, key, writer.now)).state == "order":
-                _forgo_replacements(writer, key, standing)
+                _forgo_quota(writer, key, standing)
             receipt = {"status": "received", "seq": len(trial.deliveries), "sha256": digest}
         warning = deliverables.warning(kind, source, card.sample_inputs, card.limits)
         return receipt | ({"warning": warning} if warning else {})
@@ -246,14 +253,16 @@ class LabApi:
             if state not in OVER
         ]
 
-    def _may_queue(self, state: StudyState, key: TrialKey) -> bool:
+    def _may_queue(self, state: StudyState, key: TrialKey, waits: bool) -> bool:
         """A wait for replacements is the lab's doing, so it gets no agent a refusal."""
         open_round = state.campaign(key.campaign).round
-        replacing = open_round is not None and open_round.replacing
-        return replacing or self._live.setup.agent(state, key.agent).queues_orders
+        if open_round and open_round.replacing and state.trial(key).answered_round:
+            return True
+        spec = self._live.setup.agent(state, key.agent)
+        return (spec.is_launched or not waits) if spec.queue_orders is None else spec.queue_orders
 
     def _may_deliver(self, state: StudyState, key: TrialKey, now: datetime) -> Trial:
-        standing, trial = self.standing(state, key, now), state.trials.get(key) or Trial(key)
+        standing, trial = self.standing(state, key, now), state.trial(key)
         rounds = self._live.campaigns[key.campaign].rounds
         only_replacements_left = standing.completed < rounds == trial.answered_round
         may = ("order", "waiting") if only_replacements_left else ("deliver", "revise", "done")
@@ -278,9 +287,9 @@ class LabApi:
             "designs": list(order.designs),
             "results": None,
         }
-        if order.refusal:
-            return job | {"status": "failed", "error": order.refusal}
         standing = self.standing(state, trial.key)
+        if order.refusal:
+            return job | {"status": "failed", "error": f"{order.refusal} {standing.message}"}
         if order.results is None and standing.state == "measuring":
             at_lab = (
                 order is not trial.queued and (lab_job := state.job(campaign)) and lab_job.sent_at
@@ -303,18 +312,21 @@ def _may_be_repeated(trial: Trial, order: Order, standing: TrialStatus) -> bool:
     return standing.state == "order" and standing.completed + 1 == order.round
 
 
-def _forgo_replacements(writer: Writer, key: TrialKey, standing: TrialStatus) -> None:
-    note = f"It went on without replacing the wells lost in round {standing.completed + 1}."
+def _forgo_quota(writer: Writer, key: TrialKey, standing: TrialStatus) -> None:
+    number = standing.completed + 1
+    note = f"It went on without replacing the wells lost in round {number}."
+    if number not in writer.state.trials[key].quotas:
+        note = f"No order arrived in time in round {number}."
     writer.record(ev.AgentForfeited(key.campaign, key.agent, note))
 
 
 def _why_no_order(state: StudyState, key: TrialKey, standing: TrialStatus) -> str:
-    trial, task = state.trials.get(key), state.task(key.campaign)
-    if standing.state == "measuring" and trial:
+    trial, task = state.trial(key), state.task(key.campaign)
+    if standing.state == "measuring":
         return f"{_job_id(len(trial.submitted))} is in flight. Wait for its results."
     if standing.state == "deliver":
         return "The stages are over. Deliver a predictor."
-    if standing.state == "waiting" and trial:
+    if standing.state == "waiting" and key in state.trials:
         agent = state.plan.agent_numbers[key.agent]
         had_quota = isinstance(task, CollectOrders) and agent in task.quotas
         latest = max(trial.quotas, default=0)

@@ -10,6 +10,9 @@ from scheduler.state.trials import Trial, TrialKey
 State = Literal["waiting", "order", "measuring", "deliver", "revise", "done", "dropped"]
 OVER = ("done", "dropped")
 
+# Agents read these messages through several clients, so none of them names a route or a command.
+_NO_MORE_QUOTA = "This trial gets no more quota. Order and deliver nothing more, and exit."
+
 
 class TrialStatus(NamedTuple):
     """A trial's state, in a word and in a sentence.
@@ -35,22 +38,22 @@ def status_of(
 ) -> TrialStatus:
     """Where a trial stands. It need never have had a quota."""
     campaign, clock = state.campaign(key.campaign), state.clock(key.campaign)
-    trial, rounds = state.trials.get(key), campaign.shape.rounds
+    trial, rounds = state.trial(key), campaign.shape.rounds
     if key.wave == clock.wave:
         completed = clock.opened - (campaign.round is not None and not campaign.round.released)
     else:
         completed = rounds if key.wave < clock.wave else 0
 
     if state.is_void(key):
-        return TrialStatus("dropped", "The operator voided this trial. Exit.", completed)
-    if trial and trial.funded == rounds and trial.scored == rounds:
+        return TrialStatus("dropped", "This trial was voided. Exit.", completed)
+    if trial.funded == rounds and trial.scored == rounds:
         return TrialStatus("done", "This trial is over. Exit.", completed)
     if state.is_withdrawn(key.agent):
         return TrialStatus("dropped", "The operator withdrew this agent. Exit.", completed)
-    if trial and trial.funded == rounds:
+    if trial.funded == rounds:
         return _after_last_round(state, trial, needs_deliverable, now)
     if completed == rounds:
-        return TrialStatus("dropped", "This trial gets no more quota. Exit.", completed)
+        return TrialStatus("dropped", _NO_MORE_QUOTA, completed)
     if state.ended or state.stopping:
         return TrialStatus("dropped", "The study is over. Exit.", completed)
     deadline = state.deadline(key.campaign, now)
@@ -59,13 +62,15 @@ def status_of(
         quota = collecting.quotas[state.agent_number(key.agent)]
         what = "in place of wells that the lab lost" if open_round.replacing else "now"
         message = f"Order up to {quota} designs {what}, for stage {collecting.round}."
-        message += " POST /v1/pass goes on without them." * open_round.replacing
+        if open_round.replacing:
+            step = "deliver" if collecting.round == rounds else "order the next stage's full batch"
+            message += f" Or {step}, to go on without them."
         return TrialStatus("order", message, completed, quota, deadline)
-    if trial and trial.queued:
-        return TrialStatus("measuring", "The order waits for its stage to open.", completed)
-    if trial and trial.orders and trial.orders[-1].results is None:
+    if trial.queued:
+        return TrialStatus("measuring", "The order waits for a quota. Wait for it.", completed)
+    if trial.orders and trial.orders[-1].results is None:
         return TrialStatus("measuring", "The order is being measured. Wait for it.", completed)
-    message = "This trial has no quota now. GET /v1/quota?wait=50 returns when it has."
+    message = "This trial has no quota now. The status will show when it has."
     return TrialStatus("waiting", message, completed)
 
 
@@ -83,16 +88,13 @@ def announced_quotas(state: StudyState, key: TrialKey) -> dict[int, int]:
 
 
 def is_ahead(state: StudyState, trial: Trial, standing: TrialStatus, size: int) -> bool:
-    """Whether an order follows the latest round's results, and is for a round yet to open."""
-    clock, latest = (
-        state.clock(trial.key.campaign),
-        trial.orders[-1].round if trial.orders else None,
-    )
-    if (trial.key.wave, latest) != (clock.wave, clock.opened):
+    """Whether an order is for a quota that its trial has yet to be given."""
+    rounds = state.campaign(trial.key.campaign).shape.rounds
+    open_now = state.awaits_order(trial.key) and state.clock(trial.key.campaign).opened == rounds
+    if open_now or rounds in trial.quotas:
         return False
-    too_many_to_replace = size > standing.quota and trial.answered_round > 0
-    moves_on = standing.state == "waiting" or (standing.state == "order" and too_many_to_replace)
-    return moves_on and clock.opened < state.campaign(trial.key.campaign).shape.rounds
+    replacing = standing.state == "order" and trial.answered_round == standing.completed + 1
+    return standing.state == "waiting" or (replacing and size > standing.quota)
 
 
 def _after_last_round(
@@ -104,7 +106,7 @@ def _after_last_round(
         if now < deadline:
             return TrialStatus("deliver", "Deliver a predictor.", trial.funded, 0, deadline)
         # Until it is graded, an outage or the operator may still extend the deadline.
-        message = "The deadline for delivery has passed. GET /v1/quota?wait=50 says what follows."
+        message = "The deadline for delivery has passed. The status will show what follows."
         return TrialStatus("waiting", message, trial.funded)
     if wanted and trial.is_revising and deadline and now < deadline:
         message = (

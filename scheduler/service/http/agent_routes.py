@@ -73,10 +73,14 @@ def agent_routes(service: Service, long_polls: LongPolls) -> APIRouter:
     async def order(
         request: Request, batch: Batch, wait: Seconds = EARLY_ORDER_SECONDS
     ) -> Response:
-        """Order designs. Sending the latest accepted batch again returns its job."""
-        return ok(
-            **await in_time(wait, partial(lab_api.order, _trial(request), tuple(batch.designs)))
-        )
+        """Order designs. Sending the latest accepted batch again returns its job.
+
+        An early order becomes a queued job. With `wait`, an agent that runs elsewhere instead
+        waits that many seconds for its quota, and then gets a 409.
+        """
+        waits = "wait" in request.query_params
+        place = partial(lab_api.order, _trial(request), tuple(batch.designs), waits=waits)
+        return ok(**await in_time(wait, place))
 
     @router.get("/status")
     def status(request: Request) -> Response:

@@ -88,8 +88,8 @@ class Guard:
         if not self._rate.allows(self._service.keyring.holder(secret) or (address, guarded)):
             raise RefusedError(
                 429,
-                f"Too many requests: the limit is {self._rate.per_second:g} a second. To wait for "
-                "a quota, use /v1/quota?wait=50.",
+                f"Too many requests: the limit is {self._rate.per_second:g} a second. "
+                "Wait a moment, and try again.",
             )
         if guarded and self._service.live.shared:
             try:

@@ -85,8 +85,8 @@ def test_a_bad_order_is_refused_with_its_reason_and_costs_nothing(serve):
     for content in (b"{", b"\xff\xfe\xfd", b"[" * 100_000, b'{"designs": ["\\ud800"]}'):
         headers = {"Content-Type": "application/json"}
         assert ada.ask("POST", "/v1/experiments", content=content, headers=headers)["code"] == 400
-    early = remote.trial("ada", wave=2).order(fresh[:1])
-    assert (early["code"], "/v1/quota" in early["error"]) == (409, True)
+    early = remote.trial("ada", wave=2).post("/v1/experiments?wait=0", {"designs": fresh[:1]})
+    assert (early["code"], "no quota now" in early["error"]) == (409, True)
     assert remote.status()["events"] == before
     assert ada.order(fresh[:2])["ok"]
     assert "in flight" in ada.order(fresh[2:3])["error"]
@@ -122,7 +122,7 @@ def test_a_silent_agent_forfeits_its_round_and_stalls_nobody(serve):
 
 
 def test_an_order_after_the_round_has_closed_is_too_late(serve, bench):
-    remote = serve()
+    remote = serve(agents=rig.outside("ada", "bob") + "queue_orders = false\n")
     (bench / "hold").touch()
     bob = remote.trial("bob")
     remote.trial("ada").take_turn(1)
@@ -193,7 +193,7 @@ def test_wells_that_the_lab_adds_beyond_the_budget_raise_an_alert(serve, monkeyp
 def test_an_agent_may_order_the_next_stage_as_soon_as_it_has_results(serve, monkeypatch):
     graded, release = threading.Event(), Runner._grade
     monkeypatch.setattr(Runner, "_grade", lambda *given: graded.wait(60) and release(*given))
-    remote = serve(agents=rig.outside("ada"))
+    remote = serve(agents=rig.outside("ada") + "queue_orders = false\n")
     ada = remote.trial("ada")
     ada.take_turn(1)
     ada.reach("waiting", next_stage=2)

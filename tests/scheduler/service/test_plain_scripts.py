@@ -1,5 +1,6 @@
 """A script for plain Lab API v1 knows nothing of quotas or replacements, and dies if refused."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,7 +9,7 @@ import labquota
 from scheduler.state import events as ev
 from tests.scheduler.service import rig
 
-QUEUEING = rig.outside("ada") + "queue_orders = true\n"
+ADA = rig.outside("ada")
 TWO_CAMPAIGNS = rig.NO_LEARNING + rig.NO_LEARNING.replace("north", "south")
 
 
@@ -38,7 +39,7 @@ def script(trial):
     return stages, trial.deliver()["code"]
 
 
-def ahead_of_south(serve, scheduler="", agents=QUEUEING):
+def ahead_of_south(serve, scheduler="", agents=ADA):
     """A study whose north has had round 1, and waits for south."""
     remote = serve(
         scheduler=f"lockstep = true\n{scheduler}", agents=agents, campaigns=TWO_CAMPAIGNS
@@ -90,10 +91,82 @@ def test_a_well_that_anothers_replacement_measures_is_no_longer_missing(serve, b
     assert {row["id"] for row in job_of(ada, "job-0001")["results"]} == {first, third}
 
 
-def test_an_early_order_is_refused_unless_the_agent_queues_its_orders(serve):
-    _, ada = ahead_of_south(serve, agents=rig.outside("ada"))
-    early = ada.order(ada.best(4))
-    assert (early["code"], "/v1/quota" in early["error"]) == (409, True)
+@pytest.mark.parametrize(
+    ("setting", "query", "code"),
+    [
+        ("", "", 200),
+        ("", "?wait=0", 409),  # As labquota's own client asks, since release 0.1.
+        ("queue_orders = false\n", "", 409),
+        ("queue_orders = true\n", "?wait=0", 200),
+    ],
+)
+def test_an_early_order_is_queued_unless_its_agent_waits_for_itself(serve, setting, query, code):
+    _, ada = ahead_of_south(serve, agents=ADA + setting)
+    assert ada.post(f"/v1/experiments{query}", {"designs": ada.best(4)})["code"] == code
+
+
+def plain_agent(trial):
+    """Knows only the plain client's requests. Returns how it ended, and all that it was told."""
+    told = [trial.get("/v1/campaign")]
+    unmeasured, size = trial.best(16), 4
+    while (status := trial.get("/v1/status"))["next_stage"]:
+        reply = trial.order(unmeasured[:size])
+        told += [status, reply]
+        error = reply.get("error")
+        if reply["ok"]:
+            path = f"/v1/experiments/{reply['job']['job_id']}"
+            job = rig.until(lambda path=path: has_ended(trial.get(path)["job"]))
+            told.append(job)
+            error = job["status"] == "failed" and job["error"]
+        if not error:
+            unmeasured, size = unmeasured[size:], 4
+        elif smaller := re.search(r"Order up to (\d+) designs now", error):
+            size = int(smaller[1])
+        else:
+            assert "exit" in error.lower(), error
+            break
+    return trial.get("/v1/status")["state"], told
+
+
+def has_ended(job):
+    return job["status"] in ("completed", "failed") and job
+
+
+@pytest.mark.parametrize("policy", ["race", "paper", "uniform", "full"])
+def test_plain_agents_that_all_start_at_once_finish_under_any_policy(serve, policy):
+    names = ("ada", "bob", "cy")
+    campaigns = re.sub(r"capacity = \d+", "capacity = 7", rig.NO_LEARNING)
+    scheduler = f'policy = "{policy}"\nwaves = 2'
+    remote = serve(scheduler=scheduler, agents=rig.outside(*names), campaigns=campaigns)
+    trials = [remote.trial(name, wave=wave) for name in names for wave in (1, 2)]
+    with ThreadPoolExecutor(len(trials)) as pool:
+        endings, told = zip(*pool.map(plain_agent, trials), strict=True)
+    result = remote.result()
+    assert set(endings) <= {"done", "dropped"} and "/v1/" not in str(told)
+    assert result["ordered"] == result["campaigns"][0]["offered"] > 0
+    assert labquota.audit(remote.db).ok
+
+
+def test_an_order_before_any_quota_outlives_a_restart_and_meets_its_quota(serve):
+    agents = rig.outside("ada", "bob")
+    remote = serve(scheduler="waves = 2", agents=agents, campaigns=rig.NO_LEARNING)
+    later = remote.trial("ada", wave=2)
+    assert later.order(later.best(4))["job"]["status"] == "queued"
+    bob = remote.trial("bob")
+    bob.reach("order")
+    assert remote.act("override-quota", campaign="north", agent="bob", quota=0)["ok"]
+    assert bob.order(bob.best(4))["job"]["status"] == "queued"
+    assert remote.act("override-quota", campaign="north", agent="bob", quota=2)["ok"]
+    assert "Order up to 2 designs now" in job_of(bob, "job-0001")["error"]
+    assert remote.act("override-quota", campaign="north", agent="bob", quota=4)["ok"]
+
+    remote = serve(remote.path)
+    remote.play(1, 2)
+    later = remote.trial("ada", wave=2)
+    later.reach("measuring")
+    remote.trial("bob", wave=2).take_turn(1)
+    assert len(rig.until(lambda: job_of(later, "job-0001")["results"])) == 4
+    assert labquota.audit(remote.db).ok
 
 
 @pytest.mark.parametrize(("setting", "code"), [("", 200), ("queue_orders = false\n", 409)])
