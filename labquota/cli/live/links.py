@@ -1,17 +1,20 @@
 """`labquota links`: one holder's secrets, so that nobody has to hand over the links file."""
 
+import shlex
+import sys
 from typing import Any
 from urllib.parse import quote
 
 import click
 
 from labquota.cli.live.remote import Connection, connected
-from labquota.cli.output import respond
+from labquota.cli.output import notice, respond
 from labquota.cli.parsing import command
 from labquota_base.errors import InputError, suggest
 
 _STAFF = ("operator", "viewer", "verifier", "metrics")
 _FILTERS = {"trial": ("agent", "campaign", "wave"), "agent": ("agent",)}
+_ADD_SERVER = "claude mcp add --transport http labquota"
 
 
 @command(example="links --agent learner --wave 1")
@@ -24,24 +27,35 @@ _FILTERS = {"trial": ("agent", "campaign", "wave"), "agent": ("agent",)}
 @click.option("--agent", metavar="NAME", help="The agent whose links or token to print.")
 @click.option("--campaign", metavar="NAME", help="Print only the links of this campaign.")
 @click.option("--wave", type=int, metavar="N", help="Print only the links of this wave.")
+@click.option("--mcp", is_flag=True, help="Print the lines that add the links to Claude Code.")
 @connected
-def links(service: Connection, role: str, **filters: Any) -> None:
+def links(service: Connection, role: str, mcp: bool, **filters: Any) -> None:
     """Print one agent's links, or one token."""
     given = {flag: filters[flag] for flag in _FILTERS["trial"] if filters[flag] is not None}
     for flag in given:
         if flag not in _FILTERS.get(role, ()):
             raise InputError(f"--{flag} does not go with --role {role}", "Leave it out.")
+    if mcp and role != "trial":
+        raise InputError(f"--mcp does not go with --role {role}", "Leave it out.")
     document: dict[str, Any]
     with service.links() as found:
         token = found[f"{role}_token"] if role in _STAFF else _agents_token(found, filters["agent"])
         if role == "trial":
             if not found.get("trials_listed", True):
                 found = service.call(f"/api/links?agent={quote(given['agent'])}")
-            trials = _matching(found["trials"], given)
-            document, lines = {"trials": trials}, [trial["url"] for trial in trials]
+            trials = list(map(_with_mcp, _matching(found["trials"], given)))
+            document = {"trials": trials}
+            lines = [trial["mcp_command" if mcp else "url"] for trial in trials]
         else:
             document, lines = {"url": found["url"], "token": token}, [token]
     respond(document, lines)
+    if role == "trial" and not mcp and sys.stdout.isatty():
+        notice(f"To add one to an MCP client: {_ADD_SERVER} LINK/mcp (see --mcp)")
+
+
+def _with_mcp(trial: dict[str, Any]) -> dict[str, Any]:
+    url = f"{trial['url']}/mcp"
+    return trial | {"mcp_url": url, "mcp_command": f"{_ADD_SERVER} {shlex.quote(url)}"}
 
 
 def _agents_token(links: dict[str, Any], name: str | None) -> str:

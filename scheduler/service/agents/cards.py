@@ -51,6 +51,11 @@ class Card(Catalog):
         return json.dumps([self._row(row) for row in rows.tolist()])
 
     @cached_property
+    def designs(self) -> dict[str, dict[str, str]]:
+        """The rows of the catalog, by id."""
+        return {row[self.id_field]: row for row in map(self._row, self._brief.pool.tolist())}
+
+    @cached_property
     def sample_inputs(self) -> dict[str, str]:
         """What a predictor is given for a few designs that may be ordered."""
         rows = map(self._row, self._brief.pool[:3].tolist())

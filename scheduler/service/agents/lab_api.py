@@ -82,7 +82,16 @@ class LabApi:
             quotas = announced_quotas(state, key)
         return self.card_of(key).document(quotas)
 
-    def hides_holdout(self, key: TrialKey) -> bool:
+    def holdout(self, key: TrialKey) -> list[dict[str, str]]:
+        """The designs that a predictor must score, without their values."""
+        if self._hides_holdout(key):
+            raise RefusedError(404, "This task hides its held-out designs. Deliver a js-predictor.")
+        return self.cards[key.campaign].holdout
+
+    def is_task(self, key: TrialKey) -> bool:
+        return self._live.campaigns[key.campaign].task is not None
+
+    def _hides_holdout(self, key: TrialKey) -> bool:
         task = self._live.campaigns[key.campaign].task
         return task is not None and task.shown is None
 
@@ -190,7 +199,7 @@ class LabApi:
         """
         with self._live.reading() as state:
             self._may_deliver(state, key, datetime.now(UTC))
-        if kind == deliverables.SCORE_TABLE and self.hides_holdout(key):
+        if kind == deliverables.SCORE_TABLE and self._hides_holdout(key):
             # Checking the table would name the designs that it lacks.
             raise RefusedError(400, "This task hides its held-out designs. Send a js-predictor.")
         card = self.cards[key.campaign]
@@ -303,6 +312,11 @@ class LabApi:
         if lost := len(order.designs) - len(order.results):
             job["error"] = f"The lab lost {lost} of its wells. That does not count against you."
         return job | {"results": self.cards[campaign].results(order.results)}
+
+
+def needs_agent(status: Reply) -> bool:
+    """Whether a trial with this status has something to do, if only to exit."""
+    return status["state"] not in ("waiting", "measuring")
 
 
 def _may_be_repeated(trial: Trial, order: Order, standing: TrialStatus) -> bool:

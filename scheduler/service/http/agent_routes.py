@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from starlette.concurrency import run_in_threadpool
 
 from scheduler.service.access.keys import Holder
+from scheduler.service.agents.lab_api import needs_agent
 from scheduler.service.errors import RefusedError, TooEarlyError, quoted
 from scheduler.service.http.long_poll import LongPolls
 from scheduler.service.service import Service
@@ -90,14 +91,8 @@ def agent_routes(service: Service, long_polls: LongPolls) -> APIRouter:
     @router.get("/quota")
     async def quota(request: Request, wait: Seconds = 0) -> Response:
         """The status, as soon as the state is neither waiting nor measuring."""
-        until = time.monotonic() + min(wait, LONGEST_WAIT_SECONDS)
-        while True:
-            turns = service.live.turns
-            reply = await run_in_threadpool(lab_api.status, _trial(request))
-            left = until - time.monotonic()
-            if reply["state"] not in ("waiting", "measuring") or left <= 0 or long_polls.silenced:
-                return ok(**reply)
-            await long_polls.wait(turns, left)
+        ask, seconds = partial(lab_api.status, _trial(request)), min(wait, LONGEST_WAIT_SECONDS)
+        return ok(**await long_polls.until(ask, needs_agent, seconds))
 
     @router.get("/campaign")
     def campaign(request: Request) -> Response:
@@ -132,9 +127,7 @@ def agent_routes(service: Service, long_polls: LongPolls) -> APIRouter:
     @router.get("/holdout")
     def holdout(request: Request) -> Response:
         """The designs that a predictor must score, without their values."""
-        if lab_api.hides_holdout(_trial(request)):
-            raise RefusedError(404, "This task hides its held-out designs. Deliver a js-predictor.")
-        return ok(designs=service.lab_api.cards[_trial(request).campaign].holdout)
+        return ok(designs=lab_api.holdout(_trial(request)))
 
     @router.get("/task")
     def task(request: Request) -> Response:

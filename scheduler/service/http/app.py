@@ -8,15 +8,17 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.openapi.utils import get_openapi
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 
 from labquota_base.errors import LabquotaError
 from scheduler.grading.errors import GraderError
 from scheduler.service.errors import RefusedError, TooEarlyError
 from scheduler.service.http.agent_routes import agent_routes, ok
 from scheduler.service.http.console.routes import dashboard_routes
-from scheduler.service.http.guard import GUARDED, UNAVAILABLE, Guard, refusal
+from scheduler.service.http.guard import GUARDED, MCP, UNAVAILABLE, Guard, refusal
 from scheduler.service.http.health import STOPPING, ProcessHealth
 from scheduler.service.http.long_poll import LongPolls
+from scheduler.service.http.mcp_route import McpRoute
 from scheduler.service.http.metrics import Metrics, Timing
 from scheduler.service.http.operator_routes import operator_routes
 from scheduler.service.http.probe_routes import probe_routes
@@ -52,6 +54,8 @@ def create_app(service: Service) -> FastAPI:
     app.include_router(dashboard_routes(service))
     app.include_router(restoration_routes(service.reconciler))
     app.include_router(probe_routes(health, metrics))
+    mcp = McpRoute(service.lab_api, app.state.long_polls)
+    app.router.routes += [Route(path, mcp) for path in MCP]
 
     @app.get("/health", tags=["agents"], name="health")
     async def agents_health() -> Response:

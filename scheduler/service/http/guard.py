@@ -18,19 +18,24 @@ from scheduler.service.service import Service
 MAX_BODY = 2**20
 MAX_UPLOAD = 16 * 2**20  # A deliverable of 4 MiB grows when it is escaped as JSON.
 BURST_SECONDS = 4
-GUARDED = ("/v1/", "/api/", "/metrics")
+MCP = ("/mcp", "/mcp/")
+GUARDED = ("/v1/", "/api/", "/metrics", "/mcp")
 UNAVAILABLE = "The service cannot use its database now. Nothing is lost: try again shortly."
 
-_UPLOADS = ("/v1/deliverables", "/api/actions/settle-job", "/api/actions/upload-results")
+_UPLOADS = (*MCP, "/v1/deliverables", "/api/actions/settle-job", "/api/actions/upload-results")
 _PROBES = ("/healthz", "/readyz")  # Never throttled, lest a flood get the service restarted.
 _MOST_BUCKETS = 50_000
+_RPC_INVALID_REQUEST = -32600
 
 
-def refusal(status: int, message: str, retry_after: int = 1) -> JSONResponse:
-    """The one shape that every refusal has."""
+def refusal(status: int, message: str, retry_after: int = 1, rpc: bool = False) -> JSONResponse:
+    """The one shape that every refusal has, or with `rpc` the one that an MCP client can show."""
     headers = {"Retry-After": str(retry_after)} if status in (429, 503) else {}
     headers |= {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     text = message.encode(errors="backslashreplace").decode()
+    if rpc:
+        error = {"code": _RPC_INVALID_REQUEST, "message": text}
+        return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, status, headers)
     return JSONResponse({"ok": False, "error": text}, status, headers)
 
 
@@ -71,7 +76,8 @@ class Guard:
                 receive = await _within_limit(scope, receive)
             except RefusedError as refused:
                 pause = math.ceil(1 / self._rate.per_second)
-                await refusal(refused.status, str(refused), pause)(scope, receive, send)
+                rpc = scope["path"].endswith(MCP)
+                await refusal(refused.status, str(refused), pause, rpc)(scope, receive, send)
                 return
         await self._app(scope, receive, send)
 
@@ -116,8 +122,8 @@ class Guard:
 def _check_role(holder: Holder | None, by_link: bool, method: str, path: str) -> None:
     if holder is None or (by_link and holder.role != "trial"):
         raise RefusedError(401, "This link or token is missing, wrong or has been replaced.")
-    if by_link and not path.startswith("/v1/") and path not in ("/health", "/openapi.json"):
-        raise RefusedError(403, "A trial's link serves /v1/status and the other routes under /v1.")
+    if by_link and not path.startswith("/v1/") and path not in (*MCP, "/health", "/openapi.json"):
+        raise RefusedError(403, "A trial's link serves /mcp and the routes under /v1.")
     if path.startswith("/api/verifier/"):
         roles: tuple[str, ...] = ("operator", "verifier")
     elif path.startswith("/metrics"):

@@ -1,9 +1,16 @@
 """Wakes long-polls when the study moves. They wait on the event loop, and hold no thread."""
 
 import asyncio
+import time
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
+
+from starlette.concurrency import run_in_threadpool
 
 from scheduler.runner.live import LiveStudy
+
+Answer = TypeVar("Answer")
 
 
 class LongPolls:
@@ -23,6 +30,18 @@ class LongPolls:
         if self._live.turns == turns and not self.silenced:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._ring.wait(), seconds)
+
+    async def until(
+        self, ask: Callable[[], Answer], is_ready: Callable[[Answer], bool], seconds: float
+    ) -> Answer:
+        """Ask whenever the study moves, until the answer is ready or the time is up."""
+        deadline = time.monotonic() + seconds
+        while True:
+            turns = self._live.turns
+            answer = await run_in_threadpool(ask)
+            if is_ready(answer) or (left := deadline - time.monotonic()) <= 0 or self.silenced:
+                return answer
+            await self.wait(turns, left)
 
     def silence(self) -> None:
         """End every wait, now and from now on, so that the server can shut down."""

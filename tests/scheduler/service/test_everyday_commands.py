@@ -20,7 +20,10 @@ def test_links_prints_one_holders_secrets_and_no_other(serve, cli, monkeypatch):
     own = [trial for trial in links["trials"] if trial["agent"] == "bob"]
     assert cli("links", "--agent", "bob")[1].split() == [trial["url"] for trial in own]
     narrowed = cli("links", "--agent", "bob", "--campaign", "north", "--wave", 2, "--json")[1]
-    assert json.loads(narrowed) == {"trials": own[1:]}
+    line = f"claude mcp add --transport http labquota {own[1]['url']}/mcp"
+    mcp = {"mcp_url": own[1]["url"] + "/mcp", "mcp_command": line}
+    assert json.loads(narrowed) == {"trials": [own[1] | mcp]}
+    assert cli("links", "--mcp", "--agent", "bob")[1].splitlines()[1] == line
     token = cli("links", "--role", "agent", "--agent", "bob")[1].strip()
     assert {"name": "bob", "token": token} in links["agents"]
 

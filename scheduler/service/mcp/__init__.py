@@ -1,0 +1,1 @@
+"""Serves each trial's tools over the Model Context Protocol (MCP)."""
