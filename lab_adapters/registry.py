@@ -3,18 +3,22 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from lab_adapters.journal import FileJournal, Journal
 from lab_adapters.lab import Lab
 from labquota_base.arrays import Floats
 from labquota_base.plugins import Plugins
 
+if TYPE_CHECKING:
+    from lab_adapters.twin.models import Model
+
 GROUP = "labquota.labs"
 
 BUILT_IN = {
     "replay": "lab_adapters.replay:make",
     "twin": "lab_adapters.twin:make",
+    "function": "lab_adapters.twin.lab:make_function",
     "inbox": "lab_adapters.inbox:make",
     "madsci": "lab_adapters.madsci:make",
     "sila": "lab_adapters.sila:make",
@@ -28,12 +32,14 @@ class LabContext:
 
     Attributes:
         folder: Where paths in its settings start from.
-        rows: Each design's row of `values`.
+        rows: Each design's row of `values`. In a space, jobs also have designs without a row.
         values: The recorded readings, a column for each readout; NaN where there is none.
         journal: Where to remember jobs. By default, `.labquota/journal` in `folder`.
         id_column: What the designs' ids are called.
         features: The factors as numbers in 0..1, in the rows of `values`.
         seed: The study's seed.
+        values_of: Turns a design's texts in `Job.factors` into numbers and choices.
+        model: What a twin of a space or a function lab answers from.
     """
 
     folder: Path
@@ -44,6 +50,8 @@ class LabContext:
     id_column: str
     features: Floats | None
     seed: int
+    values_of: Callable[[Mapping[str, str]], Mapping[str, str | float]]
+    model: "Model | None"
 
     def __init__(
         self,
@@ -56,6 +64,8 @@ class LabContext:
         id_column: str = "id",
         features: Floats | None = None,
         seed: int = 0,
+        values_of: Callable[[Mapping[str, str]], Mapping[str, str | float]] = dict,
+        model: "Model | None" = None,
     ) -> None:
         if journal is None:
             journal = FileJournal(folder.absolute() / ".labquota" / "journal")
@@ -63,6 +73,7 @@ class LabContext:
             folder=folder, rows=rows, readouts=readouts, values=values, journal=journal
         )
         vars(self).update(id_column=id_column, features=features, seed=seed)
+        vars(self).update(values_of=values_of, model=model)
 
 
 LabFactory = Callable[[Mapping[str, Any], LabContext], Lab]

@@ -66,6 +66,13 @@ def load_named(reference: str, folder: Path) -> Any:
     return getattr(module, name)
 
 
+def source_hash(reference: str, folder: Path) -> str:
+    """A hash of the file or module that a reference names, but not of what that imports."""
+    load_named(reference, folder)
+    path = named_file(reference, folder) or sys.modules[reference.rpartition(":")[0]].__file__
+    return hashlib.sha256(Path(path).read_bytes() if path else b"").hexdigest()[:12]
+
+
 def named_file(reference: str, folder: Path) -> Path | None:
     """The file of a reference `file.py:name`, or None for `module:name`."""
     source = reference.rpartition(":")[0]

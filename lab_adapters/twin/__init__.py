@@ -1,4 +1,4 @@
-"""A lab that predicts what a partly measured table lacks, for rehearsals."""
+"""Labs that answer from a model: a fit to measured designs, or a user's function."""
 
 from lab_adapters.twin.lab import TwinLab, make
 from lab_adapters.twin.surrogate import Accuracy, Surrogate

@@ -1,9 +1,11 @@
 """A model of each readout, fitted to the designs that have been measured."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,7 @@ MIN_MEASURED = 5
 FOLDS = 5
 _TREES = 60
 _MOST_VALIDATED = 2_000  # Keeps `check` quick. On a larger table the error is overstated.
+_MOST_TUNED, _MOST_FITTED = 250, 3_000  # A Gaussian process costs the cube of its rows.
 
 
 @dataclass(frozen=True)
@@ -111,3 +114,64 @@ class Surrogate:
         model = ExtraTreesRegressor(_TREES, max_features=0.6, random_state=0)
         model.fit(self._features[known], self._values[known, column])
         return np.asarray(model.predict(self._features[wanted]), dtype=np.float64)
+
+
+class SmoothSurrogate(Surrogate):
+    """A Gaussian process. Unlike trees it has slopes, and may peak between the measured designs.
+
+    Its settings and predictions are rounded, so that they are the same on every machine.
+    """
+
+    @property
+    def data(self) -> bytes:
+        """All that it is fitted to."""
+        return self._features.round(9).tobytes() + self._values.tobytes()
+
+    def at(self, points: Floats) -> Floats:
+        """The predicted readouts, a row for each point."""
+        columns = []
+        for process, column in zip(self._processes, self._values.T, strict=True):
+            places = 5 - math.floor(math.log10(np.nanstd(column) or 1.0))
+            columns.append(process.predict(points).round(places))
+        return np.column_stack(columns)
+
+    def doubt(self, points: Floats) -> Floats:
+        """The uncertainty of the first readout at each point, as a share of its measured spread."""
+        spread = self._processes[0].predict(points, return_std=True)[1]
+        return np.asarray(spread / (np.nanstd(self._values[:, 0]) or np.inf))
+
+    @cached_property
+    def _processes(self) -> list[Any]:
+        self.check()
+        return [self._process(column, known) for column, known in enumerate(self._known)]
+
+    def _predict(self, column: int, known: Ints, wanted: Ints) -> Floats:
+        return np.asarray(self._process(column, known).predict(self._features[wanted]))
+
+    def _process(self, column: int, known: Ints) -> Any:
+        rows = np.random.default_rng(0).permutation(known)[:_MOST_FITTED]
+        return _fit(
+            np.column_stack([self._features[rows], self._values[rows, column]]).tobytes(), len(rows)
+        )
+
+
+@lru_cache(maxsize=32)  # A study is loaded several times in one command.
+def _fit(table: bytes, rows: int) -> Any:
+    """A process for the last column of a table, with a length scale for each other column."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
+
+    data = np.frombuffer(table).reshape(rows, -1)
+    points, targets = data[:, :-1], data[:, -1]
+    shape = Matern(np.full(points.shape[1], 0.7), (0.05, 50), nu=2.5)
+    kernel = ConstantKernel(1, (0.01, 100)) * shape + WhiteKernel(0.05, (1e-4, 2))
+    tuned = GaussianProcessRegressor(kernel, normalize_y=True)
+    # A length scale at its bound only says that the factor has no effect.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        tuned.fit(points[:_MOST_TUNED], targets[:_MOST_TUNED])
+    kernel = kernel.clone_with_theta(tuned.kernel_.theta.round(1))
+    process = GaussianProcessRegressor(
+        kernel.k1, alpha=kernel.k2.noise_level, optimizer=None, normalize_y=True
+    )
+    return process.fit(points, targets)

@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any
 
 from labquota_base.errors import InputError, suggest
-from scheduler.campaigns.surrogates import StandIn, stand_in
+from scheduler.campaigns.surrogates import StandIn
 from scheduler.studyfile.study import load_study
 from simulations.calibration import Calibration, calibrate
 
@@ -64,7 +64,10 @@ def calibrate_study(
                 raise InputError(
                     f"{name} has a score", "It has no gates, and needs no calibration."
                 )
-            tables.append(stand_in(study.campaigns[numbers[name]]))
+            if study.campaigns[numbers[name]].space:
+                remedy = "Give its need as a number, or name only campaigns that have a table."
+                raise InputError("calibrating replays a whole table, and this is a space", remedy)
+            tables.append(study.stand_in(numbers[name]))
     return [
         CalibratedCampaign(
             table, calibrate(table.campaign, reference, splits=splits, keep_needs=keep_needs)

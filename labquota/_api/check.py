@@ -102,7 +102,13 @@ def _facts(study: Study, campaign: Campaign, lab: Lab) -> dict[str, Any]:
     parts = (campaign.ids, campaign.seed_rows, campaign.pool, campaign.holdout)
     sizes = (*map(len, parts), campaign.rounds, campaign.batch, campaign.capacity)
     rule, learning = campaign.spec.discovery, campaign.learning
-    fitted = isinstance(lab, TwinLab) and health.ready and lab.surrogate.accuracy
+    fitted = isinstance(lab, TwinLab) and health.ready and lab.accuracy
+    number = study.campaigns.index(campaign)
+    stand_in = study.stand_in(number) if campaign.spec.simulate_on else None
+    simulated = stand_in and {
+        "message": stand_in.label,
+        "warnings": stand_in.campaign.designs.notes,
+    }
     return {
         "name": campaign.name,
         **dict(zip(SIZES, sizes, strict=True)),
@@ -122,6 +128,8 @@ def _facts(study: Study, campaign: Campaign, lab: Lab) -> dict[str, Any]:
             "rule": "ndcg" if learning.relative else "gain",
             "holdout_measured": campaign.spec.holdout_measured,
         },
+        **(campaign.space.document() if campaign.space else {}),
+        "simulate_on": simulated,
         "controls": list(campaign.controls),
         "replicates": campaign.replicates,
         "share_measurements": study.sharing(campaign),

@@ -10,7 +10,6 @@ import numpy as np
 
 from labquota_base.errors import InputError
 from scheduler.campaigns.rules import Rules
-from scheduler.campaigns.surrogates import stand_in
 from scheduler.history.advice import Advice, advise
 from scheduler.studyfile import study as file
 from scheduler.studyfile.schema import AgentSpec
@@ -58,13 +57,11 @@ def load_for_simulation(study: Study | str | PathLike[str]) -> tuple[Study, list
     """A study in which a twin fills every gap in the tables, and a label for each that it did."""
     study = study if isinstance(study, Study) else file.load_study(study)
     _check_agents(study)
-    stand_ins = []
-    for number, campaign in enumerate(study.campaigns):
-        with study.document.blaming("campaigns", number):
-            # The budget will have to pay for whatever `prepare` has yet to measure.
-            preparation = replace(campaign.preparation, wells=campaign.wells_before_start)
-            stand_ins.append(stand_in(replace(campaign, preparation=preparation)))
-    study = replace(study, campaigns=tuple(each.campaign for each in stand_ins))
+    stand_ins = list(map(study.stand_in, range(len(study.campaigns))))
+    campaigns = tuple(each.campaign for each in stand_ins)
+    notes = (f"{each.name}: {note}" for each in campaigns for note in each.designs.notes)
+    warnings = tuple(dict.fromkeys((*study.warnings, *notes)))
+    study = replace(study, campaigns=campaigns, warnings=warnings)
     return _with_gates(study), [each.label for each in stand_ins if each.predicted]
 
 

@@ -23,6 +23,7 @@ _LONG_POLL_SECONDS = 25
 _PAUSE_SECONDS = 0.2
 
 Document = dict[str, Any]
+Designs = Iterable[str] | Iterable[Mapping[str, Any]]
 
 
 class RefusedError(InputError):
@@ -118,12 +119,15 @@ class Client:
         while (status := self.wait())["state"] == "order":
             yield status["quota"]
 
-    def submit(self, designs: Iterable[str], timeout: float | None = None) -> Document:
+    def submit(self, designs: Designs, timeout: float | None = None) -> Document:
         """Place an order, first waiting for a quota if there is none, and return its job."""
         return self._submit(designs, _deadline(timeout))
 
-    def order(self, designs: Iterable[str], timeout: float | None = None) -> list[Document]:
-        """Place an order and wait for its results. A well that failed has no row."""
+    def order(self, designs: Designs, timeout: float | None = None) -> list[Document]:
+        """Place an order and wait for its results, in its sequence. A failed well has no row.
+
+        Each design is an id, or in a space a mapping from each factor to its value.
+        """
         until = _deadline(timeout)
         job = self._ended(self._submit(designs, until), until)
         if job["status"] == "failed":
@@ -190,11 +194,16 @@ class Client:
                 return status
             _pause(until, f"The trial's state is still {status['state']!r}.")
 
-    def _submit(self, designs: Iterable[str], until: float) -> Document:
+    def _submit(self, designs: Designs, until: float) -> Document:
         if isinstance(designs, str):
             raise InputError("an order is a list of ids", f"Write [{designs!r}].")
+        if isinstance(designs, Mapping):
+            raise InputError("an order is a list of designs", "Put the design in a list.")
         # The service answers a repeat of its latest batch with the job that it already made.
-        order = {"designs": [str(design) for design in designs]}
+        order: Document = {"designs": [_as_json(design) for design in designs]}
+        if any(isinstance(design, dict) for design in order["designs"]):
+            # In a space the same batch may be meant again, so a request must say which it is.
+            order["stage"] = self._get("/v1/status", until)["next_stage"]
         path = "/v1/experiments?wait=0"  # The waiting is done here, where the timeout is known.
         return dict(self._post_in_turn(path, order, "order", until)["job"])
 
@@ -222,6 +231,16 @@ class Client:
             if job["status"] not in _ENDED:
                 _pause(until, f"The order is placed as {job['job_id']}, and is {job['status']}.")
         return job
+
+
+def _as_json(design: object) -> str | Document:
+    """An id, or a design's values. NumPy's numbers become Python's, which JSON can hold."""
+    if not isinstance(design, Mapping):
+        return str(design)
+    plain = {name: v.item() if hasattr(v, "item") else v for name, v in design.items()}
+    return {
+        n: str(v) if isinstance(v, float) and not math.isfinite(v) else v for n, v in plain.items()
+    }
 
 
 def _raise_if_over(status: Document) -> None:

@@ -1,6 +1,7 @@
 """`labquota agent`: take part in a trial from a shell."""
 
 import csv
+import json
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -130,8 +131,17 @@ def wait(client: Client, timeout: float | None) -> int:
 
 
 @agent.command(example="agent order d-017 d-204")
-@click.argument("ids", nargs=-1, metavar="[ID]...", help="The ids of the designs.")
-@click.option("--file", type=PATH, help="A table with the id column, or a file with one id a line.")
+@click.argument(
+    "ids",
+    nargs=-1,
+    metavar="[ID]...",
+    help="""The ids of the designs. In a space, also their values, as in '{"t": 80, "n": 2}'.""",
+)
+@click.option(
+    "--file",
+    type=PATH,
+    help="A table with the id column, or one id a line. In a space, a table of the factors.",
+)
 @click.option("--no-wait", is_flag=True, help="Print the job instead of waiting for its results.")
 @_timeout
 @_with_client
@@ -139,7 +149,13 @@ def order(client: Client, ids: list[str], file: Path, no_wait: bool, timeout: fl
     """Order designs and print their results as CSV."""
     if bool(ids) == bool(file):
         raise InputError("an order needs its designs", "Give either their ids or --file.")
-    designs = list(ids) or _read_ids(file, client.campaign()["design_id_field"])
+    designs: list[Any] = list(ids)
+    if file or any(design.startswith("{") for design in ids):
+        card = client.campaign()
+        if space := card["design_space"].get("space"):
+            designs = _read_values(file, space) if file else list(map(_parsed, ids))
+        elif file:
+            designs = _read_ids(file, card["design_id_field"])
     if no_wait:
         job = client.submit(designs, timeout)
         respond({"job": job}, job["job_id"])
@@ -205,6 +221,21 @@ def _read_ids(path: Path, id_field: str) -> list[str]:
     if fold(id_field) in [fold(name.strip('"')) for name in header]:
         return read_table(path, expect=[id_field]).text(id_field)
     return lines
+
+
+def _parsed(design: str) -> Any:
+    try:
+        return json.loads(design) if design.startswith("{") else design
+    except ValueError as error:
+        raise InputError(f"{design} is not JSON: {error}", "Put names in double quotes.") from None
+
+
+def _read_values(path: Path, space: Document) -> list[Document]:
+    from labquota_base.tables import read_table
+    from scheduler.campaigns.designs.space_table import designs_in
+
+    factors = {name: None if isinstance(each, dict) else each for name, each in space.items()}
+    return designs_in(read_table(path, expect=space), factors)
 
 
 def _print_status(status: Document) -> int:

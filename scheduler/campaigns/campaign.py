@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lab_adapters.lab import Reading, WellStatus
+from lab_adapters.twin.models import Model
 from labquota_base.arrays import Floats, Ints
 from labquota_base.errors import InputError
 from scheduler.campaigns.agent import Brief
@@ -65,6 +66,7 @@ class Campaign:
         task: The benchmark task that it is, if it is one.
         lab: The limit of its lab, if that has a capacity.
         recorded: Whether its values stand in for a lab, and so count as wells when they are used.
+        model: What gives the values of any design, if its lab is a function or a twin of a space.
     """
 
     spec: CampaignSpec
@@ -77,6 +79,7 @@ class Campaign:
     task: Task | None = None
     lab: LabLimit | None = None
     recorded: bool = True
+    model: Model | None = None
 
     @property
     def name(self) -> str:
@@ -231,7 +234,8 @@ class Campaign:
                 f"The lab could not measure {len(lost):,} seed or held-out designs, such as "
                 f"{lost[0]!r}. They went back to the pool."
             )
-        if predicted := sum(reading.predicted for _, reading in self.preparation.readings):
+        predicted = sum(reading.predicted for _, reading in self.preparation.readings)
+        if predicted and not self.model:
             notes.append(f"The values of {predicted:,} seed or held-out designs are predictions.")
         rule = self.spec.learning
         if rule and (rule.zero_at or rule.one_at) and np.isnan(self.values[:, 0]).any():

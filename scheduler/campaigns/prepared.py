@@ -4,6 +4,7 @@ They belong to the campaign and not to one study of it, so they lie in a folder 
 file. A job is stored before it is sent, and its end is stored once. Neither is ever changed.
 """
 
+import hashlib
 import json
 import uuid
 from collections import Counter, defaultdict
@@ -19,11 +20,13 @@ from lab_adapters.journal import FileJournal
 from lab_adapters.lab import Job, JobReport, JobState, Reading, WellStatus
 from lab_adapters.report_json import report_from, report_to_json
 from lab_adapters.twin import Surrogate
+from labquota_base.arrays import Floats, Ints
 from scheduler.campaigns.campaign import Campaign, Preparation
 from scheduler.campaigns.designs.splits import Split
 from scheduler.campaigns.rules import Rules
 
 FOLDER = "prepared"
+_CHECKED = 8  # How many designs a model is asked about twice.
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,7 @@ def prepared_periods(folder: Path, campaigns: Sequence[Campaign]) -> dict[str, d
 def prepared_by(campaign: Campaign, folder: Path, lab: str, retries: int) -> Campaign:
     """The campaign with all that has been prepared for it on a lab of some kind."""
     campaign = _with_readings(campaign, list(PreparedJobs(folder, campaign.name)), retries)
-    return _with_predictions(campaign) if lab == "twin" else campaign
+    return _with_predictions(campaign, folder) if campaign.model or lab == "twin" else campaign
 
 
 def _with_readings(campaign: Campaign, jobs: Sequence[PreparedJob], retries: int) -> Campaign:
@@ -143,6 +146,11 @@ def _with_readings(campaign: Campaign, jobs: Sequence[PreparedJob], retries: int
         campaign, Preparation(wells, tuple(readings.items()), (), len(jobs), under_way)
     )
     lost = [row for row in filled.unprepared.tolist() if failures[filled.ids[row]] > retries]
+    return _without(filled, lost)
+
+
+def _without(filled: Campaign, lost: Sequence[int]) -> Campaign:
+    """The campaign with some seed or held-out designs back in the pool."""
     if not lost:
         return filled
     split = Split(
@@ -154,20 +162,44 @@ def _with_readings(campaign: Campaign, jobs: Sequence[PreparedJob], retries: int
     return replace(filled, split=split, preparation=preparation)
 
 
-def _with_predictions(campaign: Campaign) -> Campaign:
+def _with_predictions(campaign: Campaign, folder: Path) -> Campaign:
     """The campaign as a twin prepares it: at once, and charged as a lab's wells would be."""
     real = replace(campaign.preparation, under_way=False)  # A real job is no concern of a twin.
     if not len(rows := campaign.unprepared):
         return replace(campaign, preparation=real)
-    values = Surrogate(campaign.designs.features, campaign.values, campaign.readouts).completed
+    if campaign.model:
+        values = modelled(campaign, rows, folder)
+    else:
+        twin = Surrogate(campaign.designs.features, campaign.values, campaign.readouts)
+        values = twin.completed[rows]
     readings = []
-    for row in rows.tolist():
-        predicted = dict(zip(campaign.readouts, values[row].tolist(), strict=True))
-        reading = Reading(WellStatus.MEASURED, predicted, predicted=True)
-        readings.append((campaign.ids[row], reading))
-    return _filled(
+    for row, answers in zip(rows.tolist(), values.tolist(), strict=True):
+        if not np.isnan(answers).any():
+            predicted = dict(zip(campaign.readouts, answers, strict=True))
+            reading = Reading(WellStatus.MEASURED, predicted, predicted=True)
+            readings.append((campaign.ids[row], reading))
+    filled = _filled(
         campaign, Preparation(real.wells + len(rows), (*real.readings, *readings), real.lost)
     )
+    return _without(filled, filled.unprepared.tolist())
+
+
+def modelled(campaign: Campaign, rows: Ints, folder: Path) -> Floats:
+    """What a campaign's model gives for some rows.
+
+    A function may have noise of its own. Its first answers are then stored, or the campaign would
+    have other data each time that it is loaded, and no study of it could resume.
+    """
+    assert campaign.model
+    designs = list(map(campaign.designs.design, rows.tolist()))
+    values = campaign.model(designs)
+    again = campaign.model(designs[:_CHECKED])
+    if np.allclose(values[:_CHECKED], again, rtol=1e-12, atol=0, equal_nan=True):
+        return values
+    asked = json.dumps([campaign.model.version, campaign.readouts, designs])
+    journal, name = journal_in(folder), f"function/{hashlib.sha256(asked.encode()).hexdigest()}"
+    journal.put_if_absent(name, {"values": json.dumps(values.tolist())})
+    return np.array(json.loads((journal.get(name) or {})["values"]))
 
 
 def _filled(campaign: Campaign, preparation: Preparation) -> Campaign:

@@ -134,6 +134,8 @@ class CampaignSpec(Settings):
     """What a JavaScript predictor is given, and its limits."""
     lab: dict[str, Any] | str = Field(default_factory=lambda: {"kind": "replay"})
     """The lab's settings, or the name of a `[labs.NAME]` table."""
+    simulate_on: dict[str, Any] | None = None
+    """The settings of a `twin` or `function` lab that stands in for `lab` in simulations."""
     round_deadline: str | None = None
     """How long agents have to order. By default, the value in `[scheduler]`."""
 

@@ -90,6 +90,7 @@ class CampaignShape:
         confirmations: The most designs that are measured to judge one finished trial.
         given: The wells of seed and held-out designs whose values the table already held.
         deferred: The wells of the held-out designs that are measured only on demand.
+        has_space: Whether agents order by values. A trial may then repeat a design.
     """
 
     name: str
@@ -108,6 +109,7 @@ class CampaignShape:
     lab: LabLimit | None = None
     given: int = 0
     deferred: int = 0
+    has_space: bool = False
 
     @cached_property
     def well_cost(self) -> float:

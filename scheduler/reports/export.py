@@ -109,8 +109,13 @@ def _designs(result: StudyResult, replay: Replay) -> Iterator[Document]:
     sent = {(job.campaign, design) for job in replay.state.jobs.values() for design in job.designs}
     for campaign, about in result.source.get("campaigns", {}).items():
         pool = about.get("pool") or {"ids": []}
+        ordered = replay.state.campaign(campaign).values
+        for design, values in ordered.items():
+            place = {"campaign": campaign, "design": design, "line": None}
+            for factor, level in values.items():
+                yield place | {"factor": factor, "level": level}
         for row, design in enumerate(pool["ids"]):
-            if (campaign, design) in sent:
+            if (campaign, design) in sent and design not in ordered:
                 place = {"campaign": campaign, "design": design}
                 line = pool["lines"][row] if "lines" in pool else None
                 for factor, levels in pool["factors"].items():

@@ -8,6 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from lab_adapters.lab import Reading, WellStatus
+from scheduler.campaigns.designs.space import as_text
 from scheduler.campaigns.judging.gates import passes
 from scheduler.campaigns.settings import Bounds
 from scheduler.engine.evidence import Trace
@@ -90,7 +91,7 @@ def best_designs(replay: Replay, campaign: str, about: Document) -> list[Documen
     return [
         {
             "design": design,
-            "factors": factors_of(about, design),
+            "factors": factors_of(replay, campaign, about, design),
             "readings": means[design],
             "wells": len(wells[design]),
             "bound": any(r.status is not WellStatus.MEASURED for r in wells[design].values()),
@@ -101,8 +102,10 @@ def best_designs(replay: Replay, campaign: str, about: Document) -> list[Documen
     ]
 
 
-def factors_of(about: Document, design: str) -> dict[str, str]:
+def factors_of(replay: Replay, campaign: str, about: Document, design: str) -> dict[str, str]:
     """A design's factors, if the ledger holds them."""
+    if values := replay.state.campaign(campaign).values.get(design):
+        return as_text(values)
     if not (pool := about.get("pool")) or design not in pool["ids"]:
         return {}
     row = pool["ids"].index(design)

@@ -9,8 +9,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from lab_adapters.lab import Reading
+from labquota_base.errors import InputError
 from scheduler.campaigns.agent import Agent, Attempt
 from scheduler.campaigns.campaign import Campaign
+from scheduler.campaigns.designs.orders import Proposals
 from scheduler.engine.plan import Plan
 from scheduler.runner.live import Store
 from scheduler.runner.scoring import Learned, arrays_of, usable
@@ -57,6 +60,8 @@ class _Player:
         self.designs: tuple[str, ...] = ()
         self._agent, self._campaign, self._plan = agent, turn.campaign, turn.plan
         self._attempt: Attempt | None = None
+        self.proposals = Proposals(turn.campaign.designs)
+        self._awaited: list[str] = []
 
     def take(self, step: Asked | Told) -> None:
         self.steps.append(step)
@@ -64,8 +69,8 @@ class _Player:
         try:
             if isinstance(step, Asked):
                 self._choose(step)
-            elif self._attempt and (results := usable(self._campaign, step.results)):
-                self._attempt.observe(*arrays_of(self._campaign, results))
+            else:
+                self._observe(usable(self._campaign, step.results))
         except (Exception, SystemExit) as error:
             when = "in" if isinstance(step, Asked) else "on the results of"
             self.note = f"The agent failed {when} round {step.round}: {error!r}"
@@ -81,14 +86,31 @@ class _Player:
         except (Exception, SystemExit) as error:
             return Learned(0.0, repr(error))
 
+    def _observe(self, results: dict[str, Reading]) -> None:
+        awaited, self._awaited = self._awaited, []
+        if not (self._attempt and results):
+            return
+        rows, values = arrays_of(self._campaign, results)
+        if self._campaign.space:  # A design that was ordered twice is answered twice.
+            places = {design: place for place, design in enumerate(results)}
+            ids = [design for design in awaited if design in places]
+            rows, values = self.proposals.as_chosen(ids), values[[places[d] for d in ids]]
+        self._attempt.observe(rows, values)
+
     def _choose(self, step: Asked) -> None:
         campaign = self._campaign
         if self._attempt is None:
             self._attempt = self._agent.start(campaign.brief(), self._plan.rng("trial", *self.key))
-        rows = [int(row) for row in self._attempt.choose(step.round, step.quota)]
-        if not rows:
+        chosen = list(self._attempt.choose(step.round, step.quota))
+        if not chosen:
             self.note = f"It ordered nothing in round {step.round}."
-        elif not np.isin(rows, campaign.pool).all():
+        elif campaign.space:
+            try:
+                self.designs = self.proposals.read(chosen)
+                self._awaited += self.designs
+            except InputError as refusal:
+                self.note = f"Refused in round {step.round}: {refusal}"
+        elif not np.isin(rows := [int(row) for row in chosen], campaign.pool).all():
             self.note = f"Its order in round {step.round} had a design from outside the pool."
         else:
             self.designs = tuple(campaign.ids[row] for row in rows)
@@ -119,8 +141,11 @@ class BuiltinAgents:
                     continue
                 note = player.note
                 if player.designs:
+                    known, agent = player.proposals.values, turn.key.agent
+                    values = {design: known[design] for design in player.designs if known}
+                    new = writer.state.campaign(campaign).unrecorded(values)
                     try:
-                        writer.record(ev.OrderPlaced(campaign, turn.key.agent, player.designs))
+                        writer.record(ev.OrderPlaced(campaign, agent, player.designs, new))
                         continue
                     except OrderRefusedError as refusal:
                         note = f"Refused in round {task.round}: {refusal}"

@@ -1,11 +1,14 @@
 """Hands a job to a lab and asks about it. Every job goes through here, those of `prepare` too."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from lab_adapters.lab import Job, JobReport, JobState, Lab, LabUnreachableError
 from labquota_base.errors import LabquotaError
 from scheduler.campaigns.campaign import Campaign
+from scheduler.campaigns.designs.space import Design, as_text
 from scheduler.runner.readings import checked
+from scheduler.state.trials import LabJob
 from scheduler.store.database import StoreError
 
 UNREACHABLE = "unreachable"
@@ -75,11 +78,13 @@ def check_ready(lab: Lab, campaign: str) -> None:
         )
 
 
-def job_of(campaign: Campaign, key: str, designs: tuple[str, ...], wave: int, step: str) -> Job:
-    """What a lab is told of some designs."""
-    columns = campaign.brief().factors
+def job_of(campaign: Campaign, job: LabJob, key: str, values: Mapping[str, Design]) -> Job:
+    """What a lab is told of a job that it knows by `key`. `values` has the ledger's designs."""
+    columns = campaign.designs.factors
     factors = {
-        design: {name: levels[campaign.rows[design]] for name, levels in columns.items()}
-        for design in designs
+        design: as_text(values[design])
+        if design in values
+        else {name: levels[campaign.rows[design]] for name, levels in columns.items()}
+        for design in job.designs
     }
-    return Job(key, campaign.name, designs, factors, campaign.readouts, wave, step)
+    return Job(key, campaign.name, job.designs, factors, campaign.readouts, job.wave, job.key)

@@ -47,9 +47,10 @@ class Labs:
         """Ask a lab about a job that has been recorded as sent, and record any news."""
         with self._store.reading() as state:
             job, stopping = state.jobs[key], state.stopping
+            values = state.campaign(job.campaign).values  # It only ever grows.
         campaign = self._store.setup.campaigns[job.campaign]
         doubt = self.restoration.withhold(job) if self.restoration else None
-        order = job_of(campaign, self.lab_key(key), job.designs, job.wave, key)
+        order = job_of(campaign, job, self.lab_key(key), values)
         if doubt:
             news = JobNews(order, 0, doubt)
         else:

@@ -52,8 +52,11 @@ def usable(campaign: Campaign, readings: Mapping[str, Reading]) -> dict[str, Rea
 
 
 def arrays_of(campaign: Campaign, readings: Mapping[str, Reading]) -> tuple[Ints, Floats]:
-    """The rows of some designs, and their readings with a column for each readout."""
-    rows = np.array([campaign.rows[design] for design in readings], dtype=np.int64)
+    """The rows of some designs, and their readings with a column for each readout.
+
+    A design of a space that is not in its table has the row -1.
+    """
+    rows = np.array([campaign.rows.get(design, -1) for design in readings], dtype=np.int64)
     values = [
         [well.values.get(name, np.nan) for name in campaign.readouts] for well in readings.values()
     ]
@@ -134,7 +137,11 @@ def score_trial(
             one, the trial's own best reading flatters it, and is only an interim score.
     """
     orders = [order for order in trial.orders if order.round <= last_round and order.results]
-    wells = [(order.round, well) for order in orders for well in (order.results or {}).values()]
+    firsts: dict[str, tuple[int, Reading]] = {}
+    for order in orders:  # In a space a trial may repeat a design, and its reading counts once.
+        for design, well in (order.results or {}).items():
+            firsts.setdefault(design, (order.round, well))
+    wells = list(firsts.values())
     points = rule.points([well for _, well in wells])
     when = np.array([number for number, _ in wells], dtype=np.int64)
     score, note = rule.of(points, when, last_round), fault or trial.note

@@ -1,6 +1,7 @@
 """The part of a study's state that belongs to one campaign."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple, TypeVar
@@ -8,6 +9,7 @@ from typing import NamedTuple, TypeVar
 from lab_adapters.lab import Reading
 from scheduler.engine.plan import CampaignShape
 from scheduler.state.errors import TransitionError
+from scheduler.state.events import Values
 from scheduler.state.rounds import OpenRound
 from scheduler.state.tasks import CollectOrders, DrawSeeds, Measure, Release, Task
 from scheduler.state.trials import LabJob, Trial
@@ -39,6 +41,7 @@ class CampaignState:
         own_wells: Those of them that were controls, or that the study ordered, by purpose.
         unpaid: Those that a lab added of its own accord when the budget had no room for them.
         control_wells: The wave and design of each control well, by its job and place in it.
+        values: In a space, the factors of each design that has been ordered.
     """
 
     number: int
@@ -58,6 +61,7 @@ class CampaignState:
     own_wells: Counter[str] = field(default_factory=Counter)
     unpaid: int = 0
     control_wells: dict[tuple[str, int], tuple[int, str]] = field(default_factory=dict)
+    values: Values = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -82,6 +86,12 @@ class CampaignState:
     def awaited(self) -> list[Trial]:
         """The trials that may still order in the open round."""
         return [self.trials[agent] for agent in self.round.awaited] if self.round else []
+
+    def unrecorded(self, values: Mapping[str, Mapping[str, str | float]]) -> Values | None:
+        """Those of an order's designs whose values its event must hold."""
+        return {
+            name: dict(each) for name, each in values.items() if name not in self.values
+        } or None
 
     def awaiting(self, kind: type[Awaited]) -> tuple[OpenRound, Awaited]:
         """Its open round and that round's task, which must be of this kind."""

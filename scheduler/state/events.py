@@ -19,6 +19,7 @@ from scheduler.engine.plan import Plan
 NO_TIME = datetime.fromtimestamp(0, UTC)  # Stands in where the times of events are not known.
 
 Ending = Literal["confident", "waves", "budget", "nothing_to_gain", "stopped"]
+Values = dict[str, dict[str, str | int | float]]  # The factors of designs in a space, by id.
 Purpose = Literal["seed", "confirm", "holdout"]
 
 
@@ -54,11 +55,12 @@ class CampaignRested:
 
 @dataclass(slots=True)
 class OrderPlaced:
-    """A trial's designs for the open round."""
+    """A trial's designs for the open round. In a space, `values` describes those that are new."""
 
     campaign: str
     agent: str
     designs: tuple[str, ...]
+    values: Values | None = None
 
 
 @dataclass(slots=True)
@@ -162,6 +164,7 @@ class OrderQueued:
     agent: str
     designs: tuple[str, ...]
     wave: int | None = None
+    values: Values | None = None
 
 
 @dataclass(slots=True)

@@ -69,9 +69,10 @@ def correct_reading(state: StudyState, event: ev.ReadingCorrected, at: datetime)
     job.retracted.pop(well, None)
     if not reading.values:
         job.retracted[well] = readers
-    for trial, order in readers:
+    for trial, order in dict(readers).items():  # A trial that repeated a design had one well.
+        trial.retracted += (event.design in (order.results or {})) - bool(reading.values)
+    for _, order in readers:
         assert order.results is not None
-        trial.retracted += (event.design in order.results) - bool(reading.values)
         order.results[event.design] = reading
         if not reading.values:
             del order.results[event.design]

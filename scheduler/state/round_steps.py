@@ -43,6 +43,7 @@ def open_round(state: StudyState, event: ev.RoundOpened, at: datetime) -> None:
             state.plan.settings.retries,
             state.rules > Rules.TABLE_ORDER,
         )
+        campaign.round.allows_repeats = shape.has_space
         if controls:
             campaign.round.add_controls(controls)
         if seeds:
@@ -84,6 +85,7 @@ def place_order(state: StudyState, event: ev.OrderPlaced, at: datetime) -> None:
         raise OrderRefusedError(f"{event.campaign} has no open round.")
     campaign.round.place(state.agent_number(event.agent), event.designs, state.keeps_orders)
     campaign.ordered += len(event.designs)
+    campaign.values.update(event.values or ())
 
 
 def queue_order(state: StudyState, event: ev.OrderQueued, at: datetime) -> None:
@@ -99,7 +101,9 @@ def queue_order(state: StudyState, event: ev.OrderQueued, at: datetime) -> None:
         opened = min(clock.opened - seeding, campaign.shape.rounds - 1)
     if not 1 <= (size := len(event.designs)) <= batch:
         raise OrderRefusedError(f"The order has {size} designs; a batch has {batch} at most.")
-    trial.refuse_repeats(event.designs, trial.missing)
+    if not campaign.shape.has_space:
+        trial.refuse_repeats(event.designs, trial.missing)
+    campaign.values.update(event.values or ())
     trial.queued = Order(opened + 1, event.designs, waits=event.wave is not None)
     trial.submitted.append(trial.queued)
     if key not in state.trials:

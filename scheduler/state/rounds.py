@@ -1,6 +1,6 @@
 """One open round: its orders, its jobs, its retries and its replacements."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
 from lab_adapters.lab import Reading, WellStatus
@@ -22,6 +22,8 @@ class OpenRound:
         purpose: What its current job is for, if the study ordered that job for itself.
         released: Whether its trials have been shown their results.
         confirmed: Whether its confirmations have been ordered.
+        allows_repeats: Whether a trial may order a design again. It then gets the reading that it
+            has, which uses its quota but no well.
         replacing: Whether it has asked for replacements of lost wells.
         approved: Whether the operator has let it go to the lab.
         sent: The key of the last job that was handed to the lab.
@@ -33,6 +35,7 @@ class OpenRound:
     """
 
     confirmations = 0
+    allows_repeats = False
     purpose: Purpose | None = None
     released = confirmed = approved = False
     sent = ""
@@ -100,7 +103,7 @@ class OpenRound:
 
     def results(self, agent: int) -> dict[str, Reading]:
         """The usable readings of an agent's own orders, which never outnumber its first one."""
-        known, designs = self._wells.of(agent), self.orders.get(agent, ())
+        known, designs = self._known(agent), self.orders.get(agent, ())
         results = {design: known[design] for design in designs if design in known}
         if self.replacing and self.caps_results:
             # Another trial's replacement may have measured what this one has since replaced.
@@ -114,11 +117,15 @@ class OpenRound:
         """Accept an order, or refuse it and change nothing."""
         self.check(agent, designs)
         trial = self._trials[agent]
+        if self.allows_repeats and not keep:  # It has no readings to answer a repeat from.
+            designs = tuple(design for design in designs if design not in trial.designs)
         trial.designs.update(designs)
         if trial.missing:
             trial.missing = {d: lost_in for d, lost_in in trial.missing.items() if d not in designs}
         if keep:
             self._end_turn(agent).place(Order(self._collect.round, designs))
+        if self.allows_repeats:
+            designs = tuple(dict.fromkeys(designs))
         self._fresh_orders[agent] = designs
         self.orders[agent] = self.orders.get(agent, ()) + designs
 
@@ -133,6 +140,8 @@ class OpenRound:
             raise OrderRefusedError("This trial has given up its quota in this round.")
         if not 1 <= len(designs) <= quota:
             raise OrderRefusedError(f"The order has {len(designs)} designs; the quota is {quota}.")
+        if self.allows_repeats:
+            return
         trial, distinct = self._trials[agent], set(designs)
         if len(distinct) < len(designs) or not trial.designs.isdisjoint(distinct):
             trial.refuse_repeats(designs, self._repeatable(agent))
@@ -205,7 +214,11 @@ class OpenRound:
         """Send the orders to the lab, and return how many designs need no well of their own."""
         for agent in self.awaited:
             self._end_turn(agent).note = f"No order arrived in round {self._collect.round}."
-        wanted = self._wells.wanted(self._fresh_orders)
+        orders = self._fresh_orders
+        if self.allows_repeats:
+            known = {agent: self._known(agent) for agent in orders}
+            orders = {a: tuple(d for d in orders[a] if d not in known[a]) for a in orders}
+        wanted = self._wells.wanted(orders)
         shared = sum(map(len, self._fresh_orders.values())) - sum(map(len, wanted.values()))
         if self.controls:
             wanted[CONTROLS], self.controls = list(self.controls), ()
@@ -251,6 +264,13 @@ class OpenRound:
             return
         self._finish(any_lost=bool(lost))
 
+    def _known(self, agent: int) -> Mapping[str, Reading]:
+        """The readings that may answer an agent's order. A trial's own earlier ones come first."""
+        known = self._wells.of(agent)
+        if self.allows_repeats and (trial := self._trials.get(agent)):
+            return {**known, **trial.readings(self._collect.round - 1)}
+        return known
+
     def _end_turn(self, agent: int) -> Trial:
         assert isinstance(self.task, CollectOrders)
         trial = self._trials[agent]
@@ -267,7 +287,7 @@ class OpenRound:
         """How many wells of its latest order each agent has lost, if any."""
         counts = {}
         for agent, designs in self._fresh_orders.items():
-            known = self._wells.of(agent)
+            known = self._known(agent)
             if lost := [design for design in designs if design not in known]:
                 self._trials[agent].missing |= dict.fromkeys(lost, self._collect.round)
                 counts[agent] = len(lost)

@@ -22,6 +22,7 @@ def shape_of(campaign: Campaign, sharing: Sharing) -> CampaignShape:
         confirmations=campaign.score.confirm if campaign.score else campaign.spec.judging_wells,
         given=max(len(campaign.needed_at_start) * replicates - campaign.wells_before_start, 0),
         deferred=len(campaign.holdout) * replicates if campaign.spec.judging_wells else 0,
+        has_space=campaign.space is not None,
         scored=campaign.score is not None,
         lab=campaign.lab,
     )

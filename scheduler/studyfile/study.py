@@ -20,6 +20,7 @@ from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.loading import load_campaign, with_folder_settings
 from scheduler.campaigns.prepared import PreparedJobs, prepared_by
 from scheduler.campaigns.rules import LATEST_RULES, Rules, known_rules
+from scheduler.campaigns.surrogates import StandIn, stand_in, with_model
 from scheduler.engine.plan import Plan, SchedulerSettings, Sharing
 from scheduler.engine.registry import make_policy, policy_class, unversioned
 from scheduler.studyfile.document import Document, Keys, read_document
@@ -109,10 +110,28 @@ class Study:
                 id_column=campaign.spec.id or "id",
                 features=campaign.designs.features,
                 seed=self.seed,
+                values_of=campaign.designs.from_text,
+                model=campaign.model,
             )
             with self.document.blaming(*lab_keys(number, campaign.spec)):
                 labs.append(make_lab(spec.kind, spec.adapter_settings, context))
         return tuple(labs)
+
+    def stand_in(self, number: int) -> StandIn:
+        """A campaign as it is simulated: on its `simulate_on` lab if it names one."""
+        campaign, folder = self.campaigns[number], self.path.parent
+        # The budget will have to pay for whatever `prepare` has yet to measure.
+        preparation = replace(campaign.preparation, wells=campaign.wells_before_start)
+        campaign = replace(campaign, preparation=preparation)
+        if campaign.spec.simulate_on is not None:
+            lab = validated(LabSpec, self.document, "campaigns", number, "simulate_on")
+            with self.document.blaming("campaigns", number, "simulate_on"):
+                if lab.kind not in ("twin", "function"):
+                    problem = f"a lab of kind {lab.kind!r} cannot be simulated on"
+                    raise InputError(problem, 'Write kind = "twin" or kind = "function".')
+                campaign = with_model(campaign, lab.kind, lab.adapter_settings, folder)
+        with self.document.blaming("campaigns", number):
+            return stand_in(campaign, folder)
 
     def check_prepared(self) -> None:
         """Raise an InputError unless the seed and held-out designs have their values."""
@@ -332,6 +351,8 @@ def _campaign(
         if live_lab is None:
             return campaign
         campaign = replace(campaign, replicates=live_lab.replicates)
+        with document.blaming(*lab_keys(number, spec)):
+            campaign = with_model(campaign, live_lab.kind, live_lab.adapter_settings, folder)
         return prepared_by(campaign, folder, live_lab.kind, study.scheduler.retries)
 
     with _blaming_campaign(document, number):

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -16,6 +17,7 @@ from simulations.agents.acquisition import Acquisition, AtRandom, Situation, Spa
 from simulations.agents.models import Model, Surrogate
 
 MOST_SEED_DESIGNS = 2500  # A kernel model's cost grows with the cube of what it is fitted to.
+_CENTRES = 4  # In a space, local candidates lie near so many of the best designs.
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Recipe:
     shortlist: int = 1500
 
     def start(self, brief: Brief, rng: np.random.Generator) -> Attempt:
-        return _RecipeAttempt(self, brief, rng)
+        return (_SpaceAttempt if brief.space else _RecipeAttempt)(self, brief, rng)
 
 
 class _RecipeAttempt:
@@ -56,7 +58,7 @@ class _RecipeAttempt:
         studied = np.arange(len(brief.seed_rows))
         if len(studied) > MOST_SEED_DESIGNS:
             studied = rng.choice(studied, MOST_SEED_DESIGNS, replace=False)
-        self.observe(brief.seed_rows[studied], brief.seed_values[studied])
+        _RecipeAttempt.observe(self, brief.seed_rows[studied], brief.seed_values[studied])
 
     def choose(self, round_number: int, quota: int) -> Ints:
         free = np.flatnonzero(self._unordered)
@@ -64,7 +66,9 @@ class _RecipeAttempt:
         if count <= 0:
             return free[:0]
         size = min(len(free), max(self._recipe.shortlist, count))
-        rows = self._rng.choice(free, size, replace=False)
+        return self._pick(self._rng.choice(free, size, replace=False), round_number, count)
+
+    def _pick(self, rows: Ints, round_number: int, count: int) -> Ints:
         targets = self._targets()
         measured = self._points(self._rows)
         situation = Situation(
@@ -111,6 +115,53 @@ class _RecipeAttempt:
     def _targets(self) -> Floats:
         merits = rankdata(self._merits) if self._recipe.ranks else self._merits
         return standardise(merits, self._brief.groups[self._rows])
+
+
+class _SpaceAttempt(_RecipeAttempt):
+    """Chooses from a table that it extends with fresh candidates in each round."""
+
+    def __init__(self, recipe: Recipe, brief: Brief, rng: np.random.Generator) -> None:
+        super().__init__(recipe, brief, rng)
+        assert brief.space
+        self._space = brief.space
+        self._places = np.zeros((len(brief.features), len(brief.space.factors)))
+        self._places[brief.seed_rows] = brief.space.points(brief.seed_designs)
+        self._row_of: dict[str, int] = {}
+
+    def choose(self, round_number: int, quota: int) -> Any:
+        points = self._candidates(round_number, quota)
+        rows = len(self._places) + np.arange(len(points))
+        self._places = np.vstack([self._places, points])
+        features = np.vstack([self._brief.features, self._space.features(points)])
+        self._brief = replace(self._brief, features=features, groups=np.zeros(len(features), int))
+        self._unordered = np.ones(len(features), dtype=bool)
+        chosen = self._pick(rows, round_number, min(quota, len(rows))).tolist()
+        designs = list(map(self._space.design_at, self._places[chosen]))
+        self._row_of.update(zip(map(self._space.id_of, designs), chosen, strict=True))
+        return designs
+
+    def observe(self, rows: Any, values: Floats) -> None:
+        known = [self._row_of[self._space.id_of(design)] for design in rows]
+        super().observe(np.array(known, dtype=np.int64), values)
+
+    def _candidates(self, round_number: int, quota: int) -> Floats:
+        """Points that it has not tried, in random order. Unless it explores, a third are local."""
+        space, rng = self._space, self._rng
+        points = space.draw_points(max(self._recipe.shortlist * 2 // 3, 2 * quota), rng)
+        targets = self._targets()
+        acquisition = self._acquisition(round_number, targets)
+        if not isinstance(acquisition, AtRandom | SpaceFilling):
+            best = self._rows[np.argsort(-targets, kind="stable")[:_CENTRES]]
+            centres = self._places[rng.choice(best, len(points) // 2)]
+            points = np.vstack([points, space.draw_near(centres, points, rng)])
+        tried = self._places[[*self._brief.seed_rows, *self._row_of.values()]]
+        # In a random order, the first of equal points keeps the chance that the draws gave it.
+        everything = np.vstack([tried, rng.permutation(points)])
+        firsts = np.sort(
+            np.unique(space.features(everything).round(9), axis=0, return_index=True)[1]
+        )
+        untried = everything[firsts[firsts >= len(tried)]]
+        return untried if len(untried) else points[:quota]
 
 
 def standardise(merits: Floats, groups: Ints) -> Floats:

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
+from numpy.typing import NDArray
 
 from labquota_base.arrays import Bools, Floats, Ints
 from scheduler.campaigns.campaign import Campaign
@@ -32,6 +34,8 @@ class BankedRuns:
         learning: The normalised learning score; NaN without a learning gate.
         discovery: The final normalised discovery score.
         resolved: Whether the run passed the gates.
+        ids, values: The id and the readings of each row. On a table they are the campaign's own.
+            In a space each place in each run is a row, with NaN for a repeat or a failed well.
         scores: On a campaign with a score, each run's. It then has no discovery score.
         tops: The held-out rows that its predictor ranks in the top k.
     """
@@ -40,6 +44,8 @@ class BankedRuns:
     learning: Floats
     discovery: Floats
     resolved: Bools
+    ids: Sequence[str]
+    values: Floats
     scores: Floats | None = None
     tops: Ints | None = None
 
@@ -47,6 +53,15 @@ class BankedRuns:
     def pass_rate(self) -> float:
         """The share of runs that passed, or else their mean score."""
         return float((self.resolved if self.scores is None else self.scores).mean())
+
+
+class _Saved(NamedTuple):
+    """A cache file's arrays. On a table, `ids` and `values` are empty."""
+
+    orders: Ints
+    learning: Floats
+    ids: NDArray[np.str_]
+    values: Floats
 
 
 def run_rng(campaign: Campaign, agent_name: str, run: int) -> np.random.Generator:
@@ -65,6 +80,8 @@ def bank_path(campaign: Campaign, agent: str | StudyAgent) -> Path:
     """The cache file of these runs. Its name is a hash of everything that affects them."""
     agent = StudyAgent.of(agent)
     key = digest(FORMAT_VERSION, campaign.fingerprint, agent.name, agent.key, _SEED)
+    if campaign.space and campaign.model:
+        key = digest(key, campaign.model.version, campaign.model.noise.tolist())
     return cache_dir() / "bank" / f"{key}.npz"
 
 
@@ -74,9 +91,12 @@ def load_bank(campaign: Campaign, agent: str | StudyAgent, runs: int) -> BankedR
         raise ValueError(f"a bank needs at least one run, not {runs}")
     if campaign.uncalibrated:
         raise ValueError(f"{campaign.name} has a gate that is not set: use with_auto_gates")
-    orders, learning, _ = _fill(bank_path(campaign, agent), campaign, StudyAgent.of(agent), runs)
-    tops = learning[:runs, 1:].astype(np.int64)
-    return replace(graded(campaign, orders[:runs], learning[:runs, 0]), tops=tops)
+    saved, _ = _fill(bank_path(campaign, agent), campaign, StudyAgent.of(agent), runs)
+    table = (saved.ids.tolist(), saved.values) if campaign.space else None
+    tops = saved.learning[:runs, 1:].astype(np.int64)
+    return replace(
+        graded(campaign, saved.orders[:runs], saved.learning[:runs, 0], table), tops=tops
+    )
 
 
 def build_banks(
@@ -100,9 +120,9 @@ def build_banks(
     return missing
 
 
-def _fill(path: Path, campaign: Campaign, agent: StudyAgent, runs: int) -> tuple[Ints, Floats, int]:
+def _fill(path: Path, campaign: Campaign, agent: StudyAgent, runs: int) -> tuple[_Saved, int]:
     """Extend a cache file to `runs` runs. Returns its arrays, and how many runs are new."""
-    orders, learning = _read(path, campaign)
+    orders, learning, ids, values = _read(path, campaign)
     before = len(orders)
     while len(orders) < runs:
         numbers = range(len(orders), min(runs, len(orders) + _RUNS_BETWEEN_SAVES))
@@ -112,22 +132,27 @@ def _fill(path: Path, campaign: Campaign, agent: StudyAgent, runs: int) -> tuple
             with agent.explaining_faults():
                 run = run_trial(run_start(campaign, number), agent, full_quotas(campaign), rng)
             for round_slots, rows in zip(slots, run.orders, strict=True):
-                round_slots[: len(rows)] = rows
+                round_slots[: len(rows)] = rows + len(ids)
             learning = np.vstack([learning, [run.learning, *run.top]])
+            if run.values is not None:
+                ids, values = np.append(ids, run.ids), np.vstack([values, run.values])
         orders = np.concatenate([orders, new_orders.reshape(len(numbers), -1)])
-        write_arrays(path, orders=orders.astype(np.int32), learning=learning)
-    return orders, learning, len(orders) - before
+        write_arrays(
+            path, orders=orders.astype(np.int32), learning=learning, ids=ids, values=values
+        )
+    return _Saved(orders, learning, ids, values), len(orders) - before
 
 
-def _read(path: Path, campaign: Campaign) -> tuple[Ints, Floats]:
+def _read(path: Path, campaign: Campaign) -> _Saved:
     """The saved orders, and each run's raw learning score followed by its top k rows, if any."""
     width = campaign.rounds * campaign.batch
     k = min(campaign.learning.k, len(campaign.holdout)) if campaign.learning else 0
-    if saved := read_arrays(path, "orders", "learning"):
-        orders, learning = saved
+    no_table = np.empty(0, dtype=str), np.empty((0, len(campaign.readouts)))
+    if saved := read_arrays(path, *_Saved._fields[: 4 if campaign.space else 2]):
+        orders, learning, *table = saved
         if orders.shape == (len(learning), width):
-            return orders.astype(np.int64), learning
-    return np.empty((0, width), dtype=np.int64), np.empty((0, 1 + k))
+            return _Saved(orders.astype(np.int64), learning, *(table or no_table))
+    return _Saved(np.empty((0, width), dtype=np.int64), np.empty((0, 1 + k)), *no_table)
 
 
 def score_of(campaign: Campaign, values: Floats, slots: Ints) -> float:
@@ -138,16 +163,23 @@ def score_of(campaign: Campaign, values: Floats, slots: Ints) -> float:
     return campaign.score.of(points, filled // campaign.batch + 1, -(-len(slots) // campaign.batch))
 
 
-def graded(campaign: Campaign, orders: Ints, raw_learning: Floats) -> BankedRuns:
-    """Score runs against a campaign's score rule or its present gates."""
+def graded(
+    campaign: Campaign,
+    orders: Ints,
+    raw_learning: Floats,
+    table: tuple[Sequence[str], Floats] | None = None,
+) -> BankedRuns:
+    """Score runs against a campaign's score or gates. `table` has a space's ids and readings."""
+    ids, values = table or (campaign.ids, campaign.values)
     if campaign.score:
-        finals = np.array([score_of(campaign, campaign.values, slots) for slots in orders])
-        return BankedRuns(orders, raw_learning, raw_learning, np.zeros(len(orders), bool), finals)
+        finals = np.array([score_of(campaign, values, slots) for slots in orders])
+        unresolved = np.zeros(len(orders), bool)
+        return BankedRuns(orders, raw_learning, raw_learning, unresolved, ids, values, finals)
     runs = (slots[slots != NO_ORDER] for slots in orders)
-    scores = np.array([campaign.discovery.score(run, campaign.values[run]).score for run in runs])
+    scores = np.array([campaign.discovery.score(run, values[run]).score for run in runs])
     resolved = np.array([passes(score) for score in scores])
     learning = raw_learning
     if campaign.learning:
         learning = np.array([normalised(raw, campaign.learning.need) for raw in raw_learning])
         resolved &= np.array([passes(score) for score in learning])
-    return BankedRuns(orders, learning, scores, resolved)
+    return BankedRuns(orders, learning, scores, resolved, ids, values)

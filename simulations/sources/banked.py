@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labquota_base.arrays import Ints
+from labquota_base.arrays import Bools, Floats, Ints
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.judging.gates import passes
 from scheduler.engine.plan import Plan
@@ -48,11 +48,9 @@ class PreparedRuns:
         if run not in self._prepared:
             rows = self.runs.orders[run]
             rows = rows[rows != NO_ORDER]
-            if self._hits_last and (rule := self.campaign.score):
-                rows = rows[np.argsort(rule.scaled(self.campaign.values[rows]).sum(axis=1))]
-            elif self._hits_last:
-                rows = rows[np.argsort(self.campaign.discovery.qualifying[rows], kind="stable")]
-            designs = tuple([self.campaign.ids[row] for row in rows.tolist()])
+            if self._hits_last:
+                rows = rows[np.argsort(self._worth(rows), kind="stable")]
+            designs = tuple([self.runs.ids[row] for row in rows.tolist()])
             learning = float(self.runs.learning[run]) if self.campaign.learning else None
             top = () if self.runs.tops is None else self.runs.tops[run].tolist()
             self._prepared[run] = PreparedRun(
@@ -73,17 +71,27 @@ class PreparedRuns:
             if taken not in run.scores:
                 run.scores[taken] = (
                     0,
-                    score_of(self.campaign, self.campaign.values, run.rows[:taken]),
+                    score_of(self.campaign, self.runs.values, run.rows[:taken]),
                 )
             score = run.score if finishing else run.scores[taken][1]
             return ev.Progress(0, None, score=score, final=finishing)
         if taken not in run.scores:
             rows = run.rows[:taken]
-            found = self.campaign.discovery.score(rows, self.campaign.values[rows])
+            found = self.campaign.discovery.score(rows, self.runs.values[rows])
             run.scores[taken] = int(found.hits), float(found.score)
         if finishing:
             return ev.Progress(*run.scores[taken], run.learning, run.resolved)
         return ev.Progress(*run.scores[taken])
+
+    def _worth(self, rows: Ints) -> Floats | Bools:
+        """Each row's scaled readings under a score, and else whether it is a hit."""
+        values = self.runs.values
+        if rule := self.campaign.score:
+            return np.asarray(rule.scaled(values[rows]).sum(axis=1))
+        gate = self.campaign.discovery
+        if self.campaign.space:
+            return np.array([gate.score(row, values[row]).hits > 0 for row in rows[:, None]])
+        return gate.qualifying[rows]
 
 
 class BankedPerformer(Scripted):

@@ -4,8 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 
+from lab_adapters.journal import MemoryJournal
+from lab_adapters.lab import Lab
+from lab_adapters.registry import LabContext
 from lab_adapters.replay import ReplayLab
+from lab_adapters.twin.lab import ModelSettings, TwinLab
 from scheduler.campaigns.agent import Agent
 from scheduler.campaigns.campaign import Campaign
 from scheduler.runner.foreground import JobWatch, work_through
@@ -40,9 +45,19 @@ class _MemoryStore:
         raise AssertionError("built-in agents deliver nothing")
 
 
+def _lab(campaign: Campaign, seed: int) -> Lab:
+    table = campaign.rows, campaign.readouts, campaign.values
+    if not (campaign.space and campaign.model):
+        return ReplayLab(*table)
+    model, parse = campaign.model, campaign.designs.from_text
+    context = LabContext(Path(), *table, MemoryJournal(), seed=seed, values_of=parse, model=model)
+    noise = dict(zip(campaign.readouts, model.noise.tolist(), strict=True))
+    return TwinLab(ModelSettings(noise=noise), context, campaign.designs.features)
+
+
 @dataclass(frozen=True)
 class ExactRun:
-    """Agents that run afresh under their real quotas, on recorded values."""
+    """Agents that run afresh under their real quotas, on recorded values or a model."""
 
     campaigns: Sequence[Campaign]
     agents: Mapping[str, Agent]
@@ -51,7 +66,7 @@ class ExactRun:
         """Play a study to its end, and yield its events."""
         specs = {name: AgentSpec(name=name, builtin=name) for name in self.agents}
         store = _MemoryStore(state, Setup({c.name: c for c in self.campaigns}, specs), pick)
-        labs = {c.name: ReplayLab(c.rows, c.readouts, c.values) for c in self.campaigns}
+        labs = {c.name: _lab(c, state.plan.seed) for c in self.campaigns}
         runner = Runner(store, lambda spec: self.agents[spec.name], Labs(store, labs))
         work_through(runner.step, JobWatch())
         return (entry.event for entry in store.entries)

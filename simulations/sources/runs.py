@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labquota_base.arrays import Bools, Ints
+from labquota_base.arrays import Bools, Floats, Ints
 from labquota_base.errors import InputError
-from scheduler.campaigns.agent import Agent
+from scheduler.campaigns.agent import Agent, Attempt
 from scheduler.campaigns.campaign import Campaign
+from scheduler.campaigns.designs.orders import Proposals
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,8 @@ class Run:
         discovery: The raw discovery score.
         learning: The raw learning score; NaN without a learning gate.
         top: The held-out rows on which that score rests.
+        ids, values: In a space, the id and readings of each design in turn, and `orders` has rows
+            of these. A repeat and a failed well have NaN, so they add nothing to a score.
     """
 
     orders: tuple[Ints, ...]
@@ -28,6 +31,8 @@ class Run:
     discovery: float
     learning: float
     top: Ints
+    ids: tuple[str, ...] = ()
+    values: Floats | None = None
 
 
 def full_quotas(campaign: Campaign) -> tuple[int, ...]:
@@ -44,6 +49,8 @@ def run_trial(
     if campaign.spec.fresh_seeds and not len(campaign.seed_rows):
         campaign = campaign.started(campaign.draw_start(rng))
     attempt = agent.start(campaign.brief(), rng)
+    if campaign.space:
+        return _run_in_space(campaign, attempt, quotas, rng.spawn(1)[0])
     orderable = campaign.split.orderable()
     orders = []
     for round_number, quota in enumerate(quotas, 1):
@@ -62,6 +69,41 @@ def run_trial(
         ranked = gate.top(attempt.predict())
         learning, top = gate.raw_of(gate.relevance[ranked]), campaign.holdout[ranked]
     return Run(tuple(orders), int(hits), float(discovery), float(learning), top)
+
+
+def _run_in_space(
+    campaign: Campaign, attempt: Attempt, quotas: Sequence[int], noise: np.random.Generator
+) -> Run:
+    model, proposals = campaign.model, Proposals(campaign.designs)
+    assert model
+    ids, orders, readings, firsts = list[str](), [], dict[str, Floats](), dict[str, int]()
+    for round_number, quota in enumerate(quotas, 1):
+        when = f"In round {round_number} of {campaign.name} the agent"
+        try:
+            ordered = proposals.read(attempt.choose(round_number, quota) if quota else [])
+        except InputError as error:
+            raise InputError(f"{when}'s order was refused. {error}") from None
+        if len(ordered) > quota:
+            raise InputError(f"{when} ordered {len(ordered)} designs on a quota of {quota}")
+        orders.append(len(ids) + np.arange(len(ordered)))
+        ids += ordered
+        if new := [design for design in dict.fromkeys(ordered) if design not in readings]:
+            true = model([proposals.values[design] for design in new])
+            readings.update(
+                zip(new, true + noise.normal(size=true.shape) * model.noise, strict=True)
+            )
+        if answered := [design for design in ordered if not np.isnan(readings[design]).any()]:
+            attempt.observe(
+                proposals.as_chosen(answered), np.array([readings[d] for d in answered])
+            )
+    values = np.full((len(ids), len(campaign.readouts)), np.nan)
+    for row, design in enumerate(ids):
+        if firsts.setdefault(design, row) == row:
+            values[row] = readings[design]
+    hits, discovery = 0, np.nan
+    if campaign.spec.discovery:
+        hits, discovery, _ = campaign.discovery.score(np.arange(len(ids)), values)
+    return Run(tuple(orders), hits, discovery, np.nan, campaign.holdout, tuple(ids), values)
 
 
 def _check_order(rows: Ints, quota: int, orderable: Bools, when: str) -> None:

@@ -35,7 +35,10 @@ def study_source(
             )
         builtins.append(agent.builtin if agent.builtin in RECIPES else agents[agent.name])
     for number, campaign in enumerate(study.campaigns):
-        if np.isnan(campaign.values[campaign.pool]).any():
+        if (
+            not (campaign.space and campaign.model)
+            and np.isnan(campaign.values[campaign.pool]).any()
+        ):
             problem = "some of its designs have no recorded value, so it cannot be simulated"
             raise study.document.mistake(problem, "Give a measured table.", "campaigns", number)
     plan = study.plan()

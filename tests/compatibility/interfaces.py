@@ -11,7 +11,7 @@ from lab_adapters.inbox.settings import InboxSettings
 from lab_adapters.madsci.settings import MadsciSettings
 from lab_adapters.registry import BUILT_IN as LAB_KINDS
 from lab_adapters.sila.settings import SilaSettings
-from lab_adapters.twin.lab import TwinSettings
+from lab_adapters.twin.lab import FunctionSettings, TwinSettings
 from labquota.cli.parsing import ListOption
 from scheduler.engine.registry import BUILT_IN, policy_class
 from scheduler.store.codec import KINDS
@@ -26,6 +26,7 @@ LABS = {
     "madsci": MadsciSettings,
     "sila": SilaSettings,
     "twin": TwinSettings,
+    "function": FunctionSettings,
 }
 # Every ledger holds these, so their defaults may change. A later key's may not: it is what
 # earlier ledgers are read as.

@@ -7,7 +7,7 @@ from lab_adapters.inbox.settings import InboxSettings
 from lab_adapters.madsci.settings import MadsciSettings
 from lab_adapters.settings import LabSettings
 from lab_adapters.sila.settings import SilaSettings
-from lab_adapters.twin.lab import TwinSettings
+from lab_adapters.twin.lab import FunctionSettings, TwinSettings
 from priors.record.rules import parse_rule
 from scheduler.engine import registry as policies
 from scheduler.studyfile.schema import LabSpec, StudySpec
@@ -17,6 +17,7 @@ from simulations.agents.registry import ENTRY_POINT_GROUP
 LAB_SETTINGS = {
     "replay": LabSettings,
     "twin": TwinSettings,
+    "function": FunctionSettings,
     "inbox": InboxSettings,
     "madsci": MadsciSettings,
     "sila": SilaSettings,

@@ -45,12 +45,14 @@ def contents_of(study_file: Path, include: Sequence[Path] = ()) -> Contents:
     spec = validated(StudySpec, document)
     labs = [*spec.labs.values()]
     labs += [LabSpec.model_validate(c.lab) for c in spec.campaigns if not isinstance(c.lab, str)]
+    labs += [LabSpec.model_validate(c.simulate_on) for c in spec.campaigns if c.simulate_on]
     inboxes = [
         InboxSettings.read("inbox", x.adapter_settings).path for x in labs if x.kind == "inbox"
     ]
     words = [word for agent in spec.agents for word in agent.command or ()]
     words += [agent.python.rpartition(":")[0] for agent in spec.agents if agent.python]
     words += [word for lab in labs for word in lab.adapter_settings.values()]
+    words += [word.rpartition(":")[0] for word in words if isinstance(word, str) and ".py:" in word]
     names = [*_data_of(spec), *inboxes, *(word for word in words if _is_file(folder, word))]
     left_out = sorted({name for name in names if Path(name).expanduser().is_absolute()})
     places = [_plain(folder / name) for name in names if name not in left_out]
@@ -68,7 +70,7 @@ def contents_of(study_file: Path, include: Sequence[Path] = ()) -> Contents:
 def _data_of(spec: StudySpec) -> Iterator[str]:
     for each in spec.campaigns:
         given = (each.designs, each.seed_designs, each.holdout, each.controls)
-        yield from (name for name in given if isinstance(name, str))
+        yield from (name for name in given if name and isinstance(name, str))
     yield from (str(source.path) for source in (spec.priors.results if spec.priors else ()))
     if spec.scheduler.outcome_model:
         yield spec.scheduler.outcome_model

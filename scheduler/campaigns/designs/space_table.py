@@ -69,17 +69,24 @@ def read_measured(
     table = without_summaries(without_units(table, spec), spec)
     if not len(table):
         raise InputError("The table has no designs", "Add a row for each.", path)
-    columns = [_levels(table, table.require(name), each) for name, each in space.factors.items()]
-    designs = [dict(zip(space.factors, row, strict=True)) for row in zip(*columns, strict=True)]
+    factors = {name: None if isinstance(f, Range) else f for name, f in space.factors.items()}
     readings = [
         table.numbers(column, missing=True) if column else np.full(len(table), np.nan)
         for column in map(table.find, spec.all_readouts)
     ]
-    return table, designs, np.column_stack(readings)
+    return table, designs_in(table, factors), np.column_stack(readings)
 
 
-def _levels(table: Table, column: str, factor: Range | Sequence[str | float]) -> Sequence[Any]:
-    if isinstance(factor, Range) or not any(isinstance(choice, str) for choice in factor):
+def designs_in(
+    table: Table, factors: Mapping[str, Sequence[str | float] | None]
+) -> list[dict[str, Any]]:
+    """Each row's values as written, given each factor's choices, or None if it is a range."""
+    columns = [_levels(table, table.require(name), each) for name, each in factors.items()]
+    return [dict(zip(factors, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _levels(table: Table, column: str, factor: Sequence[str | float] | None) -> Sequence[Any]:
+    if factor is None or not any(isinstance(choice, str) for choice in factor):
         return list(table.numbers(column).tolist())
     choices = {as_text({column: choice})[column]: choice for choice in factor}
     return [choices.get(cell, cell) for cell in table.text(column)]

@@ -61,10 +61,13 @@ class Designs:
 
     def design(self, row: int) -> dict[str, str | float]:
         """A design's value of each factor."""
-        texts = {name: cells[row] for name, cells in self.factors.items()}
+        return self.from_text({name: cells[row] for name, cells in self.factors.items()})
+
+    def from_text(self, texts: Mapping[str, str]) -> dict[str, str | float]:
+        """The design whose factors have these texts."""
         if self.space:
             return self.space.from_text(texts)
-        return {**texts, **{name: float(amounts[row]) for name, amounts in self.numeric.items()}}
+        return {name: float(text) if name in self.numeric else text for name, text in texts.items()}
 
     @cached_property
     def rows(self) -> Mapping[str, int]:

@@ -2,14 +2,17 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from lab_adapters.lab import Reading
 from labquota_base.arrays import Ints
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.catalog import Catalog
+from scheduler.campaigns.designs.space import Design
 from scheduler.campaigns.judging.scores import Score
 from scheduler.grading.deliverables import FORMAT_VERSION, JS_PREDICTOR, KINDS
 from scheduler.grading.javascript import limits_of
@@ -21,6 +24,12 @@ _RULES = (
     "A scheduler sets the quota of each stage; the status shows it, and it may be 0.",
     "If an order fails or is refused, its error says what to do next.",
     "Exit when the state is done or dropped.",
+)
+_SPACE_RULES = (
+    "Order from 1 design up to your quota in each stage. A design is an object with a value for "
+    "every factor, as in `example`. The catalog is only a sample, whose ids may be ordered too.",
+    "Values are rounded to their steps. Results follow the order, with ids and rounded values.",
+    "A design that you order again uses quota, and gets the reading that you already have.",
 )
 
 
@@ -75,12 +84,15 @@ class Card(Catalog):
             )
         ]
 
-    def results(self, readings: Mapping[str, Reading]) -> list[dict[str, object]]:
-        """Rows of the id and the readouts. Any other key would break the agents' client."""
+    def results(self, wells: Iterable[tuple[str, Design, Reading]]) -> list[dict[str, object]]:
+        """Rows of the id and the readouts, and in a space of the design's values too.
+
+        On a table, any other key would break the agents' client.
+        """
         return [
-            {self.id_field: design}
+            {self.id_field: design, **values}
             | {name: _finite(reading.values.get(name)) for name in self._brief.readouts}
-            for design, reading in readings.items()
+            for design, values, reading in wells
         ]
 
     def document(self, quotas: Mapping[int, int]) -> dict[str, Any]:
@@ -94,12 +106,7 @@ class Card(Catalog):
             "source": spec.source or "",
             "objective": self._objective(),
             "design_id_field": self.id_field,
-            "design_space": {
-                "kind": "catalog",
-                "shared_pool": True,
-                "rules": list(_RULES),
-                "description": f"{len(self.pool):,} designs of {', '.join(spec.factors)}.",
-            },
+            "design_space": self._design_space(),
             "measurements": [self._measurement(name) for name in self._brief.readouts],
             "stages": [
                 {
@@ -127,6 +134,22 @@ class Card(Catalog):
                 "kinds": list(KINDS),
                 "needed": self.needs_deliverable,
             },
+        }
+
+    def _design_space(self) -> dict[str, Any]:
+        factors, space = ", ".join(self._spec.factors), self._brief.space
+        if space is None:
+            description = f"{len(self.pool):,} designs of {factors}."
+            about: dict[str, Any] = {"rules": list(_RULES), "description": description}
+            return {"kind": "catalog", "shared_pool": True, **about}
+        demands = "".join(f" {rule.formula} must be {rule.demand}." for rule in space.constraints)
+        return {
+            "kind": "space",
+            "shared_pool": True,
+            "rules": [*_SPACE_RULES, *_RULES[1:]],
+            "description": f"Any values of {factors} that `space` allows.{demands}",
+            **space.document(),
+            "example": {"designs": space.draw(1, np.random.default_rng(1))},
         }
 
     def _objective(self) -> str:

@@ -1,11 +1,14 @@
 """Lab API v1 without the HTTP: all that a trial may ask and do."""
 
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from labquota_base.errors import InputError
 from scheduler.campaigns.campaign import Campaign
+from scheduler.campaigns.designs.orders import Ordered, read_order
 from scheduler.campaigns.tasks.task import Task
 from scheduler.grading import deliverables
 from scheduler.runner.live import LiveStudy, Writer
@@ -107,8 +110,9 @@ class LabApi:
             standing, trial = self.standing(state, key), state.trial(key)
             quotas, paused = announced_quotas(state, key), state.paused
             spent = sum(
-                len(order.designs if order.results is None else order.results)
+                order.results is None or design in order.results
                 for order in trial.orders
+                for design in order.designs
             )
             # As in plain Lab API v1, a completed job completes its stage, replacements or not.
             completed = max(standing.completed, trial.answered_round)
@@ -139,30 +143,44 @@ class LabApi:
             "paused": paused,
         }
 
-    def order(self, key: TrialKey, designs: tuple[str, ...], waits: bool = False) -> Reply:
-        """Accept an order, or answer a repeat of the latest one with its job.
+    def order(
+        self,
+        key: TrialKey,
+        entries: Sequence[str | Mapping[str, Any]],
+        stage: int | None = None,
+        waits: bool = False,
+    ) -> Reply:
+        """Accept an order of ids or values, or answer a repeat of the latest one with its job.
 
         Args:
+            stage: The stage that the order is for. In a space it tells a request that was sent
+                twice from the same designs ordered again.
             waits: Whether the client can wait for a quota itself, and so expects a refusal if
                 it is early.
         """
+        designs, values = self._read(key, entries)
         with self._live.writing() as writer:
             state, trial = writer.state, writer.state.trial(key)
             standing = self.standing(state, key, writer.now)
             if trial.submitted and sorted(trial.submitted[-1].designs) == sorted(designs):
                 job = self._job(state, trial, len(trial.submitted))
-                if job["status"] != "failed" or standing.state not in ("order", "waiting"):
+                is_new = job["status"] == "failed" and standing.state in ("order", "waiting")
+                if values and job["status"] == "completed" and stage != job["stage"]:
+                    is_new = standing.state in ("order", "waiting")
+                if not is_new:
                     return {"replayed": True, "job": job}
             ahead = is_ahead(state, trial, standing, len(designs))
             if not (self._may_queue(state, key, waits) if ahead else standing.state == "order"):
                 refusal = TooEarlyError if ahead and not state.paused else RefusedError
                 raise refusal(409, _why_no_order(state, key, standing))
             pool = self._card_of(state, key).pool
-            if (stranger := next((d for d in designs if d not in pool), None)) is not None:
+            strangers = (design for design in designs if design not in pool and not values)
+            if (stranger := next(strangers, None)) is not None:
                 raise RefusedError(400, f"The design {quoted(stranger)} is not in the catalog.")
             kind = partial(ev.OrderQueued, wave=key.wave) if ahead else ev.OrderPlaced
+            new = state.campaign(key.campaign).unrecorded(values)
             try:
-                writer.record(kind(key.campaign, key.agent, designs))
+                writer.record(kind(key.campaign, key.agent, designs, values=new))
             except OrderRefusedError as error:
                 hint = f" {standing.message}" if 0 < standing.quota < len(designs) else ""
                 raise RefusedError(400, f"{error}{hint}") from None
@@ -262,6 +280,24 @@ class LabApi:
             if state not in OVER
         ]
 
+    def _read(self, key: TrialKey, entries: Sequence[str | Mapping[str, Any]]) -> Ordered:
+        """An order's ids, and in a space their values. It rounds them without a lock."""
+        campaign = self._live.campaigns[key.campaign]
+        if campaign.space is None:
+            if len(ids := tuple(each for each in entries if isinstance(each, str))) < len(entries):
+                raise RefusedError(400, "This campaign has a catalog, so order its designs by id.")
+            return Ordered(ids, {})
+        if len(entries) > campaign.batch:
+            size = f"The order has {len(entries)} designs; a batch has {campaign.batch} at most."
+            raise RefusedError(400, size)
+        with self._live.reading() as state:
+            known, trial = state.campaign(key.campaign).values, state.trial(key)
+            own = {design: known[design] for order in trial.submitted for design in order.designs}
+        try:
+            return read_order(campaign.designs, entries, own)
+        except InputError as error:
+            raise RefusedError(400, str(error)) from None
+
     def _may_queue(self, state: StudyState, key: TrialKey, waits: bool) -> bool:
         """A wait for replacements is the lab's doing, so it gets no agent a refusal."""
         open_round = state.campaign(key.campaign).round
@@ -296,6 +332,9 @@ class LabApi:
             "designs": list(order.designs),
             "results": None,
         }
+        values = state.campaign(campaign).values
+        if values:
+            job["values"] = [values[design] for design in order.designs]
         standing = self.standing(state, trial.key)
         if order.refusal:
             return job | {"status": "failed", "error": f"{order.refusal} {standing.message}"}
@@ -309,9 +348,11 @@ class LabApi:
         if not order.results and _may_be_repeated(trial, order, standing):
             error = "The lab lost this job. It cost the trial nothing, and may be sent again."
             return job | {"status": "failed", "error": error}
-        if lost := len(order.designs) - len(order.results):
+        if lost := len(set(order.designs)) - len(order.results):
             job["error"] = f"The lab lost {lost} of its wells. That does not count against you."
-        return job | {"results": self.cards[campaign].results(order.results)}
+        answered = [d for d in order.designs if d in order.results] if values else order.results
+        wells = [(design, values.get(design, {}), order.results[design]) for design in answered]
+        return job | {"results": self.cards[campaign].results(wells)}
 
 
 def needs_agent(status: Reply) -> bool:

@@ -26,11 +26,15 @@ Answer = TypeVar("Answer")
 
 
 class Batch(BaseModel):
-    """The ids of the designs to measure."""
+    """The designs to measure: their ids, or in a space their values.
+
+    In a space, the designs of the latest completed job are a new order unless `stage` is its stage.
+    """
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    designs: list[str]
+    designs: list[str | dict[str, Any]]
+    stage: int | None = None
 
 
 class Deliverable(BaseModel):
@@ -80,7 +84,7 @@ def agent_routes(service: Service, long_polls: LongPolls) -> APIRouter:
         waits that many seconds for its quota, and then gets a 409.
         """
         waits = "wait" in request.query_params
-        place = partial(lab_api.order, _trial(request), tuple(batch.designs), waits=waits)
+        place = partial(lab_api.order, _trial(request), batch.designs, batch.stage, waits=waits)
         return ok(**await in_time(wait, place))
 
     @router.get("/status")

@@ -103,7 +103,7 @@ class Overview:
             document, readings = self._job(state, job), job.readings[:]
         card = self._lab_api.cards[job.campaign]
         results = [
-            card.results({design: reading})[0]
+            card.results([(design, {}, reading)])[0]
             for design, reading in zip(job.designs, readings, strict=False)
         ]
         return document | {
