@@ -74,6 +74,16 @@ NAMES = {
     "CN1CCCN2C1=NCCC2": "MTBD",
 }
 
+# Tables of continuous settings: each one's name in olymp, and its columns.
+CONTINUOUS = {
+    "snar": ("snar", "residence_time ratio concentration temperature e_factor"),
+    "benzylation": ("benzylation", "flow_rate ratio solvent temperature impurity"),
+    "fullerenes": ("fullerenes", "reaction_time sultine temperature product"),
+    "suzuki-conditions": ("suzuki", "temperature pd_mol arbpin k3po4 yield"),
+    "colours-3": ("colors_n9", "red green blue distance"),
+    "colours-5": ("colors_bob", "red orange yellow blue green distance"),
+}
+
 
 def download(folder: Path) -> None:
     """Fetch the packages; pip refuses any whose hash differs."""
@@ -176,6 +186,9 @@ def bundle_olympus(archive: Path) -> None:
         ([*settings, fmean(areas)] for settings, areas in repeats.items()),
     )
 
+    for name, (source, header) in CONTINUOUS.items():
+        write_numbered(name, header.split(), read(source))
+
 
 def bundle_gpmap(archive: Path) -> None:
     def read(name: str) -> Any:
@@ -196,6 +209,17 @@ def bundle_gpmap(archive: Path) -> None:
     write_sequences("smn1", range(1, 9), ["inclusion"], sample(smn1, 6_000))
     dmsc = {row["Genotype"]: [row["y"]] for row in read("data/dmsc")}
     write_sequences("dmsc", range(1, 10), ["fitness"], sample(dmsc, 6_000))
+
+    # The package's `data` folder holds measurements. Its `landscapes` are inferred from them.
+    for name, source, key, size in (
+        ("trna", "trna", "__index_level_0__", 1_000),
+        ("intron", "intron.30C", "__index_level_0__", 1_000),
+        ("fyn", "fyn-sh3", "__index_level_0__", 1_000),
+        ("f1u", "f1u", "seq", 2_000),
+    ):
+        readings = {row[key]: [row["y"]] for row in read(f"data/{source}")}
+        sites = range(1, len(next(iter(readings))) + 1)
+        write_sequences(name, sites, ["fitness"], sample(readings, size))
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ class BundledTable(NamedTuple):
 
 
 _LANGNER = "Langner et al., Advanced Materials 1907801 (2020)"
+_OLYMPUS = "Häse et al., arXiv 2010.04153 (2020)"
 
 BUNDLED = {
     "suzuki": BundledTable(
@@ -57,6 +58,46 @@ BUNDLED = {
         "biology",
         "Translation efficiency of 6,000 Shine-Dalgarno sequences in E. coli",
         "Kuo et al., Genome Research 30:711 (2020)",
+    ),
+    "trna": BundledTable(
+        "biology", "Fitness of 1,000 variants of a yeast tRNA", "Domingo et al., Nature (2018)"
+    ),
+    "intron": BundledTable(
+        "biology",
+        "Fitness of 1,000 variants of a self-splicing intron",
+        "Soo et al., PLoS Genetics 17:e1009353 (2021)",
+    ),
+    "fyn": BundledTable(
+        "biology",
+        "Abundance of 1,000 variants of the core of the protein domain FYN-SH3",
+        "Escobedo et al., Science (2025)",
+    ),
+    "f1u": BundledTable(
+        "biology",
+        "Activity of 2,000 variants of a ligase ribozyme",
+        "Rotrattanadumrong and Yokobayashi, Nature Communications (2022)",
+    ),
+    "snar": BundledTable(
+        "chemistry",
+        "Waste per product in 66 runs of an aromatic substitution in flow",
+        "Schweidtmann et al., Chemical Engineering Journal 352:277 (2018)",
+    ),
+    "benzylation": BundledTable(
+        "chemistry", "Impurity in 73 runs of an N-benzylation in flow", _OLYMPUS
+    ),
+    "fullerenes": BundledTable(
+        "chemistry",
+        "The share of the wanted adduct in 246 reactions of C60 in flow",
+        "Walker et al., Reaction Chemistry and Engineering 2:785 (2017)",
+    ),
+    "suzuki-conditions": BundledTable(
+        "chemistry", "Yields of one Suzuki coupling under 247 continuous settings", _OLYMPUS
+    ),
+    "colours-3": BundledTable(
+        "chemistry", "Distance from a target green of 102 mixtures of three dyes", _OLYMPUS
+    ),
+    "colours-5": BundledTable(
+        "chemistry", "Distance from a target green of 241 mixtures of five dyes", _OLYMPUS
     ),
 }
 
