@@ -20,6 +20,7 @@ Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 # The stops at which `race` safely matches a full evaluation's regret on the tuning world.
 STOP_REGRET_WITH_RECORD = 0.03
 STOP_REGRET_WITHOUT = 0.02
+WIDE_TASKS = 40
 # A score tells more than an outcome, so a full evaluation has less regret, and less again with
 # more campaigns. This is for one campaign, and was chosen on synthetic studies.
 STOP_REGRET_OF_SCORES = 0.012
@@ -212,6 +213,11 @@ class Plan:
     def spent_before(self) -> float:
         """What the budget has already paid for seed and held-out designs."""
         return sum(shape.prepared * shape.well_cost for shape in self.campaigns)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it replays so many tasks that a mean over them may be taken as normal."""
+        return self.trials_on_file is not None and len(self.campaigns) >= WIDE_TASKS
 
     @property
     def shape(self) -> tuple[int, int]:

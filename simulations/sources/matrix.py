@@ -18,6 +18,7 @@ from simulations.sources.lockstep import Scripted
 from simulations.sources.source import Draw
 
 TASKS_AT_ONCE = 6
+WIDE_STEP = 2.5  # A wide matrix opens this times the square root of its tasks at once.
 Runs = list[list[list[Record]]]  # By agent, then task.
 
 
@@ -136,11 +137,12 @@ class _Replay(Scripted):
         self._runs = runs
         self._queue = queue
         self._priced = priced
+        self._at_once = round(WIDE_STEP * len(queue) ** 0.5) if plan.is_wide else TASKS_AT_ONCE
 
     def pick(self, ready: tuple[int, ...]) -> list[int]:
         """The tasks take turns, a few at a time, so that a policy learns between them."""
         able = set(ready)
-        chosen = [task for task in self._queue if task in able][:TASKS_AT_ONCE]
+        chosen = [task for task in self._queue if task in able][: self._at_once]
         self._queue = [task for task in self._queue if task not in chosen] + chosen
         return chosen
 

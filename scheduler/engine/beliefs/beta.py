@@ -38,6 +38,7 @@ class BetaBelief(Belief):
             for row in self._means.tolist()
         ]
         self._cells = [list(row) for row in self._priors]
+        self._variances = self._means * (1 - self._means) / (strength + 1)
         self._factors: dict[tuple[int, int], dict[int, Factor]] = {}
         # Each cell without its latest wave, whose factor every round replaces.
         self._before: dict[tuple[int, int], tuple[int, BetaMixture]] = {}
@@ -90,7 +91,8 @@ class BetaBelief(Belief):
             self._factors.setdefault((agent, campaign), {})[wave] = factor
             self._before[agent, campaign] = wave, before
             self._cells[agent][campaign] = posterior = before.times(factor)
-            self._means[agent, campaign] = posterior.mean
+            mean, square = posterior.moments()
+            self._means[agent, campaign], self._variances[agent, campaign] = mean, square - mean**2
         for campaign in rescored:
             self._count_scores(campaign)
 
@@ -105,10 +107,16 @@ class BetaBelief(Belief):
             shapes[agent] += weight * score, weight * (1 - score)
         for row, (alpha, beta) in zip(self._cells, shapes.tolist(), strict=True):
             row[campaign] = BetaMixture(alpha, beta)
-        self._means[:, campaign] = shapes[:, 0] / shapes.sum(axis=1)
+        self._means[:, campaign] = means = shapes[:, 0] / shapes.sum(axis=1)
+        self._variances[:, campaign] = means * (1 - means) / (shapes.sum(axis=1) + 1)
 
     def _look(self, draws: int) -> Outlook:
         self._catch_up()
         rng = self.plan.rng("belief")
+        if self.plan.is_wide:
+            agents, campaigns = self.plan.shape
+            spreads = np.sqrt(self._variances.sum(axis=1)) / campaigns
+            normal = self.estimates + spreads * rng.standard_normal((draws, agents))
+            return Outlook(self.estimates, normal.clip(0, 1))
         rates = [sum(cell.draw(draws, rng) for cell in row) / len(row) for row in self._cells]
         return Outlook(self.estimates, np.array(rates).T)

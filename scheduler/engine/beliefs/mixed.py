@@ -9,6 +9,7 @@ from scheduler.engine.belief import Belief
 from scheduler.engine.beliefs.pooled import PooledBelief, PooledOutlook
 from scheduler.engine.beliefs.pooled_prior import Assumptions
 from scheduler.engine.beliefs.pooled_scores import ScoreBelief
+from scheduler.engine.beliefs.wide import WideBelief
 from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 
@@ -54,7 +55,7 @@ AnyPooledBelief = PooledBelief | ScoreBelief | MixedBelief
 def pooled_belief(plan: Plan, assumptions: Assumptions | None = None) -> AnyPooledBelief:
     """The pooled belief for a study's kinds of campaign."""
     if not plan.has_scores:
-        return PooledBelief(plan, assumptions)
+        return (WideBelief if plan.is_wide else PooledBelief)(plan, assumptions)
     return (MixedBelief if plan.has_gates else ScoreBelief)(plan, assumptions)
 
 

@@ -27,6 +27,10 @@ class PooledOutlook(Outlook):
 
     skills: Floats
 
+    def skills_on(self, campaigns: Sequence[int]) -> tuple[Sequence[int], Floats]:
+        """Some campaigns that include these, and the sampled skills on them."""
+        return range(self.skills.shape[2]), self.skills
+
 
 class _Solved(NamedTuple):
     live: Tallies
@@ -36,6 +40,8 @@ class _Solved(NamedTuple):
 
 class PooledBelief(Belief):
     """A trial's margin is a campaign's level + an agent's skill + their interaction + noise."""
+
+    _posterior = TablePosterior
 
     def __init__(self, plan: Plan, assumptions: Assumptions | None = None) -> None:
         super().__init__(plan)
@@ -102,7 +108,8 @@ class PooledBelief(Belief):
             projections = self._projections()
             live, share = with_projections(live, projections)
             unfinished = self._unfinished(projections)
-            posterior = solve(self._prior, live, noise, self.assumptions.score_weight, unfinished)
+            weight = self.assumptions.score_weight
+            posterior = solve(self._prior, live, noise, weight, unfinished, self._posterior)
             self._solved = _Solved(live, posterior, share)
         return self._solved
 

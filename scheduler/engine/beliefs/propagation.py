@@ -30,6 +30,7 @@ def solve(
     noise: Floats,
     score_weight: float,
     unfinished: Sequence[UnfinishedTrial] = (),
+    kind: type[TablePosterior] = TablePosterior,
 ) -> TablePosterior:
     """The posterior of the skills. A skill is a mean margin in units of its campaign's `noise`."""
     exact = Sites(score_weight * tallies.scored, score_weight * tallies.margins / noise)
@@ -38,7 +39,7 @@ def solve(
     approximated = trials > 1e-9
     passes = OUTCOME_PASSES if approximated.any() else int(bool(unfinished))
     if not passes:
-        return TablePosterior(prior, exact)
+        return kind(prior, exact)
 
     for trial in unfinished:
         approximated[trial.agent, trial.campaign] = True
@@ -50,7 +51,7 @@ def solve(
         sites = Sites(exact.precision.copy(), exact.pull.copy())
         sites.precision[approximated] += precision
         sites.pull[approximated] += pull
-        return TablePosterior(prior, sites)
+        return kind(prior, sites)
 
     for _ in range(passes):
         mean, variance = (moment[approximated] for moment in posterior().moments())

@@ -101,16 +101,16 @@ class TablePosterior:
 
         self.shares = np.exp(prior.log_shares)
         for _ in range(1 if prior.log_shares.shape[1] == 1 else 2):
-            precision = self._fit_levels()
+            self._fit_levels()
             fits = self._log_fits(slice(None), self.level_mean)
             self.shares = _normalised(fits, axis=1)
         offset = self.level_mean - prior.level_mean
         evidence = np.logaddexp.reduce(fits, axis=1).sum(axis=-1)
         evidence -= 0.5 * ((offset @ prior.level_precision) * offset).sum(axis=-1)
-        evidence -= 0.5 * np.linalg.slogdet(precision)[1]
+        evidence -= 0.5 * self._log_determinant()
         self.variants = _normalised(prior.log_variants + evidence, axis=0)
 
-    def _fit_levels(self) -> Floats:
+    def _fit_levels(self) -> None:
         variants, campaigns = self.prior.level_mean.shape
         shares = self.shares.reshape(variants, 1, -1)
         flat = variants, -1, campaigns
@@ -123,7 +123,16 @@ class TablePosterior:
         pull -= (scaled @ self._row_pull.reshape(variants, -1, 1))[..., 0]
         self.level_covariance = np.linalg.inv(precision)
         self.level_mean: Floats = (self.level_covariance @ pull[..., None])[..., 0]
-        return np.asarray(precision)
+        self._level_precision = precision
+
+    def _log_determinant(self) -> Floats:
+        return np.asarray(np.linalg.slogdet(self._level_precision)[1])
+
+    def _times_covariance(self, rows: Floats) -> Floats:
+        return np.asarray(rows @ self.level_covariance[:, None])
+
+    def _level_variances(self) -> Floats:
+        return np.asarray(np.einsum("vcc->vc", self.level_covariance))
 
     def _row_pulls(self, variants: Ints | slice, levels: Floats) -> Floats:
         moved = np.einsum("vpac,vc->vpa", self._lever[variants], levels)
@@ -149,15 +158,19 @@ class TablePosterior:
         shared = self.level_mean[:, None, None] + self.prior.loading * self.row_means()[..., None]
         return np.asarray(self.kept * (shared + self.prior.mean) + self._own)
 
-    def moments(self) -> tuple[Floats, Floats]:
-        """The mean and variance of each cell's skill."""
+    def cell_variances(self) -> Floats:
+        """The variances that go with `cell_means`."""
         loading, row_variance = self.prior.loading, 1 / self.row_precision[..., None]
         lever = self._lever * row_variance
-        with_level = lever @ self.level_covariance[:, None]
+        with_level = self._times_covariance(lever)
         of_row = row_variance + (with_level * lever).sum(axis=-1, keepdims=True)
-        of_level = np.einsum("vcc->vc", self.level_covariance)[:, None, None]
+        of_level = self._level_variances()[:, None, None]
         shared = of_level - 2 * loading * with_level + loading**2 * of_row
-        variances = self.kept * (self.kept * shared + self.prior.variance)
+        return np.asarray(self.kept * (self.kept * shared + self.prior.variance))
+
+    def moments(self) -> tuple[Floats, Floats]:
+        """The mean and variance of each cell's skill."""
+        variances = self.cell_variances()
         weights, means = self.variants[:, None, None] * self.shares, self.cell_means()
         mean = np.einsum("vpa,vpac->ac", weights, means)
         return mean, np.einsum("vpa,vpac->ac", weights, variances + (means - mean) ** 2)

@@ -34,7 +34,8 @@ class JointPlan:
         assert isinstance(outlook, PooledOutlook)
         self._outlook = outlook
         self._starting = [number for number in view.opening if view.clocks[number].opened == 0]
-        self._worth = TrialWorth(outlook)
+        running = [number for number, clock in enumerate(view.clocks) if clock.on_track]
+        self._worth = TrialWorth(outlook, sorted({*self._starting, *running}))
         # Where capacity is below the batch, the largest quota that fits still gives a hint.
         self._sizes = [min(shape.batch, shape.capacity) for shape in shapes]
         self._slots = [max(shape.capacity // shape.batch, 1) for shape in shapes]
