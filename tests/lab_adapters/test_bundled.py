@@ -15,6 +15,16 @@ SIZES = {
     "pard": 8000,
     "smn1": 6000,
     "dmsc": 6000,
+    "trna": 1000,
+    "intron": 1000,
+    "fyn": 1000,
+    "f1u": 2000,
+    "snar": 66,
+    "benzylation": 73,
+    "fullerenes": 246,
+    "suzuki-conditions": 247,
+    "colours-3": 102,
+    "colours-5": 241,
 }
 FOLDER = bundled_path("suzuki").parent
 
