@@ -55,6 +55,7 @@ nav:
   - Reference:
       - reference/study-file.md
       - reference/campaigns.md
+      - reference/spaces.md
       - reference/gates.md
       - reference/tables.md
       - reference/past-results.md

@@ -32,6 +32,7 @@ from labquota_base.errors import LabquotaError as LabquotaError
 from scheduler.campaigns.agent import Agent as Agent
 from scheduler.campaigns.agent import Attempt as Attempt
 from scheduler.campaigns.agent import Brief as Brief
+from scheduler.campaigns.designs.space import Space as Space
 from scheduler.engine.belief import Belief as Belief
 from scheduler.engine.belief import Outlook as Outlook
 from scheduler.engine.beliefs.beta import BetaBelief as BetaBelief

@@ -28,6 +28,9 @@ def check_study(path: str | PathLike[str]) -> dict[str, Any]:
     _ = study.outcome_model  # It is read on first use, and may have a mistake.
     campaigns = [_facts(study, *pair) for pair in zip(study.campaigns, study.labs(), strict=True)]
     warnings = list(study.warnings)
+    for each in campaigns:
+        notes = each.get("simulate_on", {}).get("warnings", ())
+        warnings += [f"{each['name']}: {note}" for note in notes]
     if not study.agents:
         warnings.append("The study has no agents, so it can be calibrated but not run.")
     ready = all(campaign["lab"]["ready"] for campaign in campaigns)
@@ -94,6 +97,16 @@ def _on_demand_saving(study: Study, campaign: Campaign) -> str | None:
     )
 
 
+def _stand_in(study: Study, campaign: Campaign) -> dict[str, Any]:
+    """What `simulate_on` amounts to, if the campaign has it."""
+    if campaign.spec.simulate_on is None:
+        return {}
+    found = study.stand_in(study.campaigns.index(campaign))
+    notes = [note for note in found.campaign.designs.notes if note not in campaign.designs.notes]
+    about = {"message": found.source, "warnings": notes}
+    return {"simulate_on": about | {"accuracy": [asdict(each) for each in found.accuracy]}}
+
+
 def _facts(study: Study, campaign: Campaign, lab: Lab) -> dict[str, Any]:
     try:
         health = lab.health()
@@ -103,12 +116,6 @@ def _facts(study: Study, campaign: Campaign, lab: Lab) -> dict[str, Any]:
     sizes = (*map(len, parts), campaign.rounds, campaign.batch, campaign.capacity)
     rule, learning = campaign.spec.discovery, campaign.learning
     fitted = isinstance(lab, TwinLab) and health.ready and lab.accuracy
-    number = study.campaigns.index(campaign)
-    stand_in = study.stand_in(number) if campaign.spec.simulate_on else None
-    simulated = stand_in and {
-        "message": stand_in.label,
-        "warnings": stand_in.campaign.designs.notes,
-    }
     return {
         "name": campaign.name,
         **dict(zip(SIZES, sizes, strict=True)),
@@ -129,7 +136,7 @@ def _facts(study: Study, campaign: Campaign, lab: Lab) -> dict[str, Any]:
             "holdout_measured": campaign.spec.holdout_measured,
         },
         **(campaign.space.document() if campaign.space else {}),
-        "simulate_on": simulated,
+        **_stand_in(study, campaign),
         "controls": list(campaign.controls),
         "replicates": campaign.replicates,
         "share_measurements": study.sharing(campaign),

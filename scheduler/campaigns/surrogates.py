@@ -30,6 +30,12 @@ class StandIn(NamedTuple):
     accuracy: tuple[Accuracy, ...] = ()
 
     @property
+    def source(self) -> str:
+        """What its values come from."""
+        fit = f"a twin of its table ({'; '.join(map(str, self.accuracy))})"
+        return str(self.campaign.model or (fit if self.predicted else "its recorded values"))
+
+    @property
     def label(self) -> str:
         """What to say beside any result that rests on it."""
         is_weak = any(each.r2 < _WEAK_R2 for each in self.accuracy[:1])

@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from labquota_base.arrays import Floats, Ints
 from scheduler.campaigns.agent import Attempt, Brief
-from simulations.agents.acquisition import Acquisition, AtRandom, Situation, SpaceFilling
+from simulations.agents.acquisition import Acquisition, AtRandom, Breed, Situation, SpaceFilling
 from simulations.agents.models import Model, Surrogate
 
 MOST_SEED_DESIGNS = 2500  # A kernel model's cost grows with the cube of what it is fitted to.
@@ -145,12 +145,13 @@ class _SpaceAttempt(_RecipeAttempt):
         super().observe(np.array(known, dtype=np.int64), values)
 
     def _candidates(self, round_number: int, quota: int) -> Floats:
-        """Points that it has not tried, in random order. Unless it explores, a third are local."""
+        """Points that it has not tried, in random order. With a model, a third are local."""
         space, rng = self._space, self._rng
         points = space.draw_points(max(self._recipe.shortlist * 2 // 3, 2 * quota), rng)
         targets = self._targets()
         acquisition = self._acquisition(round_number, targets)
-        if not isinstance(acquisition, AtRandom | SpaceFilling):
+        # `Breed` takes the nearest candidate, so among local ones it would hardly move.
+        if not isinstance(acquisition, AtRandom | SpaceFilling | Breed):
             best = self._rows[np.argsort(-targets, kind="stable")[:_CENTRES]]
             centres = self._places[rng.choice(best, len(points) // 2)]
             points = np.vstack([points, space.draw_near(centres, points, rng)])

@@ -39,11 +39,14 @@ def _describe_check(facts: dict[str, Any]) -> Iterator[str]:
     yield ""
     yield table(
         ("campaign", *(size.replace("_", " ") for size in SIZES)),
-        ((each["name"], *(f"{each[size]:,}" for size in SIZES)) for each in facts["campaigns"]),
+        ((each["name"], *(_size(each, size) for size in SIZES)) for each in facts["campaigns"]),
     )
     for each in facts["campaigns"]:
         gate, learning, lab = each["discovery"], each["learning"], each["lab"]
         yield f"\n{each['name']}"
+        if "space" in each:
+            factors, constraints = ", ".join(each["space"]), len(each["constraints"])
+            yield f"  space: {factors}; constraints: {constraints}"
         if gate:
             reach = _reach(gate, each["pool"])
             yield f"  discovery: {gate['rule']}, need {gate['need']:g}; {reach}"
@@ -56,6 +59,8 @@ def _describe_check(facts: dict[str, Any]) -> Iterator[str]:
         if each["controls"]:
             yield f"  controls: {len(each['controls']):,} in each wave"
         yield f"  lab: {lab['kind']}, {'ready' if lab['ready'] else 'NOT READY'}; {lab['message']}"
+        if "simulate_on" in each:
+            yield f"  simulated on: {each['simulate_on']['message']}"
     for lab in facts["labs"]:
         yield f"\n{lab['name']} takes {lab['capacity']:,} wells every {lab['period']}"
         yield f"  campaigns: {', '.join(lab['campaigns'])}"
@@ -66,6 +71,11 @@ def _describe_check(facts: dict[str, Any]) -> Iterator[str]:
     if facts["prepare"]["measured"] or facts["prepare"]["to_measure"]:
         yield f"\n{costs_in_words(facts['prepare'])}"
     yield "\nThe study is valid" + ("." if facts["ok"] else ", but a lab is not ready.")
+
+
+def _size(campaign: dict[str, Any], size: str) -> str:
+    is_sample = "space" in campaign and size in ("designs", "pool")
+    return "space" if is_sample else f"{campaign[size]:,}"
 
 
 def _reach(gate: dict[str, Any], pool: int) -> str:

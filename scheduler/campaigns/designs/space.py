@@ -253,4 +253,4 @@ def _position(name: str, choices: Choices, value: object) -> int:
 
 
 def _shown(value: object) -> str:
-    return repr(value.item() if isinstance(value, np.generic) else value)[:60]
+    return repr(value.item() if isinstance(value, np.generic) else value)[:60].removesuffix(".0")

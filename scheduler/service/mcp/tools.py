@@ -134,7 +134,13 @@ class Tools:
     def order(
         self,
         context: Context,
-        designs: Annotated[list[str], Field(description="Their ids, from 1 up to your quota.")],
+        designs: Annotated[
+            list[str | dict[str, Any]],
+            Field(
+                description="Their ids, from 1 up to your quota. If the campaign has a space, a "
+                "design may be an object with a value for each factor."
+            ),
+        ],
     ) -> Reply:
         """Have designs measured. You get one order in each stage, and a repeat is not doubled."""
         key = trial_of(context)

@@ -14,6 +14,7 @@ import labquota
 from scheduler.service.mcp.paging import PAGE_CHARACTERS
 from tests.scheduler.service import rig
 from tests.scheduler.service.player import PREDICTOR
+from tests.small_space import BEST, write_space
 
 LIST_TOOLS = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 ACCEPT = {"Accept": "application/json, text/event-stream"}
@@ -187,3 +188,16 @@ def test_it_works_behind_a_proxy_with_another_name_and_a_prefix(serve):
         with connected(link) as agent:
             assert agent.call("wait")["quota"] == 4
         proxy.shutdown()
+
+
+def test_a_space_is_ordered_by_values(serve, tmp_path):
+    remote = serve(write_space(tmp_path, agents=['name = "ada"']))
+    with connected(remote.trial("ada").base) as ada:
+        ada.call("wait")
+        assert "t is 130, and must be at most 120" in ada.error(
+            "order", designs=[BEST | {"t": 130}]
+        )
+        ada.call("order", designs=[BEST | {"t": 87.6}])
+        ada.call("wait")
+        (row,) = ada.call("results")["results"]
+    assert (row["t"], row["yield"]) == (87.5, 98)
