@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict
+from datetime import UTC, datetime
 from functools import partial
 from os import PathLike
 from typing import Any
@@ -13,6 +14,7 @@ from lab_adapters.twin import TwinLab
 from labquota._api.prepare import costs_of
 from labquota._api.studies import load_study
 from scheduler.campaigns.campaign import Campaign
+from scheduler.campaigns.prepared import prepared_periods, room_to_prepare
 from scheduler.runner.preparation import check_budget
 from scheduler.studyfile.schema import DEFAULT_PERIOD
 from scheduler.studyfile.shapes import shape_of
@@ -54,7 +56,8 @@ def check_study(path: str | PathLike[str]) -> dict[str, Any]:
 
 def _lab_limits(study: Study) -> list[dict[str, Any]]:
     """Each lab with a capacity, and how many of its periods the study's parts will fill."""
-    limits = []
+    limits, now = [], datetime.now(UTC)
+    prepared = prepared_periods(study.path.parent, study.campaigns)
     for lab in filter(None, dict.fromkeys(campaign.lab for campaign in study.campaigns)):
         campaigns = [campaign for campaign in study.campaigns if campaign.lab == lab]
         shapes = [shape_of(campaign, False) for campaign in campaigns]
@@ -64,6 +67,9 @@ def _lab_limits(study: Study) -> list[dict[str, Any]]:
             for shape in shapes
         )
         to_prepare = sum(campaign.wells_to_prepare for campaign in campaigns)
+        left, began = room_to_prepare(lab, prepared.get(lab.name, {}), now)
+        waiting = max(to_prepare - left, 0)
+        ends = (began + lab.period).isoformat(timespec="seconds")
         rounds = max(shape.rounds for shape in shapes)
         limits.append(
             {
@@ -71,7 +77,9 @@ def _lab_limits(study: Study) -> list[dict[str, Any]]:
                 "capacity": lab.capacity,
                 "period": study.lab_specs[campaigns[0].name].period or DEFAULT_PERIOD,
                 "campaigns": [campaign.name for campaign in campaigns],
-                "periods_to_prepare": math.ceil(to_prepare / lab.capacity),
+                "periods_to_prepare": (to_prepare > waiting) + math.ceil(waiting / lab.capacity),
+                "waiting_wells": waiting,
+                "period_ends": ends if left < lab.capacity else None,
                 "periods_for_a_trial_of_each": max(math.ceil(wells / lab.capacity), rounds),
             }
         )

@@ -25,6 +25,7 @@ from scheduler.runner.work import Work
 from scheduler.state.defaults import as_started, rules_of
 from scheduler.state.events import Event, StudyStarted
 from scheduler.state.identity import start_of, version_of
+from scheduler.state.transitions import replay
 from scheduler.store.database import Database
 from scheduler.store.leadership import Leadership
 from scheduler.store.ledger import Ledger, SecondWriterError, study_names
@@ -159,10 +160,9 @@ def _check_periods(study: Study, ledger: Ledger, on_notice: Callable[[str], obje
     }
     if not physical:
         return
-    with LiveStudy(study, ledger).reading() as state:
-        labs = [lab for name, lab in state.labs.items() if name in physical]
-    for lab in labs:
-        name = lab.limit.name
+    for name, lab in replay(ledger.events, times=ledger.times).labs.items():
+        if name not in physical:
+            continue
         if lab.timed and lab.used and not lab.is_over(datetime.now(UTC)):
             raise LabquotaError(
                 f"`labquota serve` has sent {lab.used:,} wells to {name} in a period that lasts "

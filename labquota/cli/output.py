@@ -100,6 +100,6 @@ def describe_result(result: "labquota.StudyResult") -> Iterator[str]:
         f"{result.saving.sentence} {ENDINGS[result.ending].replace('It', 'The study', 1)}"
     )
     for lab in result.labs:
-        yield lab.sentence
+        yield paragraph(lab.sentence)
     for note in result.notes:
         yield f"Note: {note}"

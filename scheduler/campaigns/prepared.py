@@ -10,6 +10,7 @@ import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import count
 from operator import itemgetter
 from pathlib import Path
@@ -24,6 +25,7 @@ from labquota_base.arrays import Floats, Ints
 from scheduler.campaigns.campaign import Campaign, Preparation
 from scheduler.campaigns.designs.splits import Split
 from scheduler.campaigns.rules import Rules
+from scheduler.engine.plan import LabLimit
 
 FOLDER = "prepared"
 _CHECKED = 8  # How many designs a model is asked about twice.
@@ -112,6 +114,15 @@ def prepared_periods(folder: Path, campaigns: Sequence[Campaign]) -> dict[str, d
                 extra = job.end.extra_wells if job.end else 0
                 wells[campaign.lab.name][job.period] += len(job.designs) * job.replicates + extra
     return {name: dict(sorted(periods.items())) for name, periods in wells.items()}
+
+
+def room_to_prepare(
+    lab: LabLimit, periods: Mapping[str, int], now: datetime
+) -> tuple[int, datetime]:
+    """The wells that a lab has left after its `prepared_periods`, and when this period began."""
+    if periods and now < (began := datetime.fromisoformat(last := max(periods))) + lab.period:
+        return max(lab.capacity - periods[last], 0), began
+    return lab.capacity, now
 
 
 def prepared_by(campaign: Campaign, folder: Path, lab: str, retries: int) -> Campaign:

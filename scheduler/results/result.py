@@ -13,6 +13,7 @@ from scheduler.results.saving import Saving, saving_of
 from scheduler.runner.scoring import NO_PREDICTOR
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState
+from scheduler.state.periods import LabPeriods
 from scheduler.state.transitions import replay
 
 ENDINGS: dict[ev.Ending | None, str] = {
@@ -61,20 +62,30 @@ class CampaignCosts:
 
 @dataclass(frozen=True)
 class LabUse:
-    """The physical wells that a lab with a capacity was sent in each period, from `prepare` on."""
+    """The physical wells that a lab with a capacity was sent in each period, from `prepare` on.
+
+    Attributes:
+        waiting_wells: Those that wait for a later period.
+        period_ends: When the last period is over, if the study goes on by the clock.
+    """
 
     name: str
     capacity: int
     period_seconds: float
     wells: list[int]
+    waiting_wells: int
+    period_ends: str | None
 
     @property
     def sentence(self) -> str:
         periods, wells = len(self.wells), sum(self.wells)
-        return (
-            f"It took {periods:,} period{'s' * (periods != 1)} of {self.name}, and used {wells:,} "
-            f"of the {periods * self.capacity:,} wells that the lab had in that time."
+        words = (
+            f"The study has taken {periods:,} period{'s' * (periods != 1)} of {self.name}, and "
+            f"used {wells:,} of the {periods * self.capacity:,} wells that it had in that time."
         )
+        if self.waiting_wells:
+            words += f" Wells that wait for a later period: {self.waiting_wells:,}."
+        return words + (f" The period ends at {self.period_ends}." if self.period_ends else "")
 
 
 @dataclass(frozen=True)
@@ -169,11 +180,17 @@ def overrun_of(campaign: CampaignState) -> str | None:
     )
 
 
+def _use_of(lab: LabPeriods, running: bool) -> LabUse:
+    limit, wells = lab.limit, lab.wells[: lab.count]
+    ends = lab.ends.isoformat(timespec="seconds") if running and lab.timed and lab.ends else None
+    return LabUse(limit.name, limit.capacity, limit.seconds, wells, lab.waiting(lab.left), ends)
+
+
 def result_of(
     ledger: Sequence[ev.Event], policy: Policy | None = None, times: Sequence[datetime] = ()
 ) -> StudyResult:
     """Rebuild a study's result from its ledger."""
-    state = replay(ledger, policy)
+    state = replay(ledger, policy, times)
     rounds: dict[tuple[int, int], RoundSummary] = {}
     offered = dict.fromkeys(state.plan.campaign_names, 0)
     current: dict[str, RoundSummary] = {}
@@ -236,9 +253,6 @@ def result_of(
         notes=tuple(notes),
         events=tuple(ledger),
         times=tuple(times),
-        labs=tuple(
-            LabUse(name, lab.limit.capacity, lab.limit.seconds, lab.wells[: lab.count])
-            for name, lab in state.labs.items()
-        ),
         saving=saving_of(state),
+        labs=tuple(_use_of(lab, bool(times) and not state.ended) for lab in state.labs.values()),
     )

@@ -13,7 +13,13 @@ from pathlib import Path
 from lab_adapters.lab import JobReport, JobState
 from labquota_base.errors import InputError, LabquotaError, suggest
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.prepared import PreparedJob, PreparedJobs, journal_in, prepared_periods
+from scheduler.campaigns.prepared import (
+    PreparedJob,
+    PreparedJobs,
+    journal_in,
+    prepared_periods,
+    room_to_prepare,
+)
 from scheduler.runner.foreground import POLL_SECONDS
 from scheduler.runner.jobs import JobFollower, JobNews, check_ready
 from scheduler.runner.setup import Setup
@@ -83,12 +89,9 @@ class Preparer:
         """How many designs a campaign's lab can take now, and when that period began."""
         if (lab := campaign.lab) is None:
             return None, ""
-        now = datetime.now(UTC)
         periods = prepared_periods(self._path.parent, self.study.campaigns).get(lab.name, {})
-        began = max(periods, default="")
-        if not began or now >= datetime.fromisoformat(began) + lab.period:
-            began = now.isoformat(timespec="microseconds")
-        return max(lab.capacity - periods.get(began, 0), 0) // campaign.replicates, began
+        left, began = room_to_prepare(lab, periods, datetime.now(UTC))
+        return left // campaign.replicates, began.isoformat(timespec="microseconds")
 
     def _say_what_waits(self, campaign: Campaign, began: str) -> None:
         assert campaign.lab

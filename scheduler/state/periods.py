@@ -12,6 +12,7 @@ from typing import Any
 from scheduler.engine.evidence import Clock
 from scheduler.engine.plan import LabLimit
 from scheduler.state.campaign_state import CampaignState
+from scheduler.state.tasks import Measure
 
 
 @dataclass(slots=True)
@@ -57,6 +58,18 @@ class LabPeriods:
     def start(self, at: datetime, timed: bool) -> None:
         self.wells.append(0)
         self.began, self.timed, self.served = at, timed, set()
+
+    def waiting(self, left: int) -> int:
+        """The wells of unsent jobs that must wait for a later period, if this one has `left`."""
+        wells = 0
+        for campaign in self.campaigns:
+            if campaign.round and isinstance(campaign.task, Measure):
+                designs = campaign.round.unsent - campaign.round.reserved
+                replicates = campaign.shape.replicates
+                fitting = min(designs, left // replicates)
+                left -= fitting * replicates
+                wells += (designs - fitting) * replicates
+        return wells
 
     def room(self, clocks: Sequence[Clock], stepped: set[int]) -> int:
         """The wells of this period that no wave under way needs. It is negative if they wait."""

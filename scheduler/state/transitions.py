@@ -1,6 +1,6 @@
 """Applies events to a study's state. The same events always give the same state."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -81,13 +81,15 @@ def apply(state: StudyState, event: ev.Event | ev.RoundReported, at: datetime = 
     state.turns += kind is not ev.OrderPlaced
 
 
-def replay(ledger: Iterable[ev.Event], policy: Policy | None = None) -> StudyState:
-    """The state that a ledger leads to, without its times."""
+def replay(
+    ledger: Iterable[ev.Event], policy: Policy | None = None, times: Sequence[datetime] = ()
+) -> StudyState:
+    """The state that a ledger leads to. Only deadlines and periods need the events' `times`."""
     events = iter(ledger)
     first = next(events, None)
     if not isinstance(first, ev.StudyStarted):
         raise TransitionError("A ledger must begin with the start of a study.")
     state = StudyState(first, policy)
     for event in events:
-        apply(state, event)
+        apply(state, event, times[state.length] if times else ev.NO_TIME)
     return state

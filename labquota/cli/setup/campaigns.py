@@ -66,6 +66,8 @@ def _describe_check(facts: dict[str, Any]) -> Iterator[str]:
         yield f"  campaigns: {', '.join(lab['campaigns'])}"
         if lab["periods_to_prepare"]:
             yield f"  periods to prepare: {lab['periods_to_prepare']:,}"
+        if lab["waiting_wells"] and lab["period_ends"]:
+            yield f"  wells that wait until {lab['period_ends']}: {lab['waiting_wells']:,}"
         each = lab["periods_for_a_trial_of_each"]
         yield f"  periods for one trial of each agent on each campaign: about {each:,}"
     if facts["prepare"]["measured"] or facts["prepare"]["to_measure"]:

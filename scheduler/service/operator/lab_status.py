@@ -4,7 +4,6 @@ from datetime import datetime
 from typing import Any
 
 from scheduler.reports.formats import counted, listed
-from scheduler.state.campaign_state import CampaignState
 from scheduler.state.periods import LabPeriods
 from scheduler.state.study_state import StudyState
 
@@ -13,12 +12,7 @@ def lab_status(state: StudyState, lab: LabPeriods, now: datetime) -> dict[str, A
     """A lab's use in this period, and what waits for a later one."""
     over = lab.is_over(now)
     used, left = (0, lab.limit.capacity) if over else (lab.used, lab.left)
-    unsent = [(_unsent_designs(state, each), each.shape.replicates) for each in lab.campaigns]
-    wells = 0
-    for designs, replicates in unsent:
-        fitting = min(designs, left // replicates)
-        left -= fitting * replicates
-        wells += (designs - fitting) * replicates
+    wells = lab.waiting(left)
     campaigns = [each.name for each in lab.campaigns if state.awaits_period(each.number)]
     waiting = [f"{counted(wells, 'well')} must wait for a later period."] if wells else []
     if campaigns and not state.ended:
@@ -38,9 +32,3 @@ def lab_status(state: StudyState, lab: LabPeriods, now: datetime) -> dict[str, A
         "waiting_campaigns": campaigns,
         "sentence": " ".join([use, *waiting]),
     }
-
-
-def _unsent_designs(state: StudyState, campaign: CampaignState) -> int:
-    if campaign.round is None or (job := state.job(campaign.name)) is None:
-        return 0
-    return len(campaign.round.later_parts) + (0 if job.sent_at else len(job.designs))

@@ -1,6 +1,7 @@
 """One lab's capacity for several campaigns, in every command."""
 
 import json
+import re
 from datetime import timedelta
 from itertools import pairwise
 from types import SimpleNamespace
@@ -87,7 +88,7 @@ def test_the_commands_say_how_many_periods_a_study_takes(tmp_path, cli):
     checked = cli("check", study)[1]
     assert "robot takes 12 wells every 1d" in checked
     assert "each campaign: about 5" in checked
-    took = "It took 5 periods of robot, and used 60 of the 60 wells"
+    took = "has taken 5 periods of robot, and used 60 of the 60 wells"
     assert took in cli("run", study)[1]
     assert cli("report", "--db", study.with_suffix(".db"), "--out", tmp_path / "r.html")[0] == 0
     assert took in (tmp_path / "r.html").read_text()
@@ -129,6 +130,8 @@ def test_wells_wait_for_the_clock_through_a_restart(serve, clock, bench, tmp_pat
     said = cli("status", "--links", tmp_path / "links.json")[1]
     assert "1 well must wait for a later period." in said
     assert f"The period ends at {before['period_ends']}." in said
+    (reported,) = remote.operator.get("/api/result")["labs"]
+    assert (reported["waiting_wells"], reported["period_ends"]) == (1, before["period_ends"])
 
     remote.stop()
     with pytest.raises(LabquotaError, match="in a period that lasts until"):
@@ -173,7 +176,7 @@ def test_serve_waits_out_the_period_in_which_run_was_stopped(serve, clock, tmp_p
     assert wells_by_period(remote.db) == [4, 4]
 
 
-def test_prepare_keeps_to_the_capacity_and_the_study_goes_on_from_it(serve, clock, tmp_path):
+def test_prepare_keeps_to_the_capacity_and_the_study_goes_on_from_it(serve, clock, tmp_path, cli):
     keys = 'kind = "inbox"\nsettle = 0\nreplicates = 2\ncapacity = 45\nmax_jobs = 2'
     study = write_bare_study(tmp_path, on_robot(keys), scheduler=FULL)
 
@@ -187,6 +190,8 @@ def test_prepare_keeps_to_the_capacity_and_the_study_goes_on_from_it(serve, cloc
             with pytest.raises(KeyboardInterrupt):
                 labquota.prepare_study(study, on_notice=interrupt)
             assert technician.wells.total() == total
+            if day == 0:
+                assert re.search(r"wells that wait until \S+: 67\n", cli("check", study)[1])
         clock.offset = timedelta(days=2)
         labquota.prepare_study(study)
         assert technician.wells.total() == 2 * 2 * 28
