@@ -13,6 +13,7 @@ from lab_adapters.remote.credentials import Credentials
 from lab_adapters.remote.lab import RemoteLab
 from lab_adapters.remote.link import Link, Sighting
 from lab_adapters.remote.settings import RemoteSettings
+from tests.small_space import measure
 
 KIND, FACTORY = "bench", f"{__name__}:make"
 
@@ -46,11 +47,8 @@ class BenchLink(Link):
 
     def start(self, order, ticket):
         milestone("before the lab starts")
-        dry, context = self._words("dry"), self._context
-        values = [
-            None if design in dry else float(context.values[context.rows[design], 0])
-            for design in (well["design"] for well in order["wells"])
-        ]
+        dry = self._words("dry")
+        values = [None if well["design"] in dry else self._read(well) for well in order["wells"]]
         handle = f"{order['key']}.{uuid.uuid4().hex}"
         (self._folder / "runs").mkdir(parents=True, exist_ok=True)
         draft = self._folder / handle
@@ -78,6 +76,12 @@ class BenchLink(Link):
     def stop(self, handle):
         (self._folder / f"stopped-{handle}").touch()
         return True
+
+    def _read(self, well):
+        """A well of the small space is read from its factors, and any other from the table."""
+        if "base" in (factors := well["factors"]):
+            return measure({name: v if name == "base" else float(v) for name, v in factors.items()})
+        return float(self._context.values[self._context.rows[well["design"]], 0])
 
     def _answer(self):
         if (self._folder / "away").exists():

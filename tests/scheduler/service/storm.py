@@ -11,14 +11,16 @@ from itertools import count, pairwise
 
 import httpx
 import psutil
+import pytest
 
-from labquota import Client, audit
+from labquota import Client, TrialOverError, audit
 from scheduler.state import events as ev
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger
 from tests.postgres import free_port
 from tests.scheduler.service import bench_lab, rig
 from tests.scheduler.service.player import play
+from tests.small_space import SPACE, measure
 from tests.small_study import CAMPAIGN, SOUTH
 
 POINTS = (
@@ -32,9 +34,19 @@ POINTS = (
 CAPACITY, PERIOD_SECONDS = 9, 1
 ROBOT = f'[labs.robot]\nkind = "bench"\ncapacity = {CAPACITY}\nperiod = "{PERIOD_SECONDS}s"\n'
 ON_ROBOT = 'lab = "robot"\n'
+IN_SPACE = f"""
+[[campaigns]]
+name = "space"
+objective = "yield"
+rounds = 3
+batch = 4
+seed_designs = 3
+starts = "fresh"
+score = {{ rule = "best", range = [0, 100], confirm = 2 }}{SPACE}"""
 LAYOUTS = {
     "two labs": CAMPAIGN + rig.ON_BENCH + SOUTH + rig.ON_BENCH,
     "one robot": CAMPAIGN + ON_ROBOT + SOUTH + ON_ROBOT + ROBOT,
+    "robot and space": CAMPAIGN + ON_ROBOT + IN_SPACE + ON_ROBOT + ROBOT,
 }
 
 
@@ -97,6 +109,7 @@ def weather(folder, seed, kills, waves, db=None, layout="two labs"):
         fallen[point] += 1
         note.unlink()
     assert rig.stored(db, ev.StudyEnded), (folder / f"{port}.log").read_text()
+    assert all(player.succeeded for player in players)
     rounds = rig.stored(db, ev.RoundOpened)
     funded = sum(quota > 0 for event in rounds for quota in event.quotas.values())
     assert len(acknowledged) == len(rig.stored(db, ev.OrderPlaced)) == funded
@@ -136,10 +149,28 @@ def _player(trial, acknowledged):
     def heard(job):
         acknowledged.append((trial["campaign"], trial["agent"], tuple(job["designs"])))
 
-    arguments = Client(trial["url"]), rig.SKILLS[trial["agent"]], heard
-    thread = threading.Thread(target=play, args=arguments, daemon=True)
+    def run():
+        plays = _play_in_space if trial["campaign"] == "space" else play
+        plays(Client(trial["url"]), rig.SKILLS[trial["agent"]], heard)
+        thread.succeeded = True
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.succeeded = False
     thread.start()
     return thread
+
+
+def _play_in_space(lab, skill, heard):
+    """Order by values. Each order's first design is the same for every agent."""
+    with suppress(TrialOverError):
+        for stage, quota in enumerate(lab.quotas()):
+            designs = [
+                {"t": 60.1 + stage, "base": "DBU", "a": place * (skill + 1), "b": 50}
+                for place in range(quota)
+            ]
+            heard(job := lab.submit(designs))
+            for row, values in zip(lab.results(job["job_id"]), job["values"], strict=True):
+                assert row["yield"] == pytest.approx(measure(values)), "a well went astray"
 
 
 def _check(db, folder, acknowledged):

@@ -66,7 +66,7 @@ class Seeding(ToyPerformer):
     def seeds(self, task, wells):
         return ("0",) * wells
 
-    def confirmations(self, task, wells):
+    def judging(self, task, state, wells):
         return ("1",) * wells
 
 
