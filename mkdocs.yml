@@ -42,6 +42,7 @@ nav:
   - Guides:
       - guides/simulate.md
       - guides/use-past-results.md
+      - guides/compare-optimisers.md
       - guides/live-study.md
       - guides/connect-an-agent.md
       - guides/read-a-report.md

@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 
 from labquota._api.alerts import job_watch
-from labquota._api.studies import StudyRoster, load_stored, load_study, under_rules
+from labquota._api.studies import load_stored, load_study, under_rules
 from labquota_base.errors import InputError, LabquotaError
 from scheduler.campaigns.rules import Rules
 from scheduler.results.result import StudyResult, result_of
@@ -32,6 +32,7 @@ from scheduler.store.ledger import Ledger, SecondWriterError, study_names
 from scheduler.store.resuming import ledger_for
 from scheduler.studyfile.schema import WITHOUT_REAGENTS
 from scheduler.studyfile.study import Study
+from simulations.study_roster import StudyRoster
 
 logger = logging.getLogger(__name__)
 
@@ -197,24 +198,15 @@ def _run_here(live: LiveStudy, hear: Callable[[Event], object], watch: JobWatch)
 
 def _run_served(study: Study, ledger: Ledger, hear: Callable[[Event], object]) -> None:
     """Serve the study on loopback for its `command` agents, until it ends or needs an operator."""
-    from scheduler.service.http.server import (  # Brings in FastAPI.
-        LOOPBACK,
-        http_server,
-        listen,
-        url_of,
-    )
-    from scheduler.service.service import Service
+    from scheduler.service.http.server import served_on_loopback  # Brings in FastAPI.
 
-    with listen(LOOPBACK, 0) as listener:
-        service = Service(study, ledger, StudyRoster(study), url_of(listener))
-        service.supervisor.stop_all()  # Any that outlived an earlier run has a dead link.
-        with http_server(service, listener), service:
-            tell, ended = _teller(service.live, hear), False
-            while not ended:
-                time.sleep(0.1)
-                ended = service.ended
-                tell()
-                _stop_for(service.overview.need_of_operator())
+    with served_on_loopback(study, ledger, StudyRoster(study)) as service:
+        tell, ended = _teller(service.live, hear), False
+        while not ended:
+            time.sleep(0.1)
+            ended = service.ended
+            tell()
+            _stop_for(service.overview.need_of_operator())
 
 
 def _teller(live: LiveStudy, hear: Callable[[Event], object]) -> Callable[[], None]:

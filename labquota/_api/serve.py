@@ -13,7 +13,6 @@ from labquota._api.run import (
     named,
     opening_of,
 )
-from labquota._api.studies import StudyRoster
 from labquota_base.errors import InputError
 from scheduler.service.event_log import EventLog
 from scheduler.service.http.server import LOOPBACK, http_server, listen, url_of
@@ -23,6 +22,7 @@ from scheduler.state.events import AgentAdded, StudyStarted
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger, SecondWriterError
 from scheduler.studyfile.study import Study
+from simulations.study_roster import StudyRoster
 
 logger = logging.getLogger(__name__)
 

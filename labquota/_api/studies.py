@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,11 +11,8 @@ from labquota_base.errors import InputError
 from scheduler.campaigns.rules import Rules
 from scheduler.history.advice import Advice, advise
 from scheduler.studyfile import study as file
-from scheduler.studyfile.schema import AgentSpec
 from scheduler.studyfile.study import Study
-
-if TYPE_CHECKING:
-    from simulations.agents import StudyAgent
+from simulations.study_roster import StudyRoster
 
 
 def load_study(
@@ -86,26 +82,6 @@ def allocate(
         unpaid = "Seed or held-out designs lack values, and `budget` has not been charged for them."
         study = replace(study, warnings=(*study.warnings, unpaid))
     return advise(study, None if history is None else Path(history))
-
-
-class StudyRoster:
-    """A study's agents that run in this process. Their code is loaded once, when this is made."""
-
-    def __init__(self, study: Study) -> None:
-        self._listed: dict[str, StudyAgent] = {}
-        if any(spec.in_process for spec in study.agents):
-            from simulations.agents.study_agent import agents_of  # Brings in scikit-learn.
-
-            self._listed = agents_of(study)
-
-    def agent(self, spec: AgentSpec) -> "StudyAgent":
-        from simulations.agents import StudyAgent
-
-        # One that the file does not list was added by the operator, and can only be built in.
-        return self._listed.get(spec.name) or StudyAgent.of(str(spec.builtin))
-
-    def version(self, spec: AgentSpec) -> str:
-        return self.agent(spec).version
 
 
 def _check_agents(study: Study) -> None:

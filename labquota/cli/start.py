@@ -38,13 +38,16 @@ def demo(out: Path, policy: str | None) -> None:
 
 @command(example="init my-study")
 @click.argument("folder", type=PATH, metavar="DIR", help="The folder for study.toml.")
-def init(folder: Path) -> None:
+@click.option(
+    "--example",
+    type=click.Choice(["optimisers"]),
+    help="Write a study that compares optimisers in a space, with the code that it names.",
+)
+def init(folder: Path, example: str | None) -> None:
     """Write a commented study that runs. No file is overwritten."""
-    from labquota._api.files import template
-    from labquota_base.files import write_file
+    from labquota._api.files import write_example
 
-    path = folder / "study.toml"
-    write_file(path, template("starter.toml"), overwrite=False)
+    path = write_example(folder, example)
     word = f'"{path}"' if " " in str(path) else path
-    steps = f"  labquota check {word}\n  labquota run {word}"
+    steps = f"  labquota check {word}\n  labquota {'simulate' if example else 'run'} {word}"
     respond({"study": str(path)}, f"Wrote {path}. Next:", steps)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from labquota_base.arrays import Floats
 from scheduler.campaigns.catalog import Catalog
 from scheduler.campaigns.judging.gates import passes
 from scheduler.grading import deliverables
@@ -27,14 +28,16 @@ class Grader:
             return None
         if delivery is None:
             return Learned(0.0, "nothing was delivered")
-        source = self._store.deliverable(delivery.sha256)
-        inputs = Catalog(self._setup.campaigns[campaign]).inputs
-        limits = limits_of(self._setup.campaigns[campaign])
         try:
-            predictions = deliverables.predictions(delivery.kind, source, inputs, limits)
-            return Learned.of(self._setup.campaigns[campaign], predictions)
+            return Learned.of(self._setup.campaigns[campaign], self.predictions(delivery))
         except deliverables.DeliverableError as fault:
             return Learned(0.0, str(fault))
+
+    def predictions(self, delivery: ev.DeliverableReceived) -> Floats:
+        """A deliverable's score for each held-out design, or a DeliverableError."""
+        campaign = self._setup.campaigns[delivery.campaign]
+        source, inputs = self._store.deliverable(delivery.sha256), Catalog(campaign).inputs
+        return deliverables.predictions(delivery.kind, source, inputs, limits_of(campaign))
 
     def scores(
         self,

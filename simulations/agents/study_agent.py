@@ -73,8 +73,8 @@ class StudyAgent:
         """Turn an exception into an InputError that names the line of the user's file."""
         try:
             yield
-        except InputError:
-            raise
+        except InputError as error:
+            raise (error if error.file else error.at(None, f"A run of {self.name}")) from None
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             own = [f for f in frames if self._file and Path(f.filename) == self._file.resolve()]

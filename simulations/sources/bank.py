@@ -1,8 +1,10 @@
-"""The bank: a cache of the built-in agents' full-budget runs, from which simulations draw."""
+"""The bank: a cache of the agents' full-budget runs, from which simulations draw."""
 
+import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,14 +16,18 @@ from labquota_base.arrays import Bools, Floats, Ints
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.judging.gates import normalised, passes
 from simulations.agents import StudyAgent
+from simulations.agents.roster import RECIPES
 from simulations.progress import progress_bar
 from simulations.sources.cache import cache_dir, digest, read_arrays, write_arrays
-from simulations.sources.runs import full_quotas, run_trial
+from simulations.sources.commands import CommandAgent
+from simulations.sources.runs import Run, full_quotas, run_trial
 
 FORMAT_VERSION = 2
 NO_ORDER = -1
 _SEED = 0  # Changing it changes every banked run, and so every figure of the benchmark.
 _RUNS_BETWEEN_SAVES = 50
+
+Bankable = str | StudyAgent | CommandAgent  # Text is the name of a built-in agent.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +70,15 @@ class _Saved(NamedTuple):
     values: Floats
 
 
+class _Batch(NamedTuple):
+    """Some runs that are made and saved together."""
+
+    path: Path
+    campaign: Campaign
+    agent: StudyAgent | CommandAgent
+    numbers: range
+
+
 def run_rng(campaign: Campaign, agent_name: str, run: int) -> np.random.Generator:
     """The random generator of one banked run, which is independent of all other runs."""
     return np.random.default_rng(int(digest(campaign.fingerprint, agent_name, _SEED, run), 16))
@@ -76,22 +91,25 @@ def run_start(campaign: Campaign, run: int) -> Campaign:
     return campaign.started(campaign.draw_start(run_rng(campaign, "", run)))
 
 
-def bank_path(campaign: Campaign, agent: str | StudyAgent) -> Path:
+def bank_path(campaign: Campaign, agent: Bankable) -> Path:
     """The cache file of these runs. Its name is a hash of everything that affects them."""
-    agent = StudyAgent.of(agent)
+    agent = _resolved(agent)
     key = digest(FORMAT_VERSION, campaign.fingerprint, agent.name, agent.key, _SEED)
     if campaign.space and campaign.model:
         key = digest(key, campaign.model.version, campaign.model.noise.tolist())
     return cache_dir() / "bank" / f"{key}.npz"
 
 
-def load_bank(campaign: Campaign, agent: str | StudyAgent, runs: int) -> BankedRuns:
+def load_bank(campaign: Campaign, agent: Bankable, runs: int) -> BankedRuns:
     """The first `runs` runs. Those that are not in the cache are made first."""
     if runs < 1:
         raise ValueError(f"a bank needs at least one run, not {runs}")
     if campaign.uncalibrated:
         raise ValueError(f"{campaign.name} has a gate that is not set: use with_auto_gates")
-    saved, _ = _fill(bank_path(campaign, agent), campaign, StudyAgent.of(agent), runs)
+    path = bank_path(campaign, agent)
+    if len((saved := _read(path, campaign)).orders) < runs:
+        build_banks([campaign], [agent], runs, jobs=1, progress=False)
+        saved = _read(path, campaign)
     table = (saved.ids.tolist(), saved.values) if campaign.space else None
     tops = saved.learning[:runs, 1:].astype(np.int64)
     return replace(
@@ -100,47 +118,71 @@ def load_bank(campaign: Campaign, agent: str | StudyAgent, runs: int) -> BankedR
 
 
 def build_banks(
-    campaigns: Iterable[Campaign], agents: Sequence[str | StudyAgent], runs: int, jobs: int = -1
+    campaigns: Iterable[Campaign],
+    agents: Sequence[Bankable],
+    runs: int,
+    jobs: int = -1,
+    progress: bool = True,
 ) -> int:
     """Make every missing run on `jobs` cores (-1 for all), and return how many were made.
 
     After an interruption, calling this again goes on from what was saved.
     """
-    tasks, missing = {}, 0
-    for campaign, agent in product(campaigns, map(StudyAgent.of, agents)):
-        # Paths are settled here, as a reused worker keeps the environment it started with.
+    batches: dict[Path, list[_Batch]] = {}
+    for campaign, agent in product(campaigns, map(_resolved, agents)):
         path = bank_path(campaign, agent)
-        if path not in tasks and (shortfall := runs - len(_read(path, campaign)[0])) > 0:
-            tasks[path] = delayed(_fill)(path, campaign, agent, runs)
-            missing += shortfall
-    if tasks:
-        with progress_bar("Banking runs", "run", missing) as bar:
-            for *_, made in Parallel(jobs, return_as="generator_unordered")(tasks.values()):
-                bar.update(made)
+        is_quick = isinstance(agent, StudyAgent) and agent.name in RECIPES
+        size = _RUNS_BETWEEN_SAVES if is_quick else 1
+        firsts = range(len(_read(path, campaign).orders), runs, size)
+        batches[path] = [
+            _Batch(path, campaign, agent, range(first, min(first + size, runs))) for first in firsts
+        ]
+    due = list(chain(*batches.values()))
+    served = [batch for batch in due if isinstance(batch.agent, CommandAgent)]
+    local = [batch for batch in due if not isinstance(batch.agent, CommandAgent)]
+    for name, count in Counter(batch.agent.name for batch in served).items():
+        times = f"{count:,} time{'s' * (count != 1)}"
+        notice = f"The command of {name!r} will be started {times}, for one full trial each."
+        print(notice, "Lower --runs for fewer. Ctrl-C keeps the finished runs.", file=sys.stderr)
+    missing = sum(len(batch.numbers) for batch in due)
+    with progress_bar("Banking runs", "run", missing, shown=progress and missing > 0) as bar:
+        made = Parallel(jobs, return_as="generator")(map(delayed(_make), local)) if local else ()
+        # Commands run in this process, so that an interruption also ends the one under way.
+        for batch, new in zip(local + served, chain(made, map(_make, served)), strict=True):
+            _save(batch, new)
+            bar.update(len(new))
     return missing
 
 
-def _fill(path: Path, campaign: Campaign, agent: StudyAgent, runs: int) -> tuple[_Saved, int]:
-    """Extend a cache file to `runs` runs. Returns its arrays, and how many runs are new."""
-    orders, learning, ids, values = _read(path, campaign)
-    before = len(orders)
-    while len(orders) < runs:
-        numbers = range(len(orders), min(runs, len(orders) + _RUNS_BETWEEN_SAVES))
-        new_orders = np.full((len(numbers), campaign.rounds, campaign.batch), NO_ORDER)
-        for slots, number in zip(new_orders, numbers, strict=True):
-            rng = run_rng(campaign, agent.name, number)
-            with agent.explaining_faults():
-                run = run_trial(run_start(campaign, number), agent, full_quotas(campaign), rng)
-            for round_slots, rows in zip(slots, run.orders, strict=True):
-                round_slots[: len(rows)] = rows + len(ids)
-            learning = np.vstack([learning, [run.learning, *run.top]])
-            if run.values is not None:
-                ids, values = np.append(ids, run.ids), np.vstack([values, run.values])
-        orders = np.concatenate([orders, new_orders.reshape(len(numbers), -1)])
-        write_arrays(
-            path, orders=orders.astype(np.int32), learning=learning, ids=ids, values=values
-        )
-    return _Saved(orders, learning, ids, values), len(orders) - before
+def _resolved(agent: Bankable) -> StudyAgent | CommandAgent:
+    return StudyAgent.of(agent) if isinstance(agent, str) else agent
+
+
+def _make(batch: _Batch) -> list[Run]:
+    _, campaign, agent, numbers = batch
+    starts = ((run_start(campaign, n), run_rng(campaign, agent.name, n)) for n in numbers)
+    if isinstance(agent, CommandAgent):
+        return [agent.run(start, rng) for start, rng in starts]
+    with agent.explaining_faults():
+        return [run_trial(start, agent, full_quotas(campaign), rng) for start, rng in starts]
+
+
+def _save(batch: _Batch, runs: Sequence[Run]) -> None:
+    """Add runs to their cache file, without those that another process has added meanwhile."""
+    campaign = batch.campaign
+    orders, learning, ids, values = _read(batch.path, campaign)
+    for number, run in zip(batch.numbers, runs, strict=True):
+        if number != len(orders):
+            continue
+        slots = np.full((campaign.rounds, campaign.batch), NO_ORDER)
+        for round_slots, rows in zip(slots, run.orders, strict=True):
+            round_slots[: len(rows)] = rows + len(ids)
+        orders = np.vstack([orders, slots.ravel()])
+        learning = np.vstack([learning, [run.learning, *run.top]])
+        if run.values is not None:
+            ids, values = np.append(ids, run.ids), np.vstack([values, run.values])
+    orders = orders.astype(np.int32)
+    write_arrays(batch.path, orders=orders, learning=learning, ids=ids, values=values)
 
 
 def _read(path: Path, campaign: Campaign) -> _Saved:

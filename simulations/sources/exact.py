@@ -45,7 +45,8 @@ class _MemoryStore:
         raise AssertionError("built-in agents deliver nothing")
 
 
-def _lab(campaign: Campaign, seed: int) -> Lab:
+def simulated_lab(campaign: Campaign, seed: int) -> Lab:
+    """A lab that answers from the campaign's model, or else from its recorded values."""
     table = campaign.rows, campaign.readouts, campaign.values
     if not (campaign.space and campaign.model):
         return ReplayLab(*table)
@@ -66,7 +67,7 @@ class ExactRun:
         """Play a study to its end, and yield its events."""
         specs = {name: AgentSpec(name=name, builtin=name) for name in self.agents}
         store = _MemoryStore(state, Setup({c.name: c for c in self.campaigns}, specs), pick)
-        labs = {c.name: _lab(c, state.plan.seed) for c in self.campaigns}
+        labs = {c.name: simulated_lab(c, state.plan.seed) for c in self.campaigns}
         runner = Runner(store, lambda spec: self.agents[spec.name], Labs(store, labs))
         work_through(runner.step, JobWatch())
         return (entry.event for entry in store.entries)

@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from labquota_base.errors import InputError
 from scheduler.campaigns.loading import resplit
 from scheduler.studyfile.schema import AgentSpec
 from scheduler.studyfile.study import Study
-from simulations.agents import ROSTER, StudyAgent
+from simulations.agents import ROSTER
 from simulations.agents.roster import RECIPES
 from simulations.agents.study_agent import agents_of
+from simulations.sources.bank import Bankable
+from simulations.sources.commands import CommandAgent
 from simulations.sources.tables import TableSource, banked
 from simulations.sources.worlds import ENTRANTS
 
@@ -24,16 +27,22 @@ def study_source(
     entrants = None if study.agents else ENTRANTS
     if not study.agents:
         study = replace(study, agents=tuple(AgentSpec(name=name, builtin=name) for name in ROSTER))
-    agents, builtins = agents_of(study), list[str | StudyAgent]()
+    agents, builtins = agents_of(study), list[Bankable]()
     for number, agent in enumerate(study.agents):
-        if not agent.in_process:
-            raise study.document.mistake(
-                f"{agent.name!r} is not a built-in agent, so it cannot be simulated",
-                "Give it a `builtin` stand-in, or replay its recorded runs with --results.",
-                "agents",
-                number,
-            )
-        builtins.append(agent.builtin if agent.builtin in RECIPES else agents[agent.name])
+        with study.document.blaming("agents", number):
+            if agent.in_process:
+                builtins.append(agent.builtin if agent.builtin in RECIPES else agents[agent.name])
+            elif not agent.command:
+                raise InputError(
+                    f"{agent.name!r} is not a built-in agent, and has no `python` or `command`, so "
+                    "it cannot be simulated",
+                    "Give it a `builtin` stand-in, or replay its recorded runs with --results.",
+                )
+            elif exact:
+                problem = "a command can be simulated only from its banked runs"
+                raise InputError(problem, "Leave out --exact.")
+            else:
+                builtins.append(CommandAgent(agent, study))
     for number, campaign in enumerate(study.campaigns):
         if (
             not (campaign.space and campaign.model)

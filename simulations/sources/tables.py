@@ -13,8 +13,9 @@ from priors.record.records import Record
 from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.plan import Plan
 from simulations.agents import LATE_BLOOMERS, StudyAgent
-from simulations.sources.bank import BankedRuns, build_banks, load_bank
+from simulations.sources.bank import Bankable, BankedRuns, build_banks, load_bank
 from simulations.sources.banked import BankedPerformer, PreparedRuns
+from simulations.sources.commands import CommandAgent
 from simulations.sources.exact import ExactRun
 from simulations.sources.lockstep import Performer
 from simulations.sources.source import Draw
@@ -24,7 +25,7 @@ Bank = Sequence[Sequence[BankedRuns]]  # By agent, then campaign.
 
 
 def banked(
-    campaigns: Sequence[Campaign], builtins: Sequence[str | StudyAgent], runs: int, jobs: int
+    campaigns: Sequence[Campaign], builtins: Sequence[Bankable], runs: int, jobs: int
 ) -> Bank:
     """The agents' runs on each campaign, made first where they are not on disk."""
     build_banks(campaigns, builtins, runs, jobs)
@@ -45,7 +46,7 @@ class TableSource:
 
     plan: Plan
     campaigns: Sequence[Campaign]
-    builtins: Sequence[str | StudyAgent]
+    builtins: Sequence[Bankable]
     bank: Bank
     record_bank: Bank | None = None
     entrants: int | None = None
@@ -146,7 +147,8 @@ class TableSource:
                 "the late-bloomer scenario reorders banked runs, which exact runs cannot do",
                 "Leave out --exact, or choose another scenario.",
             )
-        agents = [StudyAgent.of(self.builtins[agent]) for agent in chosen]
+        listed = [self.builtins[agent] for agent in chosen]
+        agents = [StudyAgent.of(each) for each in listed if not isinstance(each, CommandAgent)]
         return ExactRun(self.campaigns, dict(zip(plan.agents, agents, strict=True)))
 
 

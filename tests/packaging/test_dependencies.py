@@ -15,7 +15,8 @@ OPTIONAL = {"distributed": "dask", "grpc": "grpcio", "sila": "unitelabs-sila"}
 OPTIONAL |= {
     name: name.replace("_", "-") for name in ["baybe", "gest_api", "optuna", "pandas", "torch"]
 }
-ELSEWHERE = {"pybandits"}  # It runs in an environment of its own.
+# pybandits runs in an environment of its own, and an example's file imports the one beside it.
+ELSEWHERE = {"pybandits", "reaction"}
 
 
 def names(requirements):

@@ -162,7 +162,7 @@ def test_an_unknown_agent_suggests_the_nearest():
 
 def test_another_package_adds_the_agent_in_the_manual(tmp_path, monkeypatch, request, hill):
     manual = (request.config.rootpath / "docs/guides/write-an-agent.md").read_text(encoding="utf-8")
-    (tmp_path / "my_agents.py").write_text(manual.split("```python\n")[1].split("```")[0])
+    (tmp_path / "my_agents.py").write_text(manual.split("```python\n")[2].split("```")[0])
     info = tmp_path / "my_agents-1.2.dist-info"
     info.mkdir()
     (info / "METADATA").write_text("Name: my-agents\nVersion: 1.2\n")

@@ -9,9 +9,12 @@ from contextlib import contextmanager
 import uvicorn
 
 from labquota_base.errors import InputError, LabquotaError
+from scheduler.runner.builtin_agents import Roster
 from scheduler.service.http.app import create_app
 from scheduler.service.http.health import ProcessHealth
 from scheduler.service.service import Service
+from scheduler.store.ledger import Ledger
+from scheduler.studyfile.study import Study
 
 LOOPBACK = "127.0.0.1"
 _BACKLOG = 2048
@@ -67,3 +70,13 @@ def http_server(service: Service, listener: socket.socket) -> Iterator[ProcessHe
         app.state.health.drain()
         server.should_exit = True
         thread.join()
+
+
+@contextmanager
+def served_on_loopback(study: Study, ledger: Ledger, roster: Roster) -> Iterator[Service]:
+    """Serve a study on a free port of this machine, for the agents that it starts itself."""
+    with listen(LOOPBACK, 0) as listener:
+        service = Service(study, ledger, roster, url_of(listener))
+        service.supervisor.stop_all()  # Any that outlived an earlier run has a dead link.
+        with http_server(service, listener), service:
+            yield service

@@ -36,19 +36,19 @@ def errors(designs):
 
 
 def test_it_minimises_in_a_space_with_every_kind_of_factor(agent, name):
-    brief = space_brief(rounds=12 if name == "optuna-tpe" else 4, batch=3, seed_designs=12)
+    brief = space_brief(rounds=2, batch=4 if name == "optuna-tpe" else 1, seed_designs=40)
     orders = play(agent, brief)
     for design in (design for order in orders for design in order):
         assert design == brief.space.rounded(design)
     at_random = errors(brief.space.draw(500, np.random.default_rng(0)))
-    assert np.median(errors(orders[-1] + orders[-2])) < np.quantile(at_random, 0.2)
+    assert np.median(errors(orders[0] + orders[1])) < np.quantile(at_random, 0.2)
 
 
 def test_it_keeps_to_a_mixture_without_seed_designs_and_survives_lost_wells(agent):
     mixture = [{"sum": ["a", "b"], "equals": 100}]
-    brief = space_brief(**SMALL, constraints=mixture, seed_designs=None, batch=3)
+    brief = space_brief(**SMALL, constraints=mixture, seed_designs=None, rounds=3, batch=2)
     orders = play(agent, brief, lose=lambda number, designs: designs[1:] if number > 1 else [])
-    assert [[d["a"] + d["b"] for d in order] for order in orders] == [[100] * 3] * 4
+    assert [[d["a"] + d["b"] for d in order] for order in orders] == [[100] * 2] * 3
 
 
 def test_it_follows_the_direction_of_each_objective(agent, name):

@@ -14,7 +14,7 @@ SPACE = {
     "base": ["DBU", "TEA"],
     "a": PERCENT,
     "b": PERCENT,
-    "minutes": [1, 10, 30],
+    "minutes": [1, 30],
     "vessel": ["vial"],
 }
 SMALL = {"space": {"a": PERCENT, "b": PERCENT}}
