@@ -15,8 +15,6 @@ TRAINING_SPLITS = range(1000, 1070)
 CALIBRATION_SPLITS = range(2000, 2040)
 UNSEEN_SPLITS = range(3000, 3030)
 UNSEEN_WORLD_SPLITS = range(4000, 4024)
-# The splits of either world whose frozen gates are lent to those above.
-GATE_SPLITS = (1, 2, 3, 11, 12)
 
 
 def train_default_model() -> tuple[OutcomeModel, dict[str, Evaluation]]:
@@ -36,9 +34,7 @@ def world_pairs(name: str, splits: Sequence[int]) -> list[PairedRun]:
     campaigns = []
     for campaign in world.campaigns(world.splits[0]):
         # An unlucky split has its gates lowered. The strictest are those meant for any split.
-        frozen = [
-            needs[campaign.name] for split, needs in world.needs.items() if split in GATE_SPLITS
-        ]
+        frozen = [needs[campaign.name] for needs in world.needs.values()]
         strictest = {gate: max(needs[gate] for needs in frozen) for gate in frozen[0]}
         campaigns.append(campaign.with_needs(**strictest))
     return make_paired_runs(campaigns, {a: builtin_agent(a) for a in world.agents}, splits)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 PARTS = {
     "throughput": "speed",
     "savings": "savings",
+    "twins": "small_studies",
     "noisy": "stress",
     "identical": "stress",
     "small": "small_studies",
@@ -53,7 +54,8 @@ _cluster = click.option("--cluster", metavar="ADDRESS", help="Use this Dask sche
     help="The record that policies start from. own (the default): the study's own, if it has one. "
     "honest: a true record, made on another split. memorised: an agent that is not the best has "
     "the best one's record. cold: no record. late-bloomer: a true record, and the best agent "
-    "finds its hits in the last rounds. all: the last four.",
+    "finds its hits in the last rounds. all: those four. informed: no record, and the best agent "
+    "starts with a noisy view of the true values.",
 )
 @_repeatable("--capacity", "capacities", help="Designs a round, or batches such as 3b.")
 @_repeatable("--budget", "budgets", type=float, help="A budget, in physical measurements.")
@@ -172,7 +174,22 @@ def _row(each: Performance, priced: bool) -> list[str]:
     metavar="POLICY=N",
     help="In `savings`, play only N studies of a policy on each split.",
 )
-@click.option("--update", type=PATH, metavar="FILE", help="Write the figures into this document.")
+@_repeatable("--world", help="In `savings` or --tune, a world to run. Default: the open ones.")
+@click.option("--unseal", is_flag=True, help="Allow the world `sealed`, for a finished policy.")
+@_repeatable("--policy", help="A policy to compare with race and the reference. Default: all.")
+@click.option(
+    "--studies",
+    type=click.IntRange(6),
+    default=6000,
+    help="In `savings`, the studies in each world and scenario.",
+)
+@click.option("--runs", type=click.IntRange(1), help="Bank so many runs. Default: each world's.")
+@click.option(
+    "--update",
+    type=PATH,
+    metavar="FILE",
+    help="Write the figures into this document, and into a JSON file and a plot beside it.",
+)
 @click.option("--tune", type=PATH, help="Instead, tune the rivals and write their settings here.")
 @click.option(
     "--work", type=PATH, metavar="DIR", help="Keep finished studies here, to resume from."
@@ -184,6 +201,11 @@ def benchmark(
     part: list[str],
     results: list[Path],
     fewer: list[str],
+    world: list[str],
+    unseal: bool,
+    policy: list[str],
+    studies: int,
+    runs: int | None,
     update: Path | None,
     tune: Path | None,
     work: Path | None,
@@ -192,10 +214,13 @@ def benchmark(
 ) -> None:
     """Measure every policy to the benchmark's protocol."""
     from simulations.benchmark import tuning
+    from simulations.benchmark.publishing import publish
     from simulations.benchmark.runner import BenchmarkRunner
-    from simulations.benchmark.tables import Tables, filled
+    from simulations.benchmark.savings import POLICIES
+    from simulations.benchmark.tables import Tables
     from simulations.sources.cache import cache_dir
     from simulations.sweeps.sweep import Sweeper
+    from simulations.worlds import OPEN_WORLDS
 
     if update and (quick or not update.is_file()):
         remedy = "Name an existing document, and leave out --quick, whose figures mean nothing."
@@ -203,44 +228,58 @@ def benchmark(
     if jobs == 0:
         raise InputError("--jobs is 0", "Give a number of cores, or -1 for all.")
     sweeper = Sweeper(jobs, cluster, work or cache_dir() / "benchmark")
-    runner = BenchmarkRunner(
-        "benchmark", sweeper, quick, dict(map(_fewer, fewer)), _missing_peers()
-    )
+    wanted = {"reference", "race", *map(_known_policy, policy or POLICIES)}
+    without = (*(name for name in POLICIES if name not in wanted), *_missing_peers(wanted))
+    sizes = dict(map(_fewer, fewer))
+    runner = BenchmarkRunner("benchmark", sweeper, quick, sizes, without, runs, unseal)
+    names = dict.fromkeys(world or (["tuning"] if tune else OPEN_WORLDS))
+    runners = [
+        runner if name == "benchmark" else replace(runner, world_name=name) for name in names
+    ]
+    roles = [each.world.role for each in runners]
     if tune:
-        policies = [policy for policy in tuning.CANDIDATES if policy not in runner.without]
-        settings = tuning.tune(replace(runner, world_name="tuning"), policies)
+        if roles != ["tuning"]:
+            raise InputError("policies are tuned on one tuning world", "Try --world tuning-small.")
+        policies = [name for name in tuning.CANDIDATES if name not in without]
+        settings = tuning.tune(runners[0], policies)
         write_file(tune, json.dumps(settings, indent=2) + "\n")
         print_json(settings)
         return
     figures: Tables = {}
     for name in part or PARTS:
         measure = getattr(import_module(f"simulations.benchmark.{PARTS[name]}"), name)
-        made = measure(runner, results=results) if name == "replays" else measure(runner)
+        arguments = {"savings": (runners, studies), "replays": (runner, results)}
+        made = measure(*arguments.get(name, [runner]))
         figures |= made
         if update:
-            write_file(update, filled(update.read_text(encoding="utf-8"), made))
+            publish(update, made)
         if not wants_json():
             for title, figure in made.items():
                 print(f"## {title}\n\n{figure.markdown()}\n")
     respond({name: figure._asdict() for name, figure in figures.items()})
 
 
-def _fewer(text: str) -> tuple[str, int]:
+def _known_policy(policy: str) -> str:
     from simulations.benchmark.savings import POLICIES
 
-    policy, _, count = text.partition("=")
     if policy not in POLICIES:
         raise InputError(f"the benchmark has no policy {policy!r}", suggest(policy, POLICIES))
+    return policy
+
+
+def _fewer(text: str) -> tuple[str, int]:
+    policy, _, count = text.partition("=")
+    _known_policy(policy)
     if not count.isdecimal() or int(count) < 2:
         raise InputError(f"--fewer is {text!r}", f"Write it like {policy}=500.")
     return policy, int(count)
 
 
-def _missing_peers() -> tuple[str, ...]:
+def _missing_peers(wanted: set[str]) -> tuple[str, ...]:
     from simulations.sweeps.arms import Arm
 
     missing = []
-    for peer in PEERS:
+    for peer in filter(wanted.__contains__, PEERS):
         try:
             Arm(peer).factory()()
         except InputError as error:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from labquota_base.errors import InputError
+from simulations.agents.roster import RECIPES
 from simulations.sources.tables import TableSource
 from simulations.sources.worlds import world_sources
 from simulations.sweeps.arms import Arm, reference_arm
@@ -21,7 +23,9 @@ class BenchmarkRunner:
     Attributes:
         quick: Shrink everything, to show only that the benchmark runs.
         fewer: Policies that play fewer studies on each split than the protocol asks, and how many.
-        without: The peers that are not installed.
+        without: The policies to leave out, such as peers that are not installed.
+        runs: How many runs to bank, in place of the world's own number.
+        unseal: Whether it may run the sealed world.
     """
 
     world_name: str
@@ -29,16 +33,24 @@ class BenchmarkRunner:
     quick: bool = False
     fewer: Mapping[str, int] = field(default_factory=dict)
     without: tuple[str, ...] = ()
+    runs: int | None = None
+    unseal: bool = False
 
     @cached_property
     def world(self) -> World:
         world = load_world(self.world_name)
+        if world.role == "sealed" and not self.unseal:
+            raise InputError(
+                f"the world {world.name!r} is sealed, so that no policy is tuned on it",
+                "Add --unseal once the policy is finished, and report whatever it gives.",
+            )
         if self.quick:
-            agents = world.agents[:5] + world.agents[-4:]
+            agents = tuple(name for name in world.agents if name in RECIPES)
+            agents = tuple(dict.fromkeys(agents[:5] + agents[-4:]))
             return replace(
                 world, agents=agents, splits=world.splits[:2], runs=4, specs=world.specs[1:3]
             )
-        return world
+        return replace(world, runs=self.runs or world.runs)
 
     @cached_property
     def sources(self) -> list[TableSource]:

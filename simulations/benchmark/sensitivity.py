@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from simulations.benchmark import race_variants
+from simulations.benchmark.measures import at_equal_regret
 from simulations.benchmark.runner import BenchmarkRunner
-from simulations.benchmark.savings import at_equal_regret
 from simulations.benchmark.tables import Table, Tables, times
 from simulations.benchmark.tuning import frozen_arm
 from simulations.sources.tables import TableSource
@@ -47,7 +47,7 @@ def ablations(runner: BenchmarkRunner) -> Tables:
                     name,
                     st.excess_regret(played, whole).text(4),
                     times(st.ratio(played["regret"], played["claimed"])),
-                    times(st.ratio(played["ordered"], whole["ordered"])),
+                    times(st.ratio(played["all_in"], whole["all_in"])),
                     at_equal_regret(played, whole),
                 ]
             )

@@ -7,9 +7,9 @@ import numpy as np
 
 from scheduler.campaigns.campaign import Campaign
 from scheduler.studyfile.shapes import shape_of
+from simulations.benchmark.measures import CLAIMS, claims
 from simulations.benchmark.runner import BenchmarkRunner
-from simulations.benchmark.savings import CLAIMS, claims
-from simulations.benchmark.tables import Table, Tables
+from simulations.benchmark.tables import Table, Tables, percent, times
 from simulations.sources.bank import BankedRuns, graded
 from simulations.sources.tables import Bank, TableSource
 from simulations.sweeps import statistics as st
@@ -17,6 +17,7 @@ from simulations.sweeps.arms import Arm
 from simulations.sweeps.play import Played
 
 STUDIES = 100  # On each split, for each choice of campaigns.
+TWIN_STUDIES = 500
 SCENARIOS = "honest", "cold"
 FEWEST_HITS = 2
 
@@ -35,6 +36,27 @@ def small(runner: BenchmarkRunner) -> Tables:
                 case = [f"{min(needs):.0f} to {max(needs):.0f}", str(count), scenario]
                 rows.append([*case, st.mean(played["regret"]).text(4), *claims(played)])
     return {"small": Table(["Hits needed", "Campaigns", "Scenario", "Regret", *CLAIMS], rows)}
+
+
+def twins(runner: BenchmarkRunner) -> Tables:
+    """`race` among five optimisers without a record, on each twin alone and on all of them."""
+    runner = replace(runner, world_name="optimisers")
+    (source,) = runner.sources
+    choices = {each.name: source.of_campaigns([n]) for n, each in enumerate(source.campaigns)}
+    cases, rows = [("cold", runner.reference), ("cold", Arm("race"))], []
+    for name, chosen in (choices | {"all together": source}).items():
+        full, race = runner.play(cases, TWIN_STUDIES, [chosen])
+        rows.append(
+            [
+                name,
+                times(st.ratio(full["all_in_first"], race["all_in"])),
+                st.mean(full["regret"]).text(3),
+                st.excess_regret(race, full).text(3),
+                *(percent(st.share(race[what])) for what in ("covered", "lead_covered")),
+            ]
+        )
+    header = ["Twin", "All-in saving", "Reference's regret", "`race`'s, over it"]
+    return {"twins": Table([*header, "Rate covered", "Lead covered"], rows)}
 
 
 def _play(runner: BenchmarkRunner, sources: Sequence[TableSource], count: int) -> list[Played]:

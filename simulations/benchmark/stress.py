@@ -2,9 +2,9 @@
 
 from dataclasses import fields, replace
 
+from simulations.benchmark.measures import CLAIMS, claims
 from simulations.benchmark.race_variants import FullThenPooled
 from simulations.benchmark.runner import BenchmarkRunner
-from simulations.benchmark.savings import CLAIMS, claims
 from simulations.benchmark.tables import Table, Tables
 from simulations.sources.noisy import NoisySource
 from simulations.sources.source import PROTOCOL_SCENARIOS

@@ -15,7 +15,7 @@ import numpy as np
 
 from labquota_base.arrays import Ints
 from simulations.benchmark.runner import BenchmarkRunner
-from simulations.sources.source import PROTOCOL_SCENARIOS
+from simulations.sources.source import PROTOCOL_SCENARIOS, WITHOUT_RECORD
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm
 from simulations.sweeps.play import Played
@@ -114,5 +114,5 @@ def frozen_arm(policy: str, scenario: str) -> Arm:
     """A policy with its tuned settings. `race` keeps its defaults, and the oracle stops itself."""
     if policy not in CANDIDATES:
         return Arm(policy, settings={"stop_regret": 0.0} if policy == "oracle" else {})
-    chosen = _frozen()[policy]["cold" if scenario == "cold" else "record"]
+    chosen = _frozen()[policy]["cold" if scenario in WITHOUT_RECORD else "record"]
     return Arm(policy, chosen["options"], {"stop_regret": chosen["stop_regret"]})

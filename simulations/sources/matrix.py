@@ -101,8 +101,8 @@ class MatrixSource:
         """Take each agent's record out of the runs, so that no run is both prior and replayed."""
         if scenario in ("own", "cold"):
             return []
-        if scenario == "late-bloomer":
-            problem = "recorded runs have no rounds, so none can bloom late"
+        if scenario in ("late-bloomer", "informed"):
+            problem = f"the scenario {scenario} changes an agent's runs, and these are recorded"
             raise InputError(problem, "Choose the scenario cold, honest or memorised.")
         if any(len(cell) < 2 for row in runs for cell in row):
             raise InputError(

@@ -14,7 +14,9 @@ SCENARIOS = {
     "memorised": "an agent that is not the best has the record of the roster's best",
     "cold": "no record",
     "late-bloomer": "a true record; the best agent finds its hits in the last rounds",
+    "informed": "no record; the best agent starts with a noisy view of the true values",
 }
+WITHOUT_RECORD = "cold", "informed"
 PROTOCOL_SCENARIOS = ("honest", "memorised", "cold", "late-bloomer")
 
 

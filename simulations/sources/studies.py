@@ -14,8 +14,9 @@ from simulations.agents.roster import RECIPES
 from simulations.agents.study_agent import agents_of
 from simulations.sources.bank import Bankable
 from simulations.sources.commands import CommandAgent
+from simulations.sources.source import WITHOUT_RECORD
 from simulations.sources.tables import TableSource, banked
-from simulations.sources.worlds import ENTRANTS
+from simulations.worlds import ENTRANTS
 
 RECORD_RUNS = 30
 
@@ -53,7 +54,7 @@ def study_source(
     plan = study.plan()
     bank = banked(study.campaigns, builtins, runs, jobs)
     record_bank = None
-    if set(scenarios) - {"own", "cold"}:
+    if set(scenarios) - {"own", *WITHOUT_RECORD}:
         others = [resplit(campaign, study.seed + 1) for campaign in study.campaigns]
         record_bank = banked(others, builtins, min(runs, RECORD_RUNS), jobs)
     return TableSource(plan, study.campaigns, builtins, bank, record_bank, entrants, exact)

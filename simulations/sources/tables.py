@@ -17,6 +17,7 @@ from simulations.sources.bank import Bankable, BankedRuns, build_banks, load_ban
 from simulations.sources.banked import BankedPerformer, PreparedRuns
 from simulations.sources.commands import CommandAgent
 from simulations.sources.exact import ExactRun
+from simulations.sources.informed import Informed
 from simulations.sources.lockstep import Performer
 from simulations.sources.source import Draw
 
@@ -61,6 +62,18 @@ class TableSource:
     def prepared(self) -> list[list[PreparedRuns]]:
         return [list(map(PreparedRuns, self.campaigns, row)) for row in self.bank]
 
+    @cached_property
+    def informed(self) -> Self:
+        """The source in which the roster's best agent has a noisy view of the true values."""
+        best, builtins, bank = int(self.truth.argmax()), list(self.builtins), list(self.bank)
+        if isinstance(plain := builtins[best], CommandAgent):
+            problem = f"the best agent, {plain.name!r}, is a command, so it cannot be informed"
+            raise InputError(problem, "Choose another scenario.")
+        builtins[best] = agent = Informed(StudyAgent.of(plain), self.campaigns)
+        runs = len(bank[best][0].orders)
+        bank[best] = [load_bank(campaign, agent, runs) for campaign in self.campaigns]
+        return replace(self, builtins=builtins, bank=bank)
+
     def of_roster(self, roster: Sequence[int]) -> Self:
         """A source with only these agents. An agent that is listed twice competes with itself."""
         return replace(
@@ -84,6 +97,8 @@ class TableSource:
 
     def draw(self, scenario: str, seed: int) -> Draw:
         rng = np.random.default_rng(seed)
+        if scenario == "informed":
+            return self._draw_informed(seed, rng)
         late = scenario == "late-bloomer"
         chosen = self._draw_late(rng) if late and self.entrants else self._draw_agents(rng)
         names = tuple(self.plan.agents[agent] for agent in chosen)
@@ -95,6 +110,14 @@ class TableSource:
         if delayed is not None and self.builtins[chosen[delayed]] in LATE_BLOOMERS:
             delayed = None
         return Draw(plan, truth, partial(self._performer, chosen, delayed))
+
+    def _draw_informed(self, seed: int, rng: np.random.Generator) -> Draw:
+        chosen, best, source = self._draw_agents(rng), self.truth.argmax(), self.informed
+        if best not in chosen:
+            chosen[rng.integers(len(chosen))] = best
+        names = tuple(self.plan.agents[agent] for agent in chosen)
+        plan = replace(self.plan, seed=seed, agents=names, records=())
+        return Draw(plan, source.truth[chosen], partial(source._performer, chosen, None))
 
     def _draw_agents(self, rng: np.random.Generator) -> Ints:
         # Shuffled even when all enter, since ties go to the first agent.

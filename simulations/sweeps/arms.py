@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from labquota_base.errors import InputError, suggest
 from scheduler.engine.plan import Plan, SchedulerSettings
 from scheduler.engine.policy import Policy
-from scheduler.engine.registry import checked_options, policy_class, policy_names
+from scheduler.engine.registry import checked_options, policy_class, policy_names, unversioned
 
 PolicyFactory = Callable[..., Policy]
 REFERENCE_TRIALS = 3
@@ -28,7 +28,7 @@ def simulated_policy(name: str) -> PolicyFactory:
     """The class of any policy that can be simulated."""
     if name in SIMULATION_ONLY:
         return cast(PolicyFactory, resolve_name(SIMULATION_ONLY[name]))
-    if name not in policy_names():
+    if unversioned(name) not in policy_names():
         known = [*policy_names(), *SIMULATION_ONLY]
         raise InputError(f"there is no policy {name!r}", suggest(name, known))
     return policy_class(name)

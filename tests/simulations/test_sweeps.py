@@ -195,6 +195,17 @@ def test_a_late_bloomer_is_the_best_of_a_drawn_field(source):
         assert draw.plan.agents[draw.truth.argmax()] == "agent 3"
 
 
+def test_the_best_agent_always_enters_and_alone_is_informed(source):
+    best, informed = source.truth.argmax(), source.informed
+    others = [agent for agent in range(len(source.truth)) if agent != best]
+    assert all(informed.bank[agent] is source.bank[agent] for agent in others)
+    assert informed.bank[best][0].orders.tolist() != source.bank[best][0].orders.tolist()
+    for seed in range(5):
+        draw = replace(source, entrants=2).draw("informed", seed)
+        assert source.plan.agents[best] in draw.plan.agents
+        assert not draw.plan.records
+
+
 def test_a_listed_best_agent_is_made_to_bloom_late_with_the_same_outcomes(source):
     early = source.of_roster([1, 1])  # Random choice, whose hits are spread over the rounds.
     reference = reference_arm(early.plan)
