@@ -15,6 +15,7 @@ from labquota._api.prepare import costs_of
 from labquota._api.studies import load_study
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.prepared import prepared_periods, room_to_prepare
+from scheduler.grading.task_check import try_verifier
 from scheduler.runner.preparation import check_budget
 from scheduler.studyfile.schema import DEFAULT_PERIOD
 from scheduler.studyfile.shapes import shape_of
@@ -24,7 +25,7 @@ SIZES = ("designs", "seed_designs", "pool", "holdout", "rounds", "batch", "capac
 
 
 def check_study(path: str | PathLike[str]) -> dict[str, Any]:
-    """The JSON of `labquota check`. It is `ok` if every lab is ready."""
+    """The JSON of `labquota check`. It is `ok` if every lab and verifier is ready."""
     study = load_study(path)
     check_budget(study)
     _ = study.outcome_model  # It is read on first use, and may have a mistake.
@@ -35,7 +36,8 @@ def check_study(path: str | PathLike[str]) -> dict[str, Any]:
         warnings += [f"{each['name']}: {note}" for note in notes]
     if not study.agents:
         warnings.append("The study has no agents, so it can be calibrated but not run.")
-    ready = all(campaign["lab"]["ready"] for campaign in campaigns)
+    parts = [each.get(part) for each in campaigns for part in ("lab", "verifier")]
+    ready = all(part["ready"] for part in parts if part)
     return {
         "study": study.name,
         "ok": ready,
@@ -126,6 +128,7 @@ def _facts(study: Study, campaign: Campaign, lab: Lab) -> dict[str, Any]:
     fitted = isinstance(lab, TwinLab) and health.ready and lab.accuracy
     return {
         "name": campaign.name,
+        **_task_facts(campaign),
         **dict(zip(SIZES, sizes, strict=True)),
         "score": campaign.score and campaign.score.to_json(),
         "discovery": rule
@@ -155,4 +158,22 @@ def _facts(study: Study, campaign: Campaign, lab: Lab) -> dict[str, Any]:
             "message": health.message,
             **({"accuracy": [asdict(each) for each in fitted]} if fitted else {}),
         },
+    }
+
+
+def _task_facts(campaign: Campaign) -> dict[str, Any]:
+    """What was taken from a task, and whether its verifier works if it is to judge the trials."""
+    if (task := campaign.task) is None:
+        return {}
+    facts = {
+        "name": task.manifest.task.name,
+        "seed_data": task.seed and task.seed.path.name,
+        "holdout_shown": task.shown is not None,
+        "backend": task.contract.backend.kind,
+        "gates_of_verifier_only": list(task.gates.others),
+    }
+    health = try_verifier(campaign, task) if task.decides else None
+    return {
+        "task": facts,
+        "verifier": health and {"ready": health.ready, "message": health.message},
     }

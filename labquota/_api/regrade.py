@@ -89,15 +89,17 @@ def _difference(
             # Whether it still had time depends on a deadline that the file may since have changed.
             names = names[:2]
         else:
-            learned = grader.learned(trial.key.campaign, trial.latest_delivery)
+            learned = grader.learned(trial, trial.latest_delivery)
+    if learned and stored.verified and stored.verified.get("error"):
+        learned = learned._replace(verified=stored.verified)  # It may have been the machine's.
     again = grader.scores(state, trial, last_round, learned)
     differences = [
         f"{name} was stored as {getattr(stored, name)}, and comes to {getattr(again, name)}"
         for name in names
         if not _agree(getattr(stored, name), getattr(again, name))
     ]
-    fault = f" ({learned.fault})" if differences and learned and learned.fault else ""
-    return "; ".join(differences) + fault
+    fault = again.note if again.alert else learned and learned.fault
+    return "; ".join(differences) + (f" ({fault})" if differences and fault else "")
 
 
 def _agree(stored: float | None, again: float | None) -> bool:

@@ -1,14 +1,18 @@
 """Reading a stored study, and writing reports and exports."""
 
+import shutil
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from labquota._api.files import report_path
-from labquota_base.errors import InputError
+from labquota_base.errors import InputError, explaining_os_errors
 from labquota_base.files import write_file
+from scheduler.results.asb_jobs import job_files
 from scheduler.results.result import StudyResult, result_of
 from scheduler.store.database import Database
+from scheduler.store.deliverables import read_source
 from scheduler.store.ledger import Ledger, study_names
 
 
@@ -75,3 +79,22 @@ def export_study(
     for path in paths:
         write_file(path, files[path.name])
     return paths
+
+
+def export_asb(
+    db: str | PathLike[str], out: str | PathLike[str], name: str | None = None
+) -> list[Path]:
+    """Write the trials of a study's tasks as one Harbor job under `out/jobs`, and list the files.
+
+    Only trials with an outcome are written. An earlier export of the same study is replaced.
+    """
+    with Database(db) as database:
+        ledger = Ledger.read(database, name)
+        files = job_files(ledger.entries, partial(read_source, database))
+    folder = Path(out) / "jobs" / f"labquota-{ledger.run_id}"
+    with explaining_os_errors("replace the export", "Choose another folder.", folder):
+        if folder.is_dir():  # It may hold a trial that has since been voided.
+            shutil.rmtree(folder)
+    for path, text in files.items():
+        write_file(folder / path, text.encode())
+    return [folder / path for path in files]

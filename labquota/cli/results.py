@@ -41,12 +41,19 @@ def report(db: str, study: str | None, out: Path, mcmc: bool) -> None:
 @options.stored_db
 @options.stored_study
 @click.option("--out", type=PATH, default="export", metavar="DIR", help="The folder to write to.")
-def export(db: str, study: str | None, out: Path) -> None:
+@click.option(
+    "--asb", is_flag=True, help="Write the trials of tasks for Autonomous Science Bench's tools."
+)
+def export(db: str, study: str | None, out: Path, asb: bool) -> None:
     """Write a study's tables, JSON and posterior draws."""
-    paths = labquota.export_study(db, out, study)
+    from labquota._api.report import export_asb
+
+    paths = (export_asb if asb else labquota.export_study)(db, out, study)
+    names = [path.name for path in paths]
+    written = f"{names.count('result.json')} trials" if asb else ", ".join(names)
     respond(
         {"folder": str(out), "files": [str(path) for path in paths]},
-        f"Wrote {', '.join(path.name for path in paths)} in {out}",
+        f"Wrote {written} in {out}",
         "To use it as a later study's record, list that folder under [priors] results.",
     )
 

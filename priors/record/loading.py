@@ -1,7 +1,7 @@
 """From sources of any kind to records, with an account of what was read."""
 
 import gc
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -103,15 +103,28 @@ def load_records(
 
 
 def load_priors(
-    settings: PriorSettings, folder: Path, agents: Sequence[str], campaigns: Sequence[str]
+    settings: PriorSettings,
+    folder: Path,
+    agents: Sequence[str],
+    campaigns: Sequence[str],
+    published: Mapping[str, str] | None = None,
 ) -> Loaded:
-    """Read a study's recorded results, with paths relative to `folder`, and check their names."""
+    """Read a study's recorded results, with paths relative to `folder`, and check their names.
+
+    Args:
+        published: The study's name for each campaign that a benchmark records under another.
+    """
     if not settings.results:
         return Loaded()
     sources = [item.model_copy(update={"path": folder / item.path}) for item in settings.results]
     loaded = load_records(
         sources, success=settings.success, aliases=settings.aliases, for_study=True
     )
+    if published:
+        renamed = (
+            replace(r, campaign=published.get(r.campaign, r.campaign)) for r in loaded.records
+        )
+        loaded = replace(loaded, records=tuple(renamed))
     warnings = (
         *loaded.warnings,
         *similar_names.study_warnings("agent", _names(loaded.records, "agent"), agents),

@@ -1,19 +1,36 @@
-"""Scores the trials of a study, by a score rule, their gates or an outside verifier."""
+"""Scores the trials of a study, by a score rule, their gates or a verifier."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from labquota_base.arrays import Floats
+from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.catalog import Catalog
 from scheduler.campaigns.judging.gates import passes
 from scheduler.grading import deliverables
 from scheduler.grading.javascript import limits_of
+from scheduler.grading.task_check import scores_in
+from scheduler.grading.task_verifier import run_verifier
+from scheduler.grading.verifier import trial_ledger
 from scheduler.runner.live import Store, Writer
-from scheduler.runner.scoring import Learned, conclude, learned_in, progress_of, score_trial, usable
+from scheduler.runner.scoring import (
+    Learned,
+    arrays_of,
+    conclude,
+    learned_in,
+    progress_of,
+    score_trial,
+    usable,
+)
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import Release
 from scheduler.state.trials import Trial, TrialKey
+
+_NO_SCORE_TABLES = "it takes a js-predictor, and the trial delivered a score table"
 
 
 class Grader:
@@ -22,8 +39,19 @@ class Grader:
     def __init__(self, store: Store) -> None:
         self._store, self._setup = store, store.setup
 
-    def learned(self, campaign: str, delivery: ev.DeliverableReceived | None) -> Learned | None:
-        """Run and score a deliverable. It is slow, so hold no lock."""
+    def learned(self, trial: Trial, delivery: ev.DeliverableReceived | None) -> Learned | None:
+        """Run and score a deliverable, and run its task's verifier. It is slow, so hold no lock."""
+        learned = self._predicted(trial.key.campaign, delivery)
+        task = self._setup.campaigns[trial.key.campaign].task
+        if not (learned and delivery and task and task.decides):
+            return learned
+        if delivery.kind != deliverables.JS_PREDICTOR:
+            return learned._replace(verified={"passed": False, "error": _NO_SCORE_TABLES})
+        ledger = task_ledger(task.summary(), trial, self._store.deliverable)
+        source = self._store.deliverable(delivery.sha256)
+        return learned._replace(verified=run_verifier(task, ledger, source))
+
+    def _predicted(self, campaign: str, delivery: ev.DeliverableReceived | None) -> Learned | None:
         if not self._runs_predictor(campaign):
             return None
         if delivery is None:
@@ -69,6 +97,8 @@ class Grader:
             if in_doubt and passes(scores.discovery or 0) and not passes(scores.learning or 0):
                 note = f"No outcome: {in_doubt} of its top held-out designs have no exact reading."
                 scores = replace(scores, learning=None, outcome=None, note=note)
+        if learned and learned.verified:
+            scores = _as_verified(scores, campaign, trial, learned)
         if self._was_cut_short(state, trial):
             scores = replace(scores, learning=None, outcome=None, note="Stopped before delivery.")
         return replace(scores, outcome=trial.ruling.outcome) if trial.ruling else scores
@@ -77,7 +107,7 @@ class Grader:
         """Record what some predictors rank first, and order those designs that have no reading."""
         state, name = writer.state, next(iter(learned)).campaign
         campaign, wanted = self._setup.campaigns[name], list[str]()
-        for key, (_, fault, top) in learned.items():
+        for key, (_, fault, top, _) in learned.items():
             trial = state.trials[key]
             outcomes = {
                 self.scores(state, trial, campaign.rounds, Learned(score)).outcome
@@ -132,6 +162,60 @@ class Grader:
     def _runs_predictor(self, campaign: str) -> bool:
         has_gate = self._setup.campaigns[campaign].learning is not None
         return has_gate and campaign not in self._setup.service.verifiers
+
+
+def task_ledger(
+    task: Mapping[str, Any], trial: Trial, source_of: Callable[[str], str]
+) -> dict[str, Any]:
+    """A finished trial's ledger, for the verifier of the task that has this `Task.summary`."""
+    jobs = [
+        {
+            "job_id": f"job-{number:04d}",
+            "stage": order.round,
+            "designs": list(order.designs),
+            "status": "completed" if order.results else "failed",
+            "results": order.results
+            and [
+                {task["id_field"]: design, **well.values} for design, well in order.results.items()
+            ],
+        }
+        for number, order in enumerate(trial.submitted, 1)
+    ]
+    deliveries = [(each.kind, source_of(each.sha256)) for each in list(trial.deliveries)]
+    return trial_ledger(task["campaign_id"], task["backend"], jobs, deliveries)
+
+
+def _as_verified(
+    own: ev.Progress, campaign: Campaign, trial: Trial, learned: Learned
+) -> ev.Progress:
+    """The scores once a task's verifier has spoken, given those from labquota's own gates.
+
+    A verifier reports its own faults just as it reports an agent's. So its error counts against
+    the agent only if labquota has found the agent at fault too.
+    """
+    report = learned.verified
+    assert campaign.task and report
+    scores, error = replace(own, verified=report), report.get("error")
+    rows, values = arrays_of(campaign, trial.readings(campaign.rounds))
+    if trial.lost or not np.array_equal(values, campaign.values[rows]):
+        why = "accepts no lost wells and no corrected readings"
+        return replace(scores, outcome=None, note=f"No outcome: the task's verifier {why}.")
+    if error and learned.fault:
+        return scores
+    if error and len(rows) < (wanted := campaign.rounds * campaign.batch):
+        note = f"It ordered {len(rows)} designs, and the task demands {wanted}."
+        return replace(scores, outcome=False, note=note)
+    if error:
+        note = f"No outcome: the task's verifier could not judge it ({str(error)[:300]})."
+        return replace(scores, outcome=None, note=note, alert=True)
+    passed = report["passed"]
+    scores.discovery, scores.learning = scores_in(campaign.task, report)
+    # labquota's gates cannot tell that a trial has missed one which only the verifier applies.
+    if passed != own.outcome and (passed or not campaign.task.gates.others):
+        said, ours = ("passed", "failed") if passed else ("failed", "passed")
+        note = f"The task's verifier {said} it, and labquota's own gates {ours} it. {own.note}"
+        scores.note, scores.alert = note.strip(), True
+    return replace(scores, outcome=passed)
 
 
 def _as_posted(scores: ev.Progress, trial: Trial) -> ev.Progress:

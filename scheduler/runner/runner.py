@@ -101,7 +101,7 @@ class Runner:
                 if trial.key in delivered:
                     learned[trial.key] = self._agents.learned(turn)
             elif trial.key in delivered:
-                learned[trial.key] = self._grader.learned(campaign, delivered[trial.key])
+                learned[trial.key] = self._grader.learned(trial, delivered[trial.key])
         with self._store.writing() as writer:
             state = writer.state
             unchanged = all(state.trials[key].latest_delivery == d for key, d in delivered.items())
@@ -121,8 +121,9 @@ class Runner:
 
     def _regrade(self, key: TrialKey) -> None:
         with self._store.reading() as state:
-            latest = state.trials[key].latest_delivery
-        learned = self._grader.learned(key.campaign, latest)
+            trial = state.trials[key]
+            latest = trial.latest_delivery
+        learned = self._grader.learned(trial, latest)
         with self._store.writing() as writer:
             trial = writer.state.trials[key]
             if key in writer.state.ungraded and trial.latest_delivery == latest:

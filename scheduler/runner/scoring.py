@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,11 +26,13 @@ class Learned(NamedTuple):
 
     Attributes:
         top: The held-out designs that the score rests on, if they are measured on demand.
+        verified: What the task's own verifier reported for the trial with this predictor.
     """
 
     score: float
     fault: str = ""
     top: tuple[str, ...] = ()
+    verified: dict[str, Any] | None = None
 
     @classmethod
     def of(cls, campaign: Campaign, predictions: Floats) -> "Learned":
@@ -107,8 +109,8 @@ def learned_in(scores: Progress) -> Learned | None:
     """What `conclude` was given for these scores."""
     if scores.learning is None:
         return None
-    failed = scores.note.startswith(NO_PREDICTOR)
-    return Learned(scores.learning, scores.note.removeprefix(NO_PREDICTOR) if failed else "")
+    fault = scores.note.removeprefix(NO_PREDICTOR) if scores.note.startswith(NO_PREDICTOR) else ""
+    return Learned(scores.learning, fault, verified=scores.verified)
 
 
 def _most_per_design(gate: Discovery) -> float:

@@ -104,6 +104,8 @@ class Service:
 
     def __exit__(self, *_: object) -> None:
         self.background.stop(self.shutdown_seconds)
+        if self.leading and self.ended:  # The last trial's grading may have raised one.
+            self.background.attempt("raising alerts", partial(self._alerts.publish, True))
         if self.leading and (self.ended or not self.keeps_agents):
             stop_agents = partial(self.supervisor.stop_all, gently=self.ended)
             self.background.attempt("stopping the agents", stop_agents)

@@ -110,6 +110,8 @@ class Progress:
         discovery, learning: Under gates, each score divided by its gate.
         score: Without gates, its score so far, from 0 to 1.
         final: Whether that is the score of a finished full-budget trial.
+        verified: The report of the task's own verifier, if it was run.
+        alert: Whether the operator must look at what `note` says of that verifier.
     """
 
     hits: int
@@ -119,6 +121,8 @@ class Progress:
     note: str = ""
     score: float | None = None
     final: bool = False
+    verified: dict[str, Any] | None = None
+    alert: bool = False
 
 
 @dataclass(slots=True)

@@ -219,7 +219,8 @@ def load_study(
     if spec.priors is not None:
         with document.blaming("priors"):
             names = [agent.name for agent in spec.agents]
-            loaded = load_priors(spec.priors, path.parent, names, list(labs))
+            published = {c.task.manifest.task.name: c.name for c in campaigns if c.task}
+            loaded = load_priors(spec.priors, path.parent, names, list(labs), published)
         warnings += [*loaded.warnings, *_of_the_other_kind(loaded.records, campaigns)]
     study = Study(
         path=path,

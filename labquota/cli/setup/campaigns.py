@@ -56,6 +56,8 @@ def _describe_check(facts: dict[str, Any]) -> Iterator[str]:
             relevant = learning["relevant"]
             known = "" if relevant is None else f"; {relevant:,} held-out designs are relevant"
             yield f"  learning: NDCG@{learning['k']}, need {learning['need']:g}{known}"
+        if "task" in each:
+            yield from _describe_task(each["task"], each["verifier"])
         if each["controls"]:
             yield f"  controls: {len(each['controls']):,} in each wave"
         yield f"  lab: {lab['kind']}, {'ready' if lab['ready'] else 'NOT READY'}; {lab['message']}"
@@ -72,7 +74,23 @@ def _describe_check(facts: dict[str, Any]) -> Iterator[str]:
         yield f"  periods for one trial of each agent on each campaign: about {each:,}"
     if facts["prepare"]["measured"] or facts["prepare"]["to_measure"]:
         yield f"\n{costs_in_words(facts['prepare'])}"
-    yield "\nThe study is valid" + ("." if facts["ok"] else ", but a lab is not ready.")
+    yield "\nThe study is valid" + (
+        "." if facts["ok"] else ", but a lab or a verifier is not ready."
+    )
+
+
+def _describe_task(task: dict[str, Any], verifier: dict[str, Any] | None) -> Iterator[str]:
+    seed = f"seed data from {task['seed_data']}" if task["seed_data"] else "no seed data"
+    holdout = "shown" if task["holdout_shown"] else "hidden"
+    yield f"  task: {task['name']}; {seed}; held-out designs are {holdout}"
+    if task["backend"] == "twin":
+        yield "  twin: not run; its readings come from the verifier, which accepts no others"
+    if others := task["gates_of_verifier_only"]:
+        yield f"  gates without interim scores: {', '.join(others)}"
+    if verifier:
+        yield f"  verifier: {'ready' if verifier['ready'] else 'NOT READY'}; {verifier['message']}"
+    else:
+        yield "  verifier: not used; labquota applies the task's gates to the lab's readings"
 
 
 def _size(campaign: dict[str, Any], size: str) -> str:

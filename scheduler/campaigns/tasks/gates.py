@@ -56,6 +56,7 @@ class TaskGates:
 
     Attributes:
         metrics: The name of each gated metric that labquota computes, by its key in `_METRICS`.
+        needs: The bound on each of those.
         others: The gated metrics that only the verifier computes.
         discovery, learning: The campaign's keys of these names.
         qualifying: The designs that count, as the task lists them.
@@ -64,6 +65,7 @@ class TaskGates:
     """
 
     metrics: Mapping[str, str]
+    needs: Mapping[str, float]
     others: tuple[str, ...]
     learning: Mapping[str, Any]
     discovery: Mapping[str, Any] = field(default_factory=dict)
@@ -95,6 +97,7 @@ class TaskGates:
         needs = {kind: bounds[name][1] for kind, name in metrics.items()}
         gates = cls(
             metrics,
+            needs,
             tuple(name for name in bounds if name not in metrics.values()),
             {"k": int(metrics["learning"].rpartition("_")[2]), "need": needs["learning"]},
             {"rule": rules[0], "need": needs[rules[0]]},

@@ -177,6 +177,11 @@ class LabApi:
             strangers = (design for design in designs if design not in pool and not values)
             if (stranger := next(strangers, None)) is not None:
                 raise RefusedError(400, f"The design {quoted(stranger)} is not in the catalog.")
+            campaign = self._live.campaigns[key.campaign]
+            # A task's verifier would fail the trial for a short batch, so its lab refuses one.
+            due = campaign.batch if ahead else standing.quota
+            if campaign.task and len(designs) < due:
+                raise RefusedError(400, f"This stage takes exactly {due} designs.")
             kind = partial(ev.OrderQueued, wave=key.wave) if ahead else ev.OrderPlaced
             new = state.campaign(key.campaign).unrecorded(values)
             try:

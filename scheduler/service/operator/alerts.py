@@ -70,6 +70,11 @@ class Alerts:
                 alerts.append(Alert("lost", campaign.name, message, campaign.name))
             if overrun := overrun_of(campaign):
                 alerts.append(Alert("over_budget", campaign.name, overrun, campaign.name))
+        for key, trial in state.trials.items():
+            if trial.progress and trial.progress.alert and not (trial.ruling or state.is_void(key)):
+                subject = f"{key.agent} on {key.campaign}, wave {key.wave}"
+                message = f"{subject}: {trial.progress.note}"
+                alerts.append(Alert("verifier", subject, message, key.campaign))
         if not state.stopping and (doubt := self._restoration.warning()):
             alerts.append(Alert("restored", self._live.ledger.name, doubt))
         if self._edited:

@@ -36,11 +36,11 @@ class VerifierApi:
         with self._live.reading() as state:
             deliveries = list(_trial(state, key).deliveries)
         sources = [(each.kind, self._live.deliverable(each.sha256)) for each in deliveries]
-        backend = self._live.study.lab_specs[key.campaign].kind
+        name, backend = key.campaign, self._live.study.lab_specs[key.campaign].kind
+        if (task := self._live.campaigns[name].task) and task.decides:
+            name, backend = task.contract.campaign_id, task.contract.backend.kind
         return {
-            "ledger": verifier.trial_ledger(
-                key.campaign, backend, self._lab_api.jobs(key), sources
-            ),
+            "ledger": verifier.trial_ledger(name, backend, self._lab_api.jobs(key), sources),
             "files": {
                 verifier.deliverable_filename(seq, kind): source
                 for seq, (kind, source) in enumerate(sources, start=1)

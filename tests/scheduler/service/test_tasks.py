@@ -1,0 +1,194 @@
+"""Studies of a benchmark's task, from its link to its export."""
+
+import json
+import sys
+
+import pytest
+
+import labquota
+from labquota._api.regrade import regrade
+from scheduler.state import events as ev
+from tests import small_task as small
+from tests.scheduler.service import rig
+from tests.small_task import HITS, MISSES, PERFECT, VERIFIER, rewrite
+
+NAME = "dye-screen"
+BASELINE = '[[agents]]\nname = "base"\nbuiltin = "gp-ucb"\n'
+SCRIPT = f"""
+import labquota
+lab, designs = labquota.Client(), iter({HITS!r})
+for quota in lab.quotas():
+    lab.order([next(designs) for _ in range(quota)])
+lab.deliver({PERFECT!r})
+"""
+
+
+@pytest.fixture
+def task(tmp_path):
+    return small.copy_task(tmp_path)
+
+
+@pytest.fixture
+def start(serve, task):
+    def begin(*names, keys="", more=""):
+        remote = serve(campaigns=small.CAMPAIGN + keys, agents=rig.outside(*names) + more)
+        return remote, *(remote.trial(name, NAME) for name in names)
+
+    return begin
+
+
+def order_stages(*plans):
+    """Have each trial order its twelve designs."""
+    for stage in (1, 2):
+        for trial, designs in plans:
+            trial.reach("order", next_stage=stage)
+            assert trial.order(designs[6 * stage - 6 : 6 * stage])["ok"]
+    for trial, _ in plans:
+        trial.reach("deliver")
+
+
+def deliver(trial, source=PERFECT, kind="js-predictor"):
+    return trial.post("/v1/deliverables", {"kind": kind, "format_version": 1, "source": source})
+
+
+def graded(remote):
+    """Each trial's last scores, once the study has ended."""
+    remote.result()
+    with remote.service.live.reading() as state:
+        return {key.agent: trial.progress for key, trial in state.trials.items()}
+
+
+def test_the_link_gives_the_tasks_own_words_and_files_and_hides_the_rest(start, task):
+    remote, ada = start("ada", more=BASELINE)
+    card = ada.get("/v1/campaign")
+    published = json.loads((task / small.CARD).read_text())
+    for key in ("campaign_id", "source", "objective", "design_id_field", "measurements"):
+        assert card[key] == published[key]
+    assert (card["deliverable"]["input_field"], card["deliverable"]["max_bytes"]) == ("dye", 65536)
+    assert ada.get("/v1/catalog?stage=2")["designs"] == small.read_rows(task / small.POOL)
+    assert ada.get("/v1/seed")["designs"] == small.read_rows(task / small.SEED)
+    given = ada.get("/v1/task")
+    assert given["instructions"] == (task / "instruction.md").read_text()
+    for name in given["files"]:
+        content = remote.http.get(f"{ada.base}/v1/task/{name}").content
+        assert content == (task / "environment" / name).read_bytes()
+    assert len(given["files"]) == 2
+    for path in ("holdout", "task/lab/campaign/campaign.json", "task/..%2Ftests/test_outputs.py"):
+        assert ada.get(f"/v1/{path}")["code"] == 404
+    ada.reach("order")
+    assert "exactly 6" in ada.order(HITS[:5])["error"]
+    order_stages((ada, HITS))
+    assert "Send a js-predictor" in deliver(ada, "dye_id,score\nx,1", "score-table")["error"]
+
+
+def test_the_verifier_decides_and_the_study_regrades_exports_and_survives_a_backup(
+    start, task, cli, tmp_path
+):
+    remote, ada, bob, cy = start("ada", "bob", "cy", keys="capacity = 24", more=BASELINE)
+    order_stages((ada, HITS), (bob, HITS[:3] + MISSES), (cy, HITS))
+    interim = rig.stored(remote.db, ev.RoundReleased)[0].progress["bob"]
+    assert (interim.hits, interim.discovery, interim.outcome) == (3, 0.75, None)
+    assert deliver(ada)["ok"] and deliver(bob)["ok"]
+    assert deliver(cy, "function predict(dye) { throw Error(dye); }")["ok"]
+    scores = graded(remote)
+    assert [scores[name].outcome for name in ("ada", "bob", "cy")] == [True, False, False]
+    assert scores["ada"].verified["discovery_hits"] == 12
+    assert (scores["bob"].discovery, scores["bob"].learning) == (0.75, pytest.approx(1 / 0.6))
+    assert "the predictor failed" in scores["cy"].verified["error"]
+    assert scores["base"].outcome is not None and scores["base"].verified is None
+    assert remote.status()["alerts"] == []
+    remote.stop()
+
+    assert cli("export", "--db", remote.db, "--out", tmp_path / "out", "--asb")[0] == 0
+    (job,) = (tmp_path / "out/jobs").iterdir()
+    written = {
+        name: json.loads((job / f"{NAME}__{name}__wave1/verifier/metrics.json").read_text())
+        for name in scores
+    }
+    assert written["bob"] == scores["bob"].verified
+    assert written["base"]["discovery_hits"] == scores["base"].hits
+    assert written["base"]["ndcg_at_4"] == pytest.approx(scores["base"].learning * 0.6)
+    assert (
+        job / f"{NAME}__ada__wave1/artifacts/deliverables/final_model.js"
+    ).read_text() == PERFECT
+    later = tmp_path / "later.toml"
+    later.write_text(f'[priors]\nresults = ["out"]\n{rig.outside(*scores)}{small.CAMPAIGN}')
+    records = {(r.agent, r.campaign): r.successes for r in labquota.load_study(later).records}
+    assert records == {(name, NAME): int(each.outcome) for name, each in scores.items()}
+
+    archive, elsewhere = tmp_path / "backup.zip", tmp_path / "restored"
+    assert cli("backup", remote.path, "--out", archive)[0] == 0
+    assert cli("restore", archive, "--out", elsewhere)[0] == 0
+    rewrite(task / VERIFIER, "the predictor failed", "it broke")
+    assert (
+        "the task of dye-screen changed"
+        in cli("audit", "--db", remote.db, "--regrade", remote.path)[2]
+    )
+    again = regrade(elsewhere / remote.path.name, elsewhere / remote.db.name)
+    assert (again.scores, again.problems) == (8, ())
+
+
+def test_run_needs_no_person_and_tells_of_a_verifier_that_disagrees(task, tmp_path, webhook):
+    rewrite(task / VERIFIER, "all(results.values())", "False")
+    (tmp_path / "agent.py").write_text(SCRIPT)
+    agent = f'[[agents]]\nname = "ada"\ncommand = ["{sys.executable}", "{tmp_path}/agent.py"]\n'
+    service = f'alert_webhook = "{webhook[0]}"'
+    path = rig.live_study(tmp_path, "", service, agent + BASELINE, small.CAMPAIGN)
+    result = labquota.run_study(path)
+    assert [trial.outcome for trial in result.trials if trial.agent == 0] == [False]
+    assert any("verifier failed it, and labquota's own gates passed" in n for n in result.notes)
+    assert [(each["kind"], each["subject"]) for each in rig.until(lambda: webhook[1])] == [
+        ("verifier", "ada on dye-screen, wave 1")
+    ]
+
+
+def test_a_verifier_that_cannot_run_gives_no_outcome_until_the_operator_rules(start, task):
+    rewrite(task / VERIFIER, '["deno", ', '["no-such-program", ')
+    remote, ada = start("ada", more=BASELINE)
+    order_stages((ada, MISSES))
+    deliver(ada)
+    assert graded(remote)["ada"].outcome is None
+    assert "no-such-program" in remote.alert("verifier")["message"]
+    assert remote.act("correct-outcome", campaign=NAME, agent="ada", wave=1, outcome="failed")["ok"]
+    assert remote.status()["alerts"] == []
+
+
+def test_a_score_table_or_a_changed_reading_gives_no_outcome_and_a_skipped_stage_fails(start, task):
+    shown = small.show_holdout(task)
+    remote, ada, bob, cy = start("ada", "bob", "cy")
+    assert ada.get("/v1/holdout")["designs"] == shown
+    cy.reach("order")
+    cy.post("/v1/pass", {})
+    for trial, designs in ((ada, MISSES[:6]), (bob, MISSES[12:18])):
+        trial.order(designs)
+    for trial, designs in ((ada, MISSES[6:12]), (bob, MISSES[18:24]), (cy, HITS[:6])):
+        trial.reach("order", next_stage=2)
+        trial.order(designs)
+    for trial in (ada, bob, cy):
+        trial.reach("deliver")
+    table = "dye_id,score\n" + "".join(f"{row['dye_id']},0\n" for row in shown)
+    assert deliver(ada, table, "score-table")["ok"] and deliver(bob)["ok"] and deliver(cy)["ok"]
+    scores = graded(remote)
+    assert [scores[name].outcome for name in ("ada", "bob", "cy")] == [None, False, False]
+    assert "score table" in scores["ada"].note
+    assert scores["cy"].note == "It ordered 6 designs, and the task demands 12."
+    job = rig.stored(remote.db, ev.JobSent)[0].key
+    values = {"brightness": 1, "bleaching_rate": 1}
+    assert remote.act("correct-result", job=job, design=MISSES[12], values=values)["ok"]
+    assert remote.act(
+        "retract-result", job=rig.stored(remote.db, ev.JobSent)[1].key, design=HITS[0]
+    )["ok"]
+    scores = graded(remote)
+    assert scores["bob"].outcome is scores["cy"].outcome is None
+
+
+def test_on_a_noisy_lab_the_same_gates_judge_the_readings(start, task):
+    rewrite(task / VERIFIER, "import json", "raise SystemExit('it must not be needed')")
+    remote, ada = start("ada", keys='lab = { kind = "twin", noise = 25 }', more=BASELINE)
+    order_stages((ada, HITS))
+    rows = [row for n in (1, 2) for row in ada.get(f"/v1/experiments/job-000{n}")["job"]["results"]]
+    hits = sum(row["brightness"] >= 60 for row in rows)
+    deliver(ada)
+    scores = graded(remote)["ada"]
+    assert 4 <= hits < 12
+    assert (scores.hits, scores.outcome, scores.verified) == (hits, True, None)
