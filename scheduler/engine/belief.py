@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from labquota_base.arrays import Floats
-from scheduler.engine.evidence import Trace
+from scheduler.engine.evidence import Rehearsal, Trace
 from scheduler.engine.plan import Plan
 
 QUICK_DRAWS = 256  # Enough to steer a round.
@@ -81,6 +81,11 @@ class Belief(ABC):
         if self._absorb(trace):
             self._outlooks = {}
 
+    def observe_rehearsal(self, rehearsal: Rehearsal) -> None:
+        """Take the result of a trial on a twin."""
+        if self._absorb_rehearsal(rehearsal):
+            self._outlooks = {}
+
     def outlook(self, draws: int = FINE_DRAWS) -> Outlook:
         """The belief now. It depends on the evidence and the seed, not on earlier calls."""
         if draws not in self._outlooks:
@@ -92,6 +97,10 @@ class Belief(ABC):
     def outlook_with_withdrawn(self) -> Outlook:
         """The belief now, as if no agent had been withdrawn."""
         return self._look(FINE_DRAWS) if self.plan.withdrawn else self.outlook()
+
+    def _absorb_rehearsal(self, rehearsal: Rehearsal) -> bool:
+        """Store a rehearsal, and say whether it changes anything. By default it is ignored."""
+        return False
 
     @abstractmethod
     def _absorb(self, trace: Trace) -> bool:

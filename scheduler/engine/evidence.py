@@ -63,6 +63,39 @@ class Trace(NamedTuple):
         return History(float(hits), needed, used, self.round / campaign.rounds)
 
 
+class Twin(NamedTuple):
+    """A campaign's latest twin.
+
+    Attributes:
+        fit: Counts the campaign's twins from 1.
+        readings: How many designs' readings it is fitted to.
+    """
+
+    fit: int
+    readings: int
+
+
+class Rehearsal(NamedTuple):
+    """A finished full-budget trial on a twin. Its scores are normalised as a `Trace`'s are.
+
+    Attributes:
+        fit: The twin that it ran on.
+        draw: Counts the agent's rehearsals on that twin from 1. All agents meet the same values
+            and seed designs in the same draw.
+        result: Its score, or its outcome as 0 or 1. None if the agent failed to finish.
+        seconds: How long it took an agent that runs outside labquota, and otherwise 0.
+    """
+
+    agent: int
+    campaign: int
+    fit: int
+    draw: int
+    result: float | None
+    discovery: float | None = None
+    learning: float | None = None
+    seconds: float = 0.0
+
+
 class Clock(NamedTuple):
     """Where a campaign stands.
 
@@ -97,7 +130,13 @@ class Clock(NamedTuple):
 
 
 class Evidence:
-    """The latest trace of every trial that has had results."""
+    """The latest trace of every live trial that has had results, and apart from them rehearsals.
+
+    Attributes:
+        updates: How often a live trial has had results.
+        twins: The latest twin of each campaign that has one.
+        rehearsals: Those that have ended, in that order.
+    """
 
     def __init__(self, agents: int, campaigns: int) -> None:
         self._cells: list[list[dict[int, Trace]]] = [
@@ -105,6 +144,9 @@ class Evidence:
         ]
         self.finished: list[Trace] = []
         self.updates = 0
+        self.twins: dict[int, Twin] = {}
+        self.rehearsals: list[Rehearsal] = []
+        self._rehearsed: dict[tuple[int, int], list[Rehearsal]] = {}
 
     def add(self, trace: Trace) -> Trace:
         """Take a trace in place of the same trial's earlier one, and return it as it is kept."""
@@ -117,6 +159,14 @@ class Evidence:
         if trace.outcome is not None or trace.final:
             self.finished.append(trace)
         return trace
+
+    def add_rehearsal(self, rehearsal: Rehearsal) -> None:
+        self.rehearsals.append(rehearsal)
+        self._rehearsed.setdefault(rehearsal[:2], []).append(rehearsal)
+
+    def rehearsed(self, agent: int, campaign: int) -> Sequence[Rehearsal]:
+        """One agent's rehearsals on one campaign, on all of its twins."""
+        return self._rehearsed.get((agent, campaign), ())
 
     def trials(self, agent: int, campaign: int) -> dict[int, Trace]:
         """One agent's trials on one campaign, by wave."""

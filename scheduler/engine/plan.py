@@ -1,7 +1,7 @@
 """All that a study fixes at its start, and all that a policy may know of it."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 from statistics import fmean
@@ -39,6 +39,8 @@ class SchedulerSettings(BaseModel):
     """The policy's own settings. They are ignored if `--policy` names another policy."""
     waves: Annotated[int, Field(ge=1, strict=True)] = 6
     """The most trials of one agent on one campaign."""
+    rehearsals: Annotated[int, Field(ge=0, le=1000, strict=True)] = 0
+    """The most trials of one agent on a twin of one campaign. They use no wells."""
     threshold: Share | None = None
     """Agents whose estimate reaches this are funded first. `paper` defaults to 0.5."""
     prior_strength: Positive = 2.0
@@ -164,6 +166,8 @@ class Plan:
             each campaign. No more can be run, and their mean is the agent's true rate.
         withdrawn: The agents that the operator has taken out. They are neither funded nor named.
         voided: The trials that the operator has struck out, as agent, campaign and wave.
+        prices: What one trial or rehearsal costs, for each agent that has a `price`.
+        remembering: The agents that could remember a rehearsal, and so may have none.
     """
 
     name: str
@@ -176,6 +180,8 @@ class Plan:
     trials_on_file: tuple[tuple[int, ...], ...] | None = None
     withdrawn: tuple[int, ...] = ()
     voided: tuple[tuple[int, int, int], ...] = ()
+    prices: dict[str, float] = field(default_factory=dict)
+    remembering: tuple[str, ...] = ()
 
     @cached_property
     def campaign_names(self) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from scheduler.engine.belief import Belief
 from scheduler.engine.beliefs.beta import BetaBelief
-from scheduler.engine.evidence import Clock, Evidence
+from scheduler.engine.evidence import Clock, Evidence, Twin
 from scheduler.engine.plan import CampaignShape, Plan
 
 
@@ -33,6 +33,8 @@ class RoundView:
         spare_budget: What is left after finishing every trial that is on track. May be infinite.
         lab_room: For each lab with a capacity, by name, the wells of this period that are free
             for new trials. A campaign's shape names its lab.
+        prices: What a trial or a rehearsal costs, in the unit of a campaign's `cost`, for each
+            agent that is not free. A harness's own figures replace the plan's as they come in.
     """
 
     plan: Plan
@@ -44,6 +46,7 @@ class RoundView:
     capacity: int
     spare_budget: float
     lab_room: Mapping[str, int] = field(default_factory=dict)
+    prices: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def shape(self) -> CampaignShape:
@@ -75,6 +78,22 @@ class RoundView:
         if on_file is None:
             return agents
         return [i for i in agents if len(self.evidence.trials(i, number)) < on_file[i][number]]
+
+    def price(self, agent: int) -> float:
+        """What one of an agent's trials or rehearsals costs, apart from any wells."""
+        return self.prices.get(self.plan.agents[agent], 0.0)
+
+    @property
+    def twin(self) -> Twin | None:
+        """The twin that rehearsals would run on, if the campaign has had enough readings."""
+        return self.evidence.twins.get(self.campaign)
+
+    def rehearsals_left(self, agent: int) -> int:
+        """How many more rehearsals an agent may have on this campaign, now or on later twins."""
+        plan = self.plan
+        if agent in plan.withdrawn or plan.agents[agent] in plan.remembering:
+            return 0
+        return plan.settings.rehearsals - len(self.evidence.rehearsed(agent, self.campaign))
 
     def running(self) -> list[int]:
         """How many trials of each agent are on track now, in all campaigns."""
@@ -140,6 +159,14 @@ class Policy(ABC):
     @abstractmethod
     def allocate(self, view: RoundView) -> Allocation:
         """Whole quotas from 0 to the batch that sum to at most `view.capacity`."""
+
+    def rehearse(self, view: RoundView) -> Sequence[int]:
+        """How many rehearsals each agent should have on `view.twin` before a wave opens.
+
+        It is asked for each campaign that has a twin and is about to open a wave, and again when
+        those rehearsals have ended, until it orders none. That is the default.
+        """
+        return [0] * len(view.plan.agents)
 
     def allocate_together(self, views: Iterator[RoundView]) -> Iterator[Allocation]:
         """An allocation for each of the campaigns that open together.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from labquota_base.errors import LabquotaError
 from scheduler.engine.belief import QUICK_DRAWS
-from scheduler.engine.evidence import Clock, Evidence, Trace
+from scheduler.engine.evidence import Clock, Evidence, Rehearsal, Trace
 from scheduler.engine.plan import CampaignShape, Plan
 from scheduler.engine.policy import Allocation, Policy, RoundView
 
@@ -55,6 +55,14 @@ def _designs_to_come(clock: Clock, shape: CampaignShape) -> int:
     return rounds_left * shape.batch + (shape.confirmations if rounds_left else 0)
 
 
+def _whole(numbers: Sequence[int]) -> list[int]:
+    """A policy's numbers as plain integers, or none if any is not whole."""
+    try:
+        return list(map(operator.index, numbers))
+    except TypeError:
+        return []
+
+
 class Scheduler:
     """A policy with its belief and the evidence so far."""
 
@@ -63,19 +71,52 @@ class Scheduler:
         self.policy = policy
         self.belief = policy.make_belief(plan)
         self.evidence = Evidence(*plan.shape)
+        self.prices = dict(plan.prices)
 
     def observe(self, trace: Trace) -> None:
         """Take the latest state of one trial."""
         self.belief.observe(self.evidence.add(trace))
 
+    def observe_rehearsal(self, rehearsal: Rehearsal) -> None:
+        """Take the result of one trial on a twin."""
+        self.evidence.add_rehearsal(rehearsal)
+        self.belief.observe_rehearsal(rehearsal)
+
     def is_confident(self) -> bool:
-        """Whether expected regret is below `stop_regret`. A record alone is never enough."""
+        """Whether expected regret is below `stop_regret`. That always needs a live trial."""
         limit = self.plan.stop_regret
         if limit == 0 or not self.evidence.updates:
             return False
         return (
             self.belief.outlook(QUICK_DRAWS).regret < limit and self.belief.outlook().regret < limit
         )
+
+    def rehearse(
+        self,
+        opening: Sequence[int],
+        clocks: Sequence[Clock],
+        budget_left: float = math.inf,
+        room: LabRoom = UNLIMITED,
+    ) -> dict[int, list[int]]:
+        """Each agent's new rehearsals, for those campaigns in `opening` that get any."""
+        ordered = {}
+        for place, number in enumerate(opening):
+            if clocks[number].opened or number not in self.evidence.twins:
+                continue
+            view = self._view(tuple(opening[place:]), list(clocks), budget_left, room)
+            left = [view.rehearsals_left(agent) for agent in range(len(self.plan.agents))]
+            if not any(left) or self._why_nothing(view, room):
+                continue
+            counts = _whole(answer := self.policy.rehearse(view))
+            if len(counts) != len(left) or min(counts) < 0 or any(map(operator.gt, counts, left)):
+                raise PolicyError(
+                    f"{type(self.policy).__name__} ordered the rehearsals {answer} in "
+                    f"{view.shape.name}. It must give each agent a whole number, from 0 to what "
+                    f"the agent has left: {left}."
+                )
+            if any(counts):
+                ordered[number] = counts
+        return ordered
 
     def allocate(
         self,
@@ -137,7 +178,7 @@ class Scheduler:
                 for clock, other in zip(clocks, self.plan.campaigns, strict=True)
             )
         known = self.plan, self.belief, self.evidence, tuple(clocks)
-        return RoundView(*known, campaign, opening, capacity, spare, room.free)
+        return RoundView(*known, campaign, opening, capacity, spare, room.free, self.prices)
 
     def _why_nothing(self, view: RoundView, room: LabRoom) -> str | None:
         """Why a round gets no quotas whatever the policy would say, if that is so."""
@@ -157,10 +198,7 @@ class Scheduler:
 
     def _checked(self, allocation: Allocation, view: RoundView) -> Allocation:
         agents, batch = len(self.plan.agents), view.shape.batch
-        try:
-            quotas = list(map(operator.index, allocation.quotas))
-        except TypeError:
-            quotas = []
+        quotas = _whole(allocation.quotas)
         if (
             len(quotas) != agents
             or len(allocation.reasons) != agents

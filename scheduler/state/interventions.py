@@ -130,9 +130,12 @@ def reissue_secret(state: StudyState, event: ev.SecretReissued, at: datetime) ->
 
 def rebuild(state: StudyState, plan: Plan, traces: Iterable[Trace] | None = None) -> None:
     """Go on under another plan or on other evidence. Resting campaigns are asked again."""
-    scheduler = Scheduler(plan, state.scheduler.policy)
-    for trace in state.scheduler.evidence.traces() if traces is None else traces:
+    scheduler, before = Scheduler(plan, state.scheduler.policy), state.scheduler.evidence
+    for trace in before.traces() if traces is None else traces:
         scheduler.observe(trace)
+    for rehearsal in before.rehearsals:
+        scheduler.observe_rehearsal(rehearsal)
+    scheduler.evidence.twins, scheduler.prices = before.twins, state.scheduler.prices
     state.plan, state.scheduler = plan, scheduler
     for campaign, shape in zip(state.campaigns, plan.campaigns, strict=True):
         campaign.shape = shape
