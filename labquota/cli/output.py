@@ -61,21 +61,24 @@ def paragraph(text: str) -> str:
 
 def describe_verdict(verdict: "labquota.Verdict") -> Iterator[str]:
     """The agents from best to worst, then the recommendation."""
+    from scheduler.engine.scale import Scale
+
+    scale, rows = verdict.scale or Scale(), []
+    for agent in sorted(verdict.agents, key=lambda agent: -agent.estimate):
+        row = {
+            "agent": agent.name,
+            f"estimated {scale.label}" if scale.name else "estimate": scale.number(agent.estimate),
+            "90% interval": scale.ends(*agent.interval),
+            "Beta estimate": f"{agent.beta_estimate:.2f}",
+            "P(best)": f"{agent.p_best:.0%}",
+            "resolved": f"{agent.resolved} of {agent.outcomes}",
+        }
+        if verdict.scale:
+            del row["Beta estimate"], row["resolved"]
+            row["finished trials"] = str(agent.outcomes + agent.final_scores)
+        rows.append(row)
     yield ""
-    yield table(
-        ("agent", "estimate", "90% interval", "Beta estimate", "P(best)", "resolved"),
-        (
-            (
-                agent.name,
-                f"{agent.estimate:.2f}",
-                f"{agent.interval[0]:.2f} to {agent.interval[1]:.2f}",
-                f"{agent.beta_estimate:.2f}",
-                f"{agent.p_best:.0%}",
-                f"{agent.resolved} of {agent.outcomes}",
-            )
-            for agent in sorted(verdict.agents, key=lambda agent: -agent.estimate)
-        ),
-    )
+    yield table(list(rows[0]), (list(row.values()) for row in rows))
     yield paragraph(verdict.sentence)
 
 

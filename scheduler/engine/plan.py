@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from priors.outcome.model import OutcomeModel
 from priors.record.records import Record
+from scheduler.engine.scale import Scale
 
 Sharing = Literal["round", "study", False]
 Positive = Annotated[float, Field(gt=0, strict=True)]
@@ -89,6 +90,7 @@ class CampaignShape:
         controls: The designs that are measured again as each wave starts.
         fresh_seeds: How many new seed designs are measured as each wave starts.
         scored: Whether its trials get a score from 0 to 1. It then has no gates and no hits.
+        scale: What its scores stand for, if it has a score on one objective.
         lab: The limit of its lab, if that has a capacity.
         confirmations: The most designs that are measured to judge one finished trial.
         given: The wells of seed and held-out designs whose values the table already held.
@@ -107,6 +109,7 @@ class CampaignShape:
     prepared: int = 0
     controls: tuple[str, ...] = ()
     scored: bool = False
+    scale: Scale | None = None
     fresh_seeds: int = 0
     confirmations: int = 0
     lab: LabLimit | None = None
@@ -202,6 +205,14 @@ class Plan:
     @cached_property
     def has_gates(self) -> bool:
         return not all(shape.scored for shape in self.campaigns)
+
+    @cached_property
+    def scale(self) -> Scale | None:
+        """How to show rates in a study with scores: in the campaigns' units, if all share them."""
+        if not self.has_scores:
+            return None
+        first, *others = {shape.scale or Scale() for shape in self.campaigns}
+        return Scale() if others else first
 
     @cached_property
     def stop_regret(self) -> float:

@@ -1,9 +1,11 @@
 """Who is best, and how sure that is."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
 from scheduler.engine.belief import Outlook
 from scheduler.engine.beliefs.beta import BetaBelief
+from scheduler.engine.scale import Scale
 from scheduler.engine.scheduling import Scheduler
 
 CLEAR_LEAD = 0.8  # A leader less likely than this to beat a rival has not been told from it.
@@ -16,12 +18,13 @@ class Standing:
     """One agent in a verdict.
 
     Attributes:
-        estimate: Its resolution rate under the policy's belief.
+        estimate: Its rate, which is its expected outcome or score, under the policy's belief.
         interval: The central 90% of that belief.
         beta_estimate: Its rate under the published belief.
         expected_regret: How far below the best it is expected to be.
         outcomes: Its finished full-budget trials, of which `resolved` passed both gates.
         withdrawn: Whether the operator took it out, so that it cannot be recommended.
+        final_scores: Its finished trials on campaigns with a score, and `mean_score` their mean.
     """
 
     name: str
@@ -34,6 +37,8 @@ class Standing:
     outcomes: int
     resolved: int
     withdrawn: bool = False
+    final_scores: int = 0
+    mean_score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Verdict:
         too_close: The rivals that the evidence has not told from it.
         either_will_do: Whether choosing any of those would also cost little.
         sentence: The verdict in plain words.
+        scale: In a study with scores, the units in which to show rates.
     """
 
     recommended: str
@@ -56,6 +62,7 @@ class Verdict:
     either_will_do: bool
     sentence: str
     agents: tuple[Standing, ...]
+    scale: Scale | None = None
 
 
 def verdict_of(scheduler: Scheduler) -> Verdict:
@@ -71,7 +78,11 @@ def verdict_of(scheduler: Scheduler) -> Verdict:
     either = (
         bool(close) and outlook.regret < tolerance and outlook.regrets[close[-1]] < 3 * tolerance
     )
-    has_results = scheduler.evidence.updates > 0
+    scale, sentence = scheduler.plan.scale, NO_VERDICT
+    if scheduler.evidence.updates:
+        sentence = _sentence(names, outlook, close, bool(either), scale)
+        if scale:
+            sentence = f"{_finding(names, outlook, runner_up, scale)} {sentence}"
     return Verdict(
         recommended=names[leader],
         p_best=float(outlook.p_best[leader]),
@@ -80,17 +91,21 @@ def verdict_of(scheduler: Scheduler) -> Verdict:
         lead_interval=None if runner_up is None else outlook.interval(leader, over=runner_up),
         too_close=tuple(names[i] for i in close),
         either_will_do=bool(either),
-        sentence=_sentence(names, outlook, close, bool(either)) if has_results else NO_VERDICT,
+        sentence=sentence,
         agents=_standings(scheduler, outlook),
+        scale=scale,
     )
 
 
 def _standings(scheduler: Scheduler, outlook: Outlook) -> tuple[Standing, ...]:
     published, traces = BetaBelief(scheduler.plan), scheduler.evidence.traces()
     outcomes: list[list[bool | None]] = [[] for _ in scheduler.plan.agents]
+    scores: list[list[float]] = [[] for _ in scheduler.plan.agents]
     for trace in traces:
         published.observe(trace)
         outcomes[trace.agent].append(trace.outcome)
+        if trace.final:
+            scores[trace.agent].append(trace.score or 0.0)
     whole, withdrawn = scheduler.belief.outlook_with_withdrawn(), scheduler.plan.withdrawn
     return tuple(
         Standing(
@@ -104,20 +119,37 @@ def _standings(scheduler: Scheduler, outlook: Outlook) -> tuple[Standing, ...]:
             outcomes=len(outcomes[i]) - outcomes[i].count(None),
             resolved=outcomes[i].count(True),
             withdrawn=i in withdrawn,
+            final_scores=len(scores[i]),
+            mean_score=fmean(scores[i]) if scores[i] else None,
         )
         for i, name in enumerate(scheduler.plan.agents)
     )
 
 
-def _sentence(names: tuple[str, ...], outlook: Outlook, close: list[int], either: bool) -> str:
+def _finding(names: tuple[str, ...], outlook: Outlook, runner_up: int | None, scale: Scale) -> str:
+    """What the leader achieves, give or take half the width of its 90% interval."""
+    leader, estimates = outlook.leader, outlook.estimates
+    low, high = outlook.interval(leader)
+    result = scale.with_error(estimates[leader], (high - low) / 2)
+    text = f"{names[leader]} {'finds' if scale.name else 'scores'} {result}"
+    if runner_up is None:
+        return f"{text}."
+    lead = scale.gap(estimates[leader] - estimates[runner_up])
+    return f"{text}, {lead} {'more' if scale.best > scale.worst else 'less'} than the next."
+
+
+def _sentence(
+    names: tuple[str, ...], outlook: Outlook, close: list[int], either: bool, scale: Scale | None
+) -> str:
     leader = names[outlook.leader]
     if len(names) == 1:
         return f"{leader} is the only agent, so there is nothing to compare."
     chance = outlook.p_best[outlook.leader]
     odds = "over 99%" if chance > 0.99 else f"{chance:.0%}"
+    regret = scale.gap(outlook.regret) if scale else f"{outlook.regret:.3f}"
     opening = (
         f"{leader} is recommended: its chance of being the best is {odds}, and the expected "
-        f"regret is {outlook.regret:.3f}."
+        f"regret is {regret}."
     )
     if not close:
         return opening

@@ -28,12 +28,16 @@ class Axis(NamedTuple):
 
 
 class Series(NamedTuple):
-    """Points that share a name. Faint ones are drawn in grey, behind the others."""
+    """Points that share a name. Faint ones are drawn in grey, behind the others.
+
+    `band` is the outline of a shaded area around the line.
+    """
 
     name: str
     line: Sequence[Point] = ()
     dots: Sequence[Point] = ()
     faint: bool = False
+    band: Sequence[Point] = ()
 
 
 class Chart(NamedTuple):

@@ -38,7 +38,7 @@ def export_files(result: StudyResult, run_id: str) -> dict[str, bytes]:
     chances: Chances = {}
     facts, replay = study_facts(result, chances=chances), Replay(result, chances)
     tables: dict[str, Iterable[Document]] = {
-        "trials.csv": _trials(facts, run_id),
+        "trials.csv": _trials(result, facts, run_id),
         "agents.csv": map(_agent, facts["agents"]),
         "campaigns.csv": (each | {"campaign": each["name"]} for each in facts["campaigns"]),
         "quotas.csv": _quotas(facts),
@@ -52,16 +52,33 @@ def export_files(result: StudyResult, run_id: str) -> dict[str, bytes]:
         "designs.csv": _designs(result, replay),
         "actions.csv": _actions(result),
     }
+    columns = {name: header.split() for name, header in _COLUMNS.items()}
+    if result.plan.has_scores:
+        columns["trials.csv"] += ["score", "final", "value"]
+        columns["agents.csv"] += ["final_scores", "mean_score"]
+        columns["curves.csv"] = ["campaign", "agent", "trials", "designs", "median", "low", "high"]
+        tables["curves.csv"] = _curves(facts)
     return {
         SUMMARY: (json.dumps(facts, indent=2, allow_nan=False) + "\n").encode(),
-        **{name: spreadsheet_csv(_COLUMNS[name].split(), rows) for name, rows in tables.items()},
+        **{name: spreadsheet_csv(columns[name], rows) for name, rows in tables.items()},
         "posterior.nc": draws_file(result),
     }
 
 
-def _trials(facts: Document, run_id: str) -> Iterator[Document]:
-    for trial in facts["trials"]:
-        yield trial | {"trial": f"{run_id}-w{trial['wave']}", "resolved": trial["outcome"]}
+def _trials(result: StudyResult, facts: Document, run_id: str) -> Iterator[Document]:
+    for trial, trace in zip(facts["trials"], result.trials, strict=True):
+        scale = result.plan.campaigns[trace.campaign].scale
+        value = scale.value(trace.score) if scale and trace.score is not None else trace.score
+        name = f"{run_id}-w{trace.wave}"
+        yield trial | {"trial": name, "resolved": trace.outcome, "value": value}
+
+
+def _curves(facts: Document) -> Iterator[Document]:
+    for campaign in facts["campaigns"]:
+        for curve in campaign["score"]["curves"] if campaign["score"] else ():
+            for place in range(campaign["rounds"]):
+                point = {key: curve[key][place] for key in ("designs", "median", "low", "high")}
+                yield curve | point | {"campaign": campaign["name"]}
 
 
 def _agent(agent: Document) -> Document:

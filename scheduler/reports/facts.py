@@ -1,15 +1,19 @@
 """Collects every number of a study's report as JSON. The page is rendered from this alone."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 
 from scheduler.engine.belief import Outlook
 from scheduler.engine.beliefs.beta import BetaBelief
+from scheduler.engine.beliefs.mixed import MixedBelief
 from scheduler.engine.beliefs.pooled import PooledBelief
+from scheduler.engine.beliefs.pooled_scores import ScoreBelief
 from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 from scheduler.reports import costs, observed
 from scheduler.reports.next_wave import go_on
 from scheduler.reports.replay import Chances, Document, Replay
+from scheduler.reports.scores.findings import findings
 from scheduler.reports.trust import checks_of
 from scheduler.results.result import ENDINGS, StudyResult
 
@@ -34,11 +38,18 @@ def study_facts(
     spending = costs.campaign_costs(result, replay)
     facts["campaigns"] = [row | _campaign(result, replay, row["name"]) for row in spending]
     ending = ENDINGS[result.ending].replace("`stop_regret`", "the limit set for it")
-    kinds = {PooledBelief: "pooled", BetaBelief: "beta"}
+    kinds = {
+        PooledBelief: "pooled",
+        ScoreBelief: "pooled",
+        MixedBelief: "pooled",
+        BetaBelief: "beta",
+    }
     return facts | {
         "ending_sentence": ending.replace("It", "The study", 1),
         "belief": kinds.get(type(belief), "other"),
         "recorded_trials": sum(r.trials for r in plan.records if r.agent in plan.agent_numbers),
+        "has_gates": plan.has_gates,
+        "baseline": result.source.get("baseline"),
         "go_on": go_on(result),
         "costs": costs.total_costs(result, spending),
         "head_to_head": _head_to_head(plan, belief.outlook_with_withdrawn()),
@@ -88,6 +99,8 @@ def _campaign(result: StudyResult, replay: Replay, name: str) -> Document:
         "lab": about.get("lab", {}).get("kind"),
         **{key: about.get(key) for key in _ABOUT},
         "best_designs": observed.best_designs(replay, name, about),
+        "score": findings(replay, name, about),
+        "scale": shape.scale and asdict(shape.scale),
         "resting": replay.resting.get(name),
     }
 

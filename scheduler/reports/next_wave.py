@@ -18,6 +18,9 @@ def go_on(result: StudyResult) -> Document:
     verdict, limit = result.verdict, result.plan.stop_regret or USUAL_TOLERANCE
     gain = f"{100 * verdict.expected_regret:.1f} resolved trials in 100"
     bar = f"the {100 * limit:.3g} that would justify them"
+    if scale := verdict.scale:
+        gain = scale.gap(verdict.expected_regret)
+        bar = f"the {scale.gap(limit)} that would justify them"
     if len(result.plan.agents) - len(result.plan.withdrawn) == 1:
         worth_it, sentence = False, "With one agent, no measurement can change the choice."
     elif not result.trials:

@@ -20,9 +20,14 @@ _MISSES = {(True, False): "discovery", (False, True): "learning", (True, True): 
 
 
 def outcome_counts(trials: Sequence[Trace]) -> Document:
-    """Count the trials that were resolved, that have an outcome, and that have none."""
-    seen = Counter(trace.outcome for trace in trials)
-    return {"resolved": seen[True], "outcomes": seen[True] + seen[False], "partial": seen[None]}
+    """Count the trials that were resolved, that have an outcome, and that have no result."""
+    seen = Counter(trace.outcome for trace in trials if not trace.final)
+    return {
+        "resolved": seen[True],
+        "outcomes": seen[True] + seen[False],
+        "partial": seen[None],
+        "scores": [trace.score for trace in trials if trace.final],
+    }
 
 
 def gate_misses(trials: Sequence[Trace]) -> Document:
@@ -50,7 +55,7 @@ def hit_rates(replay: Replay) -> list[Document]:
     ordered: Counter[tuple[str, str, int]] = Counter()
     for key, traces in replay.histories.items():
         hits_before = ordered_before = 0
-        for trace in traces:
+        for trace in (trace for trace in traces if trace.score is None):
             place = key.campaign, key.agent, trace.round
             hits[place] += max(trace.hits - hits_before, 0)
             ordered[place] += trace.ordered - ordered_before
@@ -71,6 +76,19 @@ def best_designs(replay: Replay, campaign: str, about: Document) -> list[Documen
     """
     if "objective" not in about:
         return []
+    objective = about["objective"]
+    kept = [each for each in measured_designs(replay, campaign) if objective in each["readings"]]
+    for readout, bounds in about["limits"].items():
+        values = np.array([each["readings"].get(readout, np.nan) for each in kept])
+        within = Bounds.model_validate(bounds).hold(values)
+        kept = [each for each, fine in zip(kept, within, strict=True) if fine]
+    sign = 1 if about["direction"] == "max" else -1
+    kept.sort(key=lambda each: (-sign * each["readings"][objective], each["design"]))
+    return with_factors(replay, campaign, about, kept[:BEST_DESIGNS])
+
+
+def measured_designs(replay: Replay, campaign: str) -> list[Document]:
+    """Every design that trials had measured, with its mean readings and who ordered it."""
     wells: dict[str, dict[int, Reading]] = defaultdict(dict)
     finders: dict[str, dict[str, None]] = defaultdict(dict)
     for trial in replay.trials:
@@ -80,30 +98,29 @@ def best_designs(replay: Replay, campaign: str, about: Document) -> list[Documen
                     continue  # Release 0.1 stored whatever an adapter gave.
                 wells[design][id(reading)] = reading  # A shared well counts once.
                 finders[design][trial.key.agent] = None
-    means = {design: _means(list(own.values())) for design, own in wells.items()}
-    kept = [design for design in means if about["objective"] in means[design]]
-    for readout, bounds in about["limits"].items():
-        values = np.array([means[design].get(readout, np.nan) for design in kept])
-        within = Bounds.model_validate(bounds).hold(values)
-        kept = [design for design, fine in zip(kept, within, strict=True) if fine]
-    sign = 1 if about["direction"] == "max" else -1
-    kept.sort(key=lambda design: (-sign * means[design][about["objective"]], design))
     return [
         {
             "design": design,
-            "factors": factors_of(replay, campaign, about, design),
-            "readings": means[design],
-            "wells": len(wells[design]),
-            "bound": any(r.status is not WellStatus.MEASURED for r in wells[design].values()),
-            "predicted": any(reading.predicted for reading in wells[design].values()),
+            "readings": _means(list(own.values())),
+            "wells": len(own),
+            "bound": any(reading.status is not WellStatus.MEASURED for reading in own.values()),
+            "predicted": any(reading.predicted for reading in own.values()),
             "found_by": list(finders[design]),
         }
-        for design in kept[:BEST_DESIGNS]
+        for design, own in wells.items()
     ]
 
 
-def factors_of(replay: Replay, campaign: str, about: Document, design: str) -> dict[str, str]:
-    """A design's factors, if the ledger holds them."""
+def with_factors(
+    replay: Replay, campaign: str, about: Document, designs: Sequence[Document]
+) -> list[Document]:
+    """The designs with their factors, if the ledger holds them."""
+    return [
+        each | {"factors": _factors(replay, campaign, about, each["design"])} for each in designs
+    ]
+
+
+def _factors(replay: Replay, campaign: str, about: Document, design: str) -> dict[str, str]:
     if values := replay.state.campaign(campaign).values.get(design):
         return as_text(values)
     if not (pool := about.get("pool")) or design not in pool["ids"]:

@@ -6,9 +6,11 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from scheduler.engine.scale import Scale
 from scheduler.reports import figures, formats, quotas
 from scheduler.reports.agent_styles import marks_in_order, marks_of
 from scheduler.reports.replay import Document
+from scheduler.reports.scores import figures as score_figures
 
 
 def render_report(facts: Document) -> str:
@@ -33,11 +35,16 @@ def study_context(facts: Document) -> dict[str, Any]:
     ranked = sorted(facts["agents"], key=lambda agent: (agent["withdrawn"], -agent["estimate"]))
     return {
         "facts": facts,
+        "scale": _scale_of(facts["scale"]) if facts["scale"] else None,
         "ranked": ranked,
         "coloured": [agent["name"] for agent in ranked[: figures.MOST_COLOURED]],
         "marks": marks_of(agent["name"] for agent in facts["agents"]),
         "rounds": {c["name"]: quotas.rounds_of(facts, c["name"]) for c in facts["campaigns"]},
     }
+
+
+def _scale_of(stored: Document | None) -> Scale:
+    return Scale(**stored or {})
 
 
 @cache
@@ -54,6 +61,9 @@ def environment(*packages: str) -> Environment:
     templates.filters |= {name: getattr(formats, name) for name in filters}
     templates.globals |= {
         "figures": figures,
+        "score_figures": score_figures,
+        "scale": None,
+        "scale_of": _scale_of,
         "version": version("labquota"),
         "ever_funded": quotas.ever_funded,
         "pages_of": quotas.pages_of,

@@ -211,7 +211,12 @@ def result_of(
             summary.reasons[event.campaign][event.agent] = f"set by {event.who}: {event.why}"
         elif isinstance(event, ev.TrialRegraded):
             trial = f"{event.agent} on {event.campaign}, wave {event.wave}: "
-            graded = (trial + NO_PREDICTOR, trial + "No outcome", trial + "It delivered nothing")
+            graded: tuple[str, ...] = (
+                trial + NO_PREDICTOR,
+                trial + "No outcome",
+                trial + "It delivered nothing",
+            )
+            graded += (trial + "No final score", trial + "Its score includes")
             notes = {note: None for note in notes if not note.startswith(graded)}
             if event.progress.note:
                 notes[trial + event.progress.note] = None

@@ -1,7 +1,9 @@
 """Reduces a campaign to what a policy may know of it."""
 
 from scheduler.campaigns.campaign import Campaign
+from scheduler.campaigns.judging.scores import Score
 from scheduler.engine.plan import CampaignShape, Sharing
+from scheduler.engine.scale import Scale
 
 
 def shape_of(campaign: Campaign, sharing: Sharing) -> CampaignShape:
@@ -25,4 +27,12 @@ def shape_of(campaign: Campaign, sharing: Sharing) -> CampaignShape:
         has_space=campaign.space is not None,
         scored=campaign.score is not None,
         lab=campaign.lab,
+        scale=_scale(campaign.score),
     )
+
+
+def _scale(score: Score | None) -> Scale | None:
+    if score is None or len(score.objectives) > 1:
+        return None
+    only = score.objectives[0]
+    return Scale(only.name, only.unit, only.worst, only.in_units(1))

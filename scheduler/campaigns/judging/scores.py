@@ -40,6 +40,10 @@ class Objective:
         return self.worst + score * self.span
 
     @property
+    def better(self) -> str:
+        return "higher" if self.direction == "max" else "lower"
+
+    @property
     def label(self) -> str:
         """Its name, with its unit if it has one."""
         return f"{self.name} ({self.unit})" if self.unit else self.name

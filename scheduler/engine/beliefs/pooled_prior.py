@@ -54,6 +54,8 @@ class Assumptions:
         learn_spreads: Whether the data may revise the two spreads.
         score_noise: Without gates, the usual standard deviation between one agent's scores.
         score_spread: Without gates, the usual standard deviation between agents' expected scores.
+        noise_allowance: The factor by which the noise of scores is widened, since they are skewed
+            and some agents vary more than others.
     """
 
     agent_spread: float = 1.0
@@ -74,6 +76,7 @@ class Assumptions:
     learn_spreads: bool = True
     score_noise: float = 0.06
     score_spread: float = 0.1
+    noise_allowance: float = 1.12
 
     def variants(self) -> Floats:
         """Rows of each variant's log weight, agent spread and interaction spread."""

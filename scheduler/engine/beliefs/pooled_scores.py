@@ -113,7 +113,7 @@ class ScoreBelief(Belief):
                 )
             ]
         ).T
-        return rows[:3], np.outer(rows[3], ratios)
+        return rows[:3], np.outer(rows[3], ratios * self.assumptions.noise_allowance)
 
     def _interim(self) -> Means:
         """An agent's projections err alike, by more the less of the budget they rest on."""

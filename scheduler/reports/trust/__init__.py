@@ -1,7 +1,14 @@
 """The checks in the report's section "How far to trust it"."""
 
 from scheduler.reports.replay import Replay
-from scheduler.reports.trust import lab, outcome_model, record_conflicts, sensitivity, trends
+from scheduler.reports.trust import (
+    lab,
+    outcome_model,
+    ranges,
+    record_conflicts,
+    sensitivity,
+    trends,
+)
 from scheduler.reports.trust.check import Check
 from scheduler.reports.trust.cross_check import cross_check
 from scheduler.results.result import StudyResult
@@ -9,6 +16,7 @@ from scheduler.results.result import StudyResult
 
 def checks_of(result: StudyResult, replay: Replay, mcmc: bool) -> list[Check]:
     """Every check, in the order of the report."""
+    gated = result.plan.has_gates
     return [
         sensitivity.other_priors(result),
         record_conflicts.conflicts(result),
@@ -16,6 +24,7 @@ def checks_of(result: StudyResult, replay: Replay, mcmc: bool) -> list[Check]:
         trends.rising_scores(result),
         lab.losses(result, replay),
         *lab.predictions(replay),
-        outcome_model.calibration(result, replay),
-        cross_check(result, mcmc),
+        *ranges.outside_range(replay),
+        *([outcome_model.calibration(result, replay)] if gated else []),
+        *([cross_check(result, mcmc)] if mcmc or not result.plan.has_scores else []),
     ]

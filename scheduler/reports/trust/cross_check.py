@@ -18,6 +18,8 @@ def cross_check(result: StudyResult, wanted: bool) -> Check:
     if not wanted:
         return found("unchecked", "`labquota report --mcmc` fits a second model with PyMC.")
     plan = result.plan
+    if plan.has_scores:
+        return found("unchecked", "The PyMC model does not cover campaigns with a score.")
     agents, campaigns = plan.agents, plan.campaign_names
     live = [
         Record(agents[t.agent], campaigns[t.campaign], int(t.outcome), 1, t.discovery, t.learning)

@@ -47,7 +47,7 @@ def drift(result: StudyResult, replay: Replay) -> Check:
     if drifting := list(dict.fromkeys(row["campaign"] for row in rows if row["drifted"])):
         sentence = (
             f"The controls of {listed(drifting)} read differently from wave to wave. Trials in "
-            "different waves may not have faced the same gate."
+            "different waves may not have been judged alike."
         )
         return found("caution", sentence, {"rows": rows})
     steady = listed(list(dict.fromkeys(row["campaign"] for row in rows)))
@@ -92,24 +92,25 @@ def _fit(terms: Floats, values: Floats) -> tuple[Floats, float]:
 def losses(result: StudyResult, replay: Replay) -> Check:
     """Report the trials that give no outcome although they finished, and the voided ones."""
     state, rows = replay.state, []
+    outcome = "final result" if result.plan.has_scores else "outcome"
     for key, trial in state.trials.items():
         graded = trial.finished and trial.scored == trial.funded
         if state.is_void(key):
             rows.append(key._asdict() | {"reason": "The operator voided it."})
-        elif graded and replay.histories[key][-1].outcome is None:
+        elif graded and replay.histories[key][-1].result is None:
             note = trial.progress.note if trial.progress else ""
-            reason = "The operator retracted its outcome." if trial.ruling else note
-            rows.append(key._asdict() | {"reason": reason or "It has no outcome."})
+            reason = f"The operator retracted its {outcome}." if trial.ruling else note
+            rows.append(key._asdict() | {"reason": reason or f"It has no {outcome}."})
     failed = sum(costs.failed for costs in result.costs)
-    outcomes = sum(trace.outcome is not None for trace in result.trials)
+    outcomes = sum(trace.result is not None for trace in result.trials)
     wells = f"{counted(failed, 'well')} failed" if failed else "No well failed"
     found = partial(Check, "lost_trials", "Trials lost to the lab")
     if not result.measured:
         return found("unchecked", "Nothing has been measured.")
     if not rows:
-        return found("fine", f"{wells}, and no trial lost its outcome.")
+        return found("fine", f"{wells}, and no trial lost its {outcome}.")
     sentence = (
-        f"{wells}. {counted(len(rows), 'trial')} gave no outcome, against {outcomes} that did. "
+        f"{wells}. {counted(len(rows), 'trial')} gave no {outcome}, against {outcomes} that did. "
         "A lab's failure is never counted against an agent, but it leaves less evidence."
     )
     many = len(rows) > MANY_LOST * (outcomes + len(rows))

@@ -18,7 +18,7 @@ BANDS = ((0.0, 0.2), (0.2, 0.4), (0.4, 0.6), (0.6, 1.0))
 def calibration(result: StudyResult, replay: Replay) -> Check:
     """Scores the model on the early rounds of this study's finished trials."""
     finished = [trace for trace in result.trials if trace.outcome is not None]
-    partial = len(result.trials) - len(finished)
+    partial = sum(trace.score is None for trace in result.trials) - len(finished)
     shipped = _shipped_figures() if result.plan.outcome_model == default_outcome_model() else None
     here = _figures_here(result, replay)
     status, use = _reliance(result, partial)
@@ -51,7 +51,7 @@ def _reliance(result: StudyResult, partial: int) -> tuple[Status, str]:
             "It judges unfinished trials. There are none, so the verdict does not use it.",
         )
     use = f"It judges the {counted(partial, 'trial')} without an outcome"
-    finished = [trace for trace in result.trials if trace.outcome is not None]
+    finished = [trace for trace in result.trials if trace.result is not None]
     if not finished:
         return "caution", f"{use}, and no trial has one yet."
     outlook = informed(result.policy.make_belief(result.plan), finished).outlook()

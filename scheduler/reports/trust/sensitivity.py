@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from scheduler.engine.belief import Belief
 from scheduler.engine.beliefs.beta import BetaBelief
+from scheduler.engine.beliefs.mixed import pooled_belief
+from scheduler.engine.beliefs.pooled_prior import Assumptions
 from scheduler.reports.formats import chance, listed
 from scheduler.reports.trust.check import Check, first_place, informed
 from scheduler.results.result import StudyResult
@@ -50,6 +53,14 @@ def _alternatives(result: StudyResult) -> Iterator[tuple[str, Belief]]:
         for scale in (1 / FACTOR, FACTOR):
             records = tuple(replace(each, weight=each.weight * scale) for each in plan.records)
             yield f"The record at {scale:g} times its weight", make(replace(plan, records=records))
+    if plan.has_scores and not published:
+        # Beta priors pull a score towards a half by how few trials it has, which says nothing here.
+        for label, key in (("Trials", "score_noise"), ("Agents", "score_spread")):
+            for scale in (0.5, 2):
+                usual: dict[str, Any] = {key: scale * getattr(Assumptions, key)}
+                belief = pooled_belief(plan, Assumptions(**usual))
+                yield f"{label} that differ {scale:g} times as much as usual", belief
+        return
     for scale in (1 / FACTOR, FACTOR) if published else (1 / FACTOR, 1, FACTOR):
         strength = plan.settings.prior_strength * scale
         settings = plan.settings.model_copy(update={"prior_strength": strength})

@@ -16,7 +16,7 @@ LEAST_NOISE = 0.05  # Of a normalised score. A few trials can line up by luck.
 
 
 class Trend(NamedTuple):
-    """A regression of one agent's discovery scores on wave, with an intercept for each campaign."""
+    """A regression of one agent's scores on wave, with an intercept for each campaign."""
 
     slope: float
     leverage: float
@@ -30,8 +30,8 @@ def rising_scores(result: StudyResult) -> Check:
     found = partial(Check, "rising_scores", "Scores across waves")
     scores: dict[int, dict[int, list[tuple[int, float]]]] = defaultdict(lambda: defaultdict(list))
     for trace in result.trials:
-        if trace.outcome is not None and trace.discovery is not None:
-            scores[trace.agent][trace.campaign].append((trace.wave, trace.discovery))
+        if trace.result is not None and trace.so_far is not None:
+            scores[trace.agent][trace.campaign].append((trace.wave, trace.so_far))
     trends = {
         agent: _trend(repeated)
         for agent, cells in scores.items()
@@ -51,8 +51,9 @@ def rising_scores(result: StudyResult) -> Check:
             | {"p_value": p_value, "rising": rising}
         )
     if names:
+        what = "scores" if result.plan.has_scores else "discovery scores"
         sentence = (
-            f"The discovery scores of {listed(names)} rise from wave to wave. An agent that "
+            f"The {what} of {listed(names)} rise from wave to wave. An agent that "
             "remembers earlier trials looks better than it would on a new problem."
         )
         return found("caution", sentence, {"rows": rows})
