@@ -220,7 +220,14 @@ class Plan:
         if self.settings.stop_regret is not None:
             return self.settings.stop_regret
         recorded = {record.agent for record in self.records}.issuperset(self.agents)
-        gated = STOP_REGRET_WITH_RECORD if recorded else STOP_REGRET_WITHOUT
+        return self._usual_stop(STOP_REGRET_WITH_RECORD if recorded else STOP_REGRET_WITHOUT)
+
+    @property
+    def tolerance(self) -> float:
+        """The regret that counts as small, even in a study that never stops early."""
+        return self.stop_regret or self._usual_stop(STOP_REGRET_WITHOUT)
+
+    def _usual_stop(self, gated: float) -> float:
         if not self.has_scores:
             return gated
         scored = STOP_REGRET_OF_SCORES / len(self.campaigns) ** 0.5

@@ -9,7 +9,6 @@ from scheduler.engine.scale import Scale
 from scheduler.engine.scheduling import Scheduler
 
 CLEAR_LEAD = 0.8  # A leader less likely than this to beat a rival has not been told from it.
-USUAL_TOLERANCE = 0.02  # The regret that counts as small when the study never stops early.
 NO_VERDICT = "No results are in, so there is no verdict yet."
 
 
@@ -74,7 +73,7 @@ def verdict_of(scheduler: Scheduler) -> Verdict:
     beats = (outlook.draws[:, [leader]] > outlook.draws).mean(axis=0)
     close = [i for i in range(len(names)) if i != leader and beats[i] < CLEAR_LEAD]
     close.sort(key=lambda i: outlook.regrets[i])
-    tolerance = scheduler.plan.stop_regret or USUAL_TOLERANCE
+    tolerance = scheduler.plan.tolerance
     either = (
         bool(close) and outlook.regret < tolerance and outlook.regrets[close[-1]] < 3 * tolerance
     )

@@ -1,6 +1,5 @@
 """Whether more measurements would be worth their cost."""
 
-from scheduler.engine.verdict import USUAL_TOLERANCE
 from scheduler.reports.replay import Document
 from scheduler.results.result import StudyResult
 
@@ -15,7 +14,7 @@ _NEXT_STEPS = {
 
 def go_on(result: StudyResult) -> Document:
     """Whether to go on, and why. No evidence can gain more than the expected regret."""
-    verdict, limit = result.verdict, result.plan.stop_regret or USUAL_TOLERANCE
+    verdict, limit = result.verdict, result.plan.tolerance
     gain = f"{100 * verdict.expected_regret:.1f} resolved trials in 100"
     bar = f"the {100 * limit:.3g} that would justify them"
     if scale := verdict.scale:

@@ -77,5 +77,4 @@ def compare(seed, campaigns, slots=3, **keys):
         len(scheduler.evidence.finished) / (15 * campaigns),
         *regrets,
         covered.mean(),
-        outlook.regret,
     )
