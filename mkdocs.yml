@@ -58,6 +58,7 @@ nav:
       - reference/campaigns.md
       - reference/spaces.md
       - reference/gates.md
+      - reference/scores.md
       - reference/tables.md
       - reference/past-results.md
       - reference/built-in-agents.md

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from labquota_base.tables import Table, is_missing, parse_flag
 from priors.record.importers.batch import Batch
-from priors.record.rules.base import OUTCOME_NAMES
+from priors.record.rules.base import OUTCOME_NAMES, SCORED_EXPORT
 
 TIMED_OUT = "timed out"
 CRASHED = "crashed"
@@ -46,6 +46,9 @@ def drop_uncounted(table: Table, batch: Batch) -> tuple[Table, list[str | None]]
     if outcome == table.find("resolved") and outcome:
         # Scores beside an empty outcome are those of a partial trial, so no rule may regrade them.
         endings = _rows(table.text(outcome), is_missing, NO_OUTCOME)
+        if all(map(table.find, SCORED_EXPORT)):  # There a final score takes the outcome's place.
+            final = table.flags("final", missing=True)
+            endings = {row: ending for row, ending in endings.items() if not final[row]}
     infrastructure = table.find("infra_error")
     if (exception := table.find("exception")) and not infrastructure:
         endings |= _rows(table.text(exception), is_infrastructure_error, INFRASTRUCTURE)

@@ -10,6 +10,7 @@ from labquota_base.tables import parse_flag
 # One trial's values by lower-case name: a row of a table, or an outcome that a verifier posted.
 Evidence = Mapping[str, object]
 
+SCORED_EXPORT = {"score", "final", "offered"}  # The columns that mark a study's export of scores.
 OUTCOME_NAMES = ("resolved", "success", "passed", "pass", "solved", "correct", "outcome", "result")
 TOLERANCE = 1e-12
 LARGEST = 1e100  # Sums and ratios of smaller numbers stay finite.

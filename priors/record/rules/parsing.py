@@ -7,7 +7,7 @@ from typing import Literal, cast
 
 from labquota_base.errors import InputError, suggest
 from labquota_base.tables import fold
-from priors.record.rules.base import OUTCOME_NAMES, Rule, first_of
+from priors.record.rules.base import OUTCOME_NAMES, SCORED_EXPORT, Rule, first_of
 from priors.record.rules.exam import JUDGE_NAMES, PROGRAMMATIC_NAMES, TwoTracks
 from priors.record.rules.gates import GATES, PASSED, Gates
 from priors.record.rules.nature import StateOfTheArt
@@ -63,7 +63,7 @@ def default_rule(available: Collection[str]) -> Rule:
         raise InputError("the rows are items of a rubric", remedy)
     if "sota" in available or ("match_sota" in available and first_of(("g", "score"), available)):
         return StateOfTheArt()
-    if {"score", "final", "offered"}.issubset(available):  # An export of a study with scores.
+    if SCORED_EXPORT.issubset(available):
         return Scores()
     if any(name.removesuffix(PASSED) in GATES or _is_ndcg_flag(name) for name in available):
         return Gates()

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from pathlib import Path
 from statistics import fmean, median
 
 import pytest
@@ -58,7 +59,7 @@ def run(tmp_path, monkeypatch, cli):
 
 
 def exported(name):
-    with open(f"export/{name}.csv", encoding="utf-8-sig") as file:
+    with Path(f"export/{name}.csv").open(encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 
