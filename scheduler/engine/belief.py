@@ -1,17 +1,20 @@
 """What every belief offers: estimates, intervals, P(best) and expected regret."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from labquota_base.arrays import Floats
 from scheduler.engine.evidence import Rehearsal, Trace
+from scheduler.engine.goals import Goal, Top
 from scheduler.engine.plan import Plan
 
 QUICK_DRAWS = 256  # Enough to steer a round.
 FINE_DRAWS = 2048  # For stopping and for the verdict: P(best) to about one point.
+BANDWIDTH = 0.6  # Of the density estimate in `stakes`, as a share of the spread of a lead.
+LEAST_VARIANCE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,25 +24,51 @@ class Outlook:
     Attributes:
         estimates: Each agent's posterior mean.
         draws: Independent joint draws, a column for each agent.
+        goal: The question that `answer`, `regret` and `stakes` are about.
     """
 
     estimates: Floats
     draws: Floats
+    goal: Goal = field(default=Top(), kw_only=True)
+
+    @cached_property
+    def answer(self) -> tuple[int, ...]:
+        """The agents that the goal chooses now, the highest estimate first."""
+        return self.goal.answer(self.estimates)
 
     @cached_property
     def leader(self) -> int:
         """The agent to recommend."""
-        return int(self.estimates.argmax())
+        return self.answer[0]
 
     @cached_property
     def regrets(self) -> Floats:
         """How far below the best each agent is expected to be."""
         return np.asarray(self.draws.max(axis=1).mean() - self.draws.mean(axis=0)).clip(0)
 
-    @property
+    @cached_property
     def regret(self) -> float:
-        """The expected regret of recommending the leader."""
-        return float(self.regrets[self.leader])
+        """What the answer is expected to lose against the right one."""
+        return float(self.goal.losses(self.draws, self.answer).mean())
+
+    @cached_property
+    def probability(self) -> float:
+        """The chance that the answer is right. Agents that tie for the best share theirs."""
+        if self.goal == Top():
+            return float(self.p_best[self.leader])
+        return float((self.goal.losses(self.draws, self.answer) == 0).mean())
+
+    @cached_property
+    def stakes(self) -> Floats:
+        """How fast the expected regret grows with the variance of each agent's rate.
+
+        That is half the density of its lead at zero, where the answer changes. Unlike a one-step
+        knowledge gradient, it does not vanish when no single trial could change the answer.
+        """
+        leads = self.goal.leads(self.draws)
+        width = BANDWIDTH * np.sqrt(leads.var(axis=0) + LEAST_VARIANCE)
+        density = np.exp(-0.5 * (leads / width) ** 2).mean(axis=0)
+        return np.asarray(density / (2 * width * np.sqrt(2 * np.pi)))
 
     @cached_property
     def p_best(self) -> Floats:
@@ -49,7 +78,7 @@ class Outlook:
 
     @cached_property
     def runner_up(self) -> int | None:
-        """The agent with the second estimate, if there is one."""
+        """The agent with the highest estimate apart from the leader, if there is one."""
         others = [int(i) for i in np.argsort(-self.estimates, kind="stable") if i != self.leader]
         return others[0] if others else None
 
@@ -89,7 +118,7 @@ class Belief(ABC):
     def outlook(self, draws: int = FINE_DRAWS) -> Outlook:
         """The belief now. It depends on the evidence and the seed, not on earlier calls."""
         if draws not in self._outlooks:
-            outlook = self._look(draws)
+            outlook = replace(self._look(draws), goal=self.plan.goal)
             withdrawn = self.plan.withdrawn
             self._outlooks[draws] = outlook.without(withdrawn) if withdrawn else outlook
         return self._outlooks[draws]

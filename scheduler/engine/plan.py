@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from priors.outcome.model import OutcomeModel
 from priors.record.records import Record
+from scheduler.engine.goals import BestSpec, Challenge, ChallengeSpec, Goal, GoalSpec, Top, TopSpec
 from scheduler.engine.scale import Scale
 
 Sharing = Literal["round", "study", False]
@@ -34,6 +35,8 @@ class SchedulerSettings(BaseModel):
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
 
+    goal: GoalSpec = BestSpec()
+    """The question that the study answers. By default it asks which agent is best."""
     policy: str = "race"
     """The policy that divides each round's capacity among the agents."""
     options: dict[str, bool | int | float | str] = {}
@@ -213,6 +216,18 @@ class Plan:
             return None
         first, *others = {shape.scale or Scale() for shape in self.campaigns}
         return Scale() if others else first
+
+    @cached_property
+    def goal(self) -> Goal:
+        """The study's goal, with its agents by number."""
+        spec = self.settings.goal
+        if not isinstance(spec, ChallengeSpec):
+            return Top(spec.k if isinstance(spec, TopSpec) else 1)
+        others = [name for name in self.agents if name != spec.champion]
+        recorded = {record.agent for record in self.records}
+        names = spec.newcomers or [name for name in others if name not in recorded] or others
+        newcomers = tuple(self.agent_numbers[name] for name in names)
+        return Challenge(self.agent_numbers[spec.champion], newcomers, spec.margin)
 
     @cached_property
     def stop_regret(self) -> float:

@@ -66,6 +66,10 @@ def withdraw_agent(state: StudyState, event: ev.AgentWithdrawn, at: datetime) ->
         raise TransitionError(f"{event.agent} has already been withdrawn.")
     if len(plan.withdrawn) + 1 == len(plan.agents):
         raise TransitionError(f"{event.agent} is the last agent. Stop the study instead.")
+    if not plan.goal.has_answer(set(range(len(plan.agents))) - {agent, *plan.withdrawn}):
+        raise TransitionError(
+            f"Without {event.agent}, the study's goal has no answer. Stop the study instead."
+        )
     rebuild(state, replace(plan, withdrawn=(*plan.withdrawn, agent)))
     for number in range(len(state.campaigns)):
         leave_wave(state, number, agent)

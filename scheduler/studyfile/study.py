@@ -21,6 +21,7 @@ from scheduler.campaigns.loading import load_campaign, with_folder_settings
 from scheduler.campaigns.prepared import PreparedJobs, prepared_by
 from scheduler.campaigns.rules import LATEST_RULES, Rules, known_rules
 from scheduler.campaigns.surrogates import StandIn, stand_in, with_model
+from scheduler.engine.goals import ChallengeSpec, TopSpec
 from scheduler.engine.plan import Plan, SchedulerSettings, Sharing
 from scheduler.engine.registry import make_policy, policy_class, unversioned
 from scheduler.studyfile.document import Document, Keys, read_document
@@ -196,6 +197,7 @@ def load_study(
         check_sizes(document)
     _check_names(spec, document)
     _check_scheduler(spec.scheduler, document)
+    _check_goal(spec, document)
     _check_durations(spec, document)
     _check_verifiers(spec, document)
     if seed is not None and seed < 0:
@@ -295,6 +297,21 @@ def _check_scheduler(settings: SchedulerSettings, document: Document) -> None:
         if not path.is_file():
             remedy = "Correct the path, or remove the key to use the default model."
             raise document.mistake(f"there is no file {path}", remedy, "scheduler", "outcome_model")
+
+
+def _check_goal(spec: StudySpec, document: Document) -> None:
+    goal, names = spec.scheduler.goal, [agent.name for agent in spec.agents]
+    with document.blaming("scheduler", "goal"):
+        if isinstance(goal, TopSpec) and names and goal.k >= len(names):
+            problem = f"the top {goal.k} of {len(names)} agents leaves nobody out"
+            raise InputError(problem, "Lower k, or add agents.")
+        if isinstance(goal, ChallengeSpec):
+            for name in (goal.champion, *(goal.newcomers or ())):
+                if name not in names:
+                    raise InputError(f"there is no agent {name!r}", suggest(name, names))
+            if len(names) == 1 or goal.champion in (goal.newcomers or ()):
+                problem = f"{goal.champion!r} cannot challenge itself"
+                raise InputError(problem, "Name at least one other agent as a newcomer.")
 
 
 def _check_durations(spec: StudySpec, document: Document) -> None:

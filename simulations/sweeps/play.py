@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labquota_base.arrays import Floats
-from scheduler.engine.belief import QUICK_DRAWS
+from scheduler.engine.belief import QUICK_DRAWS, Outlook
 from scheduler.engine.policy import Policy
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
@@ -23,7 +23,7 @@ class StudyMetrics(NamedTuple):
     """The metrics of one simulated study.
 
     Attributes:
-        regret: The best agent's true rate less the recommended agent's.
+        regret: What the answer loses, such as the best agent's true rate less the chosen one's.
         claimed: The expected regret that the study itself gave.
         blind_regret: The regret of recommending before any measurement.
         by_round: The measurements needed if they are shared within rounds.
@@ -39,6 +39,7 @@ class StudyMetrics(NamedTuple):
         all_in: Those, and the wells that the trials had measured.
         all_in_first: The same if the whole holdout had been measured first.
         all_in_shared: `all_in` if the trials' wells had been shared as the campaigns' labs allow.
+        probability: The chance of a right answer that the study itself gave.
     """
 
     regret: float
@@ -61,6 +62,7 @@ class StudyMetrics(NamedTuple):
     all_in: float
     all_in_first: float
     all_in_shared: float
+    probability: float
 
 
 class Checkpoint(NamedTuple):
@@ -123,7 +125,6 @@ class _SimulatedStudy:
         if isinstance(policy, Oracle):
             policy.truth = draw.truth
         self._draw = draw
-        self._regrets = draw.truth.max() - draw.truth
         started = ev.StudyStarted(arm.adjust(draw.plan), policy.version)
         self._performer = draw.performer(started.plan)
         is_banked = isinstance(self._performer, Scripted)
@@ -146,9 +147,7 @@ class _SimulatedStudy:
         outlook = state.scheduler.belief.outlook()
         self._count_round()
         leader, rival = outlook.leader, outlook.runner_up
-        self.checkpoints.append(
-            (state.ordered, state.measured, self._regrets[leader], outlook.regret)
-        )
+        self._checkpoint(outlook)
         low, high = outlook.interval(leader)
         lead_low, lead_high = outlook.interval(leader, over=leader if rival is None else rival)
         lead = 0.0 if rival is None else truth[leader] - truth[rival]
@@ -160,7 +159,7 @@ class _SimulatedStudy:
                 needed = len(in_study[name]) if allowed.sharing == "study" else by_round[name]
                 shared += (campaign.ordered - needed) * shape.replicates
         return StudyMetrics(
-            regret=self._regrets[leader],
+            regret=self.checkpoints[-1][2],
             claimed=outlook.regret,
             blind_regret=self.checkpoints[0][2],
             ordered=state.ordered,
@@ -180,7 +179,12 @@ class _SimulatedStudy:
             all_in=state.all_in,
             all_in_first=state.all_in + deferred,
             all_in_shared=state.all_in - shared,
+            probability=outlook.probability,
         )
+
+    def _checkpoint(self, outlook: Outlook) -> None:
+        regret = outlook.goal.losses(self._draw.truth[None], outlook.answer)[0]
+        self.checkpoints.append((self._state.ordered, self._state.measured, regret, outlook.regret))
 
     def _count_round(self) -> bool:
         updates = self._state.scheduler.evidence.updates
@@ -192,7 +196,5 @@ class _SimulatedStudy:
         state = self._state
         news = self._count_round()
         if not self.checkpoints or (news and any(state.clocks[c].opened == 0 for c in ready)):
-            outlook = state.scheduler.belief.outlook(QUICK_DRAWS)
-            regret = self._regrets[outlook.leader]
-            self.checkpoints.append((state.ordered, state.measured, regret, outlook.regret))
+            self._checkpoint(state.scheduler.belief.outlook(QUICK_DRAWS))
         return self._draw.pick(ready) if self._draw.pick else ready

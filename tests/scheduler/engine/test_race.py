@@ -7,11 +7,10 @@ from scipy.stats import norm
 
 from priors.record.records import Record
 from scheduler.engine import belief
+from scheduler.engine.belief import Outlook
 from scheduler.engine.beliefs import pooled_prior, projection, propagation
 from scheduler.engine.evidence import Clock
-from scheduler.engine.policies.race_v1 import worth
 from scheduler.engine.policies.race_v1.policy import Race
-from scheduler.engine.policies.race_v1.worth import stakes
 from scheduler.engine.registry import make_policy
 from scheduler.engine.scheduling import Scheduler
 from tests.support import finished, make_plan, openings, record_of, run_study, shape
@@ -41,7 +40,8 @@ def test_stakes_are_the_slope_of_the_expected_best_rate():
     rates = np.random.default_rng(0).normal([0.5, 0.5 - gap], [0.08, 0.06], (50_000, 2))
     # E[max] = m + s * f(gap / s), whose slope in the variance is pdf(gap / s) / (2 s).
     smoothed = spread * math.hypot(1, 0.6)
-    assert stakes(rates) == pytest.approx(norm.pdf(gap / smoothed) / (2 * smoothed), rel=0.02)
+    stakes = Outlook(rates.mean(axis=0), rates).stakes
+    assert stakes == pytest.approx(norm.pdf(gap / smoothed) / (2 * smoothed), rel=0.02)
 
 
 def test_it_funds_the_contenders_and_leaves_the_rest_of_the_capacity_unused():
@@ -166,7 +166,7 @@ def test_the_constants_of_the_first_version_are_frozen():
     )
     assert (astuple(policy.assumptions)[:16], astuple(policy.thrift)) == (assumed, (0.4, 0.5))
     assert (belief.QUICK_DRAWS, belief.FINE_DRAWS) == (256, 2048)
-    assert (worth.BANDWIDTH, worth.LEAST_VARIANCE) == (0.6, 1e-12)
+    assert (belief.BANDWIDTH, belief.LEAST_VARIANCE) == (0.6, 1e-12)
     assert (propagation.OUTCOME_PASSES, propagation.DAMPING) == (4, 0.8)
     assert (projection.FEWEST_FINISHED, list(projection.OWN_SLOPES)) == (3, [1.0, 0.25])
     assert (projection.SLOPE_PRIOR, projection.TRIAL_WEIGHT) == (0.01, 0.5)

@@ -7,23 +7,6 @@ import numpy as np
 from labquota_base.arrays import Floats
 from scheduler.engine.beliefs.pooled import PooledOutlook
 
-BANDWIDTH = 0.6  # Of the density estimate, as a share of the spread of an agent's lead.
-LEAST_VARIANCE = 1e-12
-
-
-def stakes(rates: Floats) -> Floats:
-    """How fast the expected best rate grows with the variance of each agent's rate.
-
-    That is half the density, at zero, of the agent's lead over the best of the others. Unlike a
-    one-step knowledge gradient, it does not vanish when no single trial could change the leader.
-    """
-    second, first = np.partition(rates, -2, axis=1)[:, -2:].T
-    leads = rates - np.where(rates == first[:, None], second[:, None], first[:, None])
-    width = BANDWIDTH * np.sqrt(leads.var(axis=0) + LEAST_VARIANCE)
-    return np.asarray(
-        np.exp(-0.5 * (leads / width) ** 2).mean(axis=0) / (2 * width * np.sqrt(2 * np.pi))
-    )
-
 
 class TrialWorth:
     """The worth of a trial of each agent on each campaign, given the trials already counted on.
@@ -34,7 +17,7 @@ class TrialWorth:
 
     def __init__(self, outlook: PooledOutlook, campaigns: Sequence[int]) -> None:
         self._columns, skills = outlook.skills_on(campaigns)
-        self._stakes = stakes(outlook.draws)[:, None]
+        self._stakes = outlook.stakes[:, None]
         joint = np.concatenate([skills, outlook.draws[..., None]], axis=2)
         joint -= joint.mean(axis=0)
         # A campaign that is easier for everyone changes no ranking.
