@@ -68,6 +68,12 @@ class Top:
         best = np.sort(rates, axis=1)[:, -self.k :]
         return np.asarray((best - np.sort(rates[:, answer], axis=1)).sum(axis=1))
 
+    def margins(self, rates: Floats, answer: tuple[int, ...]) -> Floats:
+        """How far each agent is from displacing the answer's last. Infinite if it cannot."""
+        margins = rates[:, answer[-1:]] - rates
+        margins[:, answer] = np.inf
+        return np.asarray(margins)
+
     def leads(self, rates: Floats) -> Floats:
         """Each agent's rate less the kth highest among the others."""
         places = [-self.k - 1, -self.k]
@@ -96,6 +102,14 @@ class Challenge:
         if answer == (self.champion,):
             return np.asarray((rates[:, self.newcomers].max(axis=1) - bar).clip(0))
         return np.asarray((bar - rates[:, answer[0]]).clip(0))
+
+    def margins(self, rates: Floats, answer: tuple[int, ...]) -> Floats:
+        bar, margins = rates[:, [self.champion]] + self.margin, np.full_like(rates, np.inf)
+        if answer == (self.champion,):
+            margins[:, self.newcomers] = bar - rates[:, self.newcomers]
+        else:
+            margins[:, [self.champion]] = rates[:, answer] - bar
+        return margins
 
     def leads(self, rates: Floats) -> Floats:
         """As for the best of the champion and the newcomers. The others cannot matter."""

@@ -1,10 +1,12 @@
-"""Who is best, and how sure that is."""
+"""The answer to a study's goal, and how sure it is."""
 
 from dataclasses import dataclass
 from statistics import fmean
 
 from scheduler.engine.belief import Outlook
 from scheduler.engine.beliefs.beta import BetaBelief
+from scheduler.engine.goals import Challenge, Top
+from scheduler.engine.plan import Plan
 from scheduler.engine.scale import Scale
 from scheduler.engine.scheduling import Scheduler
 
@@ -41,6 +43,21 @@ class Standing:
 
 
 @dataclass(frozen=True)
+class Answer:
+    """The answer to a study's goal.
+
+    Attributes:
+        kind: The goal: `best`, `top` or `challenge`.
+        agents: The best agent, the top k, or the champion unless a newcomer has beaten it.
+        probability: The chance that this answer is right.
+    """
+
+    kind: str
+    agents: tuple[str, ...]
+    probability: float
+
+
+@dataclass(frozen=True)
 class Verdict:
     """A recommendation.
 
@@ -50,6 +67,7 @@ class Verdict:
         either_will_do: Whether choosing any of those would also cost little.
         sentence: The verdict in plain words.
         scale: In a study with scores, the units in which to show rates.
+        answer: The answer to the study's goal. `recommended` is the first of its agents.
     """
 
     recommended: str
@@ -62,6 +80,7 @@ class Verdict:
     sentence: str
     agents: tuple[Standing, ...]
     scale: Scale | None = None
+    answer: Answer | None = None
 
 
 def verdict_of(scheduler: Scheduler) -> Verdict:
@@ -70,17 +89,20 @@ def verdict_of(scheduler: Scheduler) -> Verdict:
     leader, runner_up = outlook.leader, outlook.runner_up
     if runner_up in scheduler.plan.withdrawn:
         runner_up = None
-    beats = (outlook.draws[:, [leader]] > outlook.draws).mean(axis=0)
-    close = [i for i in range(len(names)) if i != leader and beats[i] < CLEAR_LEAD]
+    beats = outlook.goal.margins(outlook.draws, outlook.answer)
+    close = [i for i, share in enumerate((beats > 0).mean(axis=0)) if share < CLEAR_LEAD]
     close.sort(key=lambda i: outlook.regrets[i])
     tolerance = scheduler.plan.tolerance
     either = (
-        bool(close) and outlook.regret < tolerance and outlook.regrets[close[-1]] < 3 * tolerance
+        outlook.goal == Top()
+        and bool(close)
+        and outlook.regret < tolerance
+        and outlook.regrets[close[-1]] < 3 * tolerance
     )
     scale, sentence = scheduler.plan.scale, NO_VERDICT
     if scheduler.evidence.updates:
-        sentence = _sentence(names, outlook, close, bool(either), scale)
-        if scale:
+        sentence = _sentence(scheduler.plan, outlook, close, bool(either))
+        if scale and outlook.goal == Top():
             sentence = f"{_finding(names, outlook, runner_up, scale)} {sentence}"
     return Verdict(
         recommended=names[leader],
@@ -93,6 +115,11 @@ def verdict_of(scheduler: Scheduler) -> Verdict:
         sentence=sentence,
         agents=_standings(scheduler, outlook),
         scale=scale,
+        answer=Answer(
+            scheduler.plan.settings.goal.kind,
+            tuple(names[i] for i in outlook.answer),
+            outlook.probability,
+        ),
     )
 
 
@@ -137,24 +164,38 @@ def _finding(names: tuple[str, ...], outlook: Outlook, runner_up: int | None, sc
     return f"{text}, {lead} {'more' if scale.best > scale.worst else 'less'} than the next."
 
 
-def _sentence(
-    names: tuple[str, ...], outlook: Outlook, close: list[int], either: bool, scale: Scale | None
-) -> str:
-    leader = names[outlook.leader]
+def _sentence(plan: Plan, outlook: Outlook, close: list[int], either: bool) -> str:
+    names, scale = plan.agents, plan.scale
     if len(names) == 1:
-        return f"{leader} is the only agent, so there is nothing to compare."
-    chance = outlook.p_best[outlook.leader]
-    odds = "over 99%" if chance > 0.99 else f"{chance:.0%}"
+        return f"{names[0]} is the only agent, so there is nothing to compare."
+    odds = "over 99%" if outlook.probability > 0.99 else f"{outlook.probability:.0%}"
     regret = scale.gap(outlook.regret) if scale else f"{outlook.regret:.3f}"
-    opening = (
-        f"{leader} is recommended: its chance of being the best is {odds}, and the expected "
-        f"regret is {regret}."
-    )
+    opening = f"{_claim(plan, outlook.answer)} is {odds}, and the expected regret is {regret}."
     if not close:
         return opening
     rivals = [names[i] for i in close[:3]] + ([f"{len(close) - 3} more"] if close[3:] else [])
-    group = f"{', '.join([leader, *rivals[:-1]])} and {rivals[-1]}"
+    group = _listed([names[outlook.answer[-1]], *rivals])
     if either:
         which = "either" if len(close) == 1 else "any of them"
         return f"{opening} {group} are too close to call, and {which} will do."
     return f"{opening} The evidence does not yet separate {group}, and the gap may matter."
+
+
+def _claim(plan: Plan, answer: tuple[int, ...]) -> str:
+    """The answer, and what its chance is a chance of."""
+    goal, chosen = plan.goal, _listed([plan.agents[i] for i in answer])
+    if not isinstance(goal, Challenge):
+        if goal.k == 1:
+            return f"{chosen} is recommended: its chance of being the best"
+        return f"{chosen} should go on: their chance of being the best {goal.k}"
+    margin = plan.scale.gap(goal.margin) if plan.scale else f"{goal.margin:g}"
+    it = f"the champion, {plan.agents[goal.champion]}" + (f", by {margin}" if goal.margin else "")
+    if answer != (goal.champion,):
+        return f"{chosen} beats {it}: the chance that this is right"
+    newcomers = [plan.agents[i] for i in goal.newcomers if i not in plan.withdrawn]
+    verb = "do" if newcomers[1:] else "does"
+    return f"{_listed(newcomers)} {verb} not beat {it}: the chance that this is right"
+
+
+def _listed(names: list[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]
