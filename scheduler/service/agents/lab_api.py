@@ -236,7 +236,7 @@ class LabApi:
             assert writer.connection
             digest = store_source(writer.connection, content)
             if done is None:
-                done = self._live.setup.agent(writer.state, key.agent).command is None
+                done = not self._live.setup.agent(writer.state, key.agent).is_launched
             provisional = card.needs_deliverable and not done
             event = ev.DeliverableReceived(
                 key.campaign, key.agent, key.wave, kind, len(content), digest, provisional

@@ -27,7 +27,7 @@ _INSTRUCTIONS_FILE = "instruction.md"
 _NEXT = {
     "waiting": "Call `wait`.",
     "measuring": "Call `wait`, and then `results`.",
-    "order": "Choose up to {quota} designs with `search_designs`, and call `order`.",
+    "order": "Choose up to {quota} designs (see `search_designs`), and call `order`.",
     "deliver": "Read the `results`, and call `deliver`.",
     "revise": "Call `deliver` with a better source, or with only done=true to finish.",
     "done": "The trial is over, so stop.",
@@ -78,8 +78,6 @@ class Tools:
         del card["stages"][_MOST_STAGES:]
         sample = self._lab_api.card_of(key).sample_inputs
         card["deliverable"]["example_input"] = next(iter(sample.values()), None)
-        if isinstance(rules := card["design_space"]["rules"], list):  # Some are for HTTP clients.
-            card["design_space"]["rules"] = [rule for rule in rules if "/v1/" not in rule]
         step = self.next_step(key)
         if self._lab_api.is_task(key):
             card["files"] = list(self._files(key))
@@ -137,14 +135,18 @@ class Tools:
         designs: Annotated[
             list[str | dict[str, Any]],
             Field(
-                description="Their ids, from 1 up to your quota. If the campaign has a space, a "
-                "design may be an object with a value for each factor."
+                description="From 1 up to your quota. Each is an id or, if the campaign has a "
+                "space, an object with a value for every factor."
             ),
         ],
+        stage: Annotated[
+            int | None,
+            Field(description="The status's `next_stage`. In a space, it makes a retry safe."),
+        ] = None,
     ) -> Reply:
-        """Have designs measured. You get one order in each stage, and a repeat is not doubled."""
+        """Have designs measured. You get one order in each stage."""
         key = trial_of(context)
-        reply = self._lab_api.order(key, tuple(designs))
+        reply = self._lab_api.order(key, designs, stage, waits=True)
         return reply | {"job": _summary(reply["job"]), "next": self.next_step(key)}
 
     def pass_stage(self, context: Context) -> Reply:
@@ -169,8 +171,10 @@ class Tools:
         if job_id and not jobs:
             raise RefusedError(404, f"This trial has no job {quoted(job_id)}. Leave out `job_id`.")
         card = self._lab_api.card_of(key)
-        rows = [
-            {"stage": job["stage"]} | card.designs.get(row[card.id_field], {}) | row
+        rows = [  # In a space, a result already has its design's values.
+            {"stage": job["stage"]}
+            | ({} if "values" in job else card.designs[row[card.id_field]])
+            | row
             for job in jobs
             for row in job["results"] or ()
         ]

@@ -14,7 +14,7 @@ import labquota
 from scheduler.service.mcp.paging import PAGE_CHARACTERS
 from tests.scheduler.service import rig
 from tests.scheduler.service.player import PREDICTOR
-from tests.small_space import BEST, write_space
+from tests.small_space import measure, write_space
 
 LIST_TOOLS = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 ACCEPT = {"Accept": "application/json, text/event-stream"}
@@ -97,7 +97,7 @@ def test_errors_say_what_to_do_next_in_terms_of_the_tools(serve):
         agent.call("wait")
         ids = [row["id"] for row in agent.call("search_designs", limit=5)["designs"]]
         for tool, arguments, remedy in [
-            ("order", {"designs": ids}, "up to 4 designs with `search_designs`"),
+            ("order", {"designs": ids}, "up to 4 designs (see `search_designs`)"),
             ("order", {"designs": ["d"]}, "not in the catalog. Choose"),
             ("order", {"designs": ["d" * 2**20]}, "too large"),
             ("order", {"designs": "d"}, "valid list"),
@@ -115,6 +115,22 @@ def test_errors_say_what_to_do_next_in_terms_of_the_tools(serve):
             assert (remedy in text, "/v1/" in text) == (True, False), text
         assert agent.call("pass_stage")["next"] == "Call `wait`."
         assert agent.call("wait", seconds=0.05)["state"] == "waiting"
+        assert agent.error("order", designs=ids[:4]).endswith("Call `wait`.")
+
+
+def test_a_space_is_ordered_from_by_values(serve, tmp_path):
+    remote = serve(write_space(tmp_path, agents=('name = "ada"',)))
+    design = {"t": 80.4, "base": "DBU", "a": 10, "b": 70}
+    with connected(remote.trial("ada").base) as agent:
+        (example,) = agent.call("campaign")["design_space"]["example"]["designs"]
+        agent.call("wait")
+        assert "120" in agent.error("order", designs=[design | {"t": 500}])
+        order = {"designs": [design, example], "stage": 1}
+        agent.call("order", **order)
+        agent.call("wait")
+        assert agent.call("order", **order)["replayed"]
+        (row,) = agent.call("results", where={"t": 80.5, "a": 10})["results"]
+        assert row["yield"] == pytest.approx(measure(design | {"t": 80.5}))
 
 
 def test_a_large_catalog_is_searched_and_read_whole_in_pages_that_fit(serve, tmp_path):
@@ -188,16 +204,3 @@ def test_it_works_behind_a_proxy_with_another_name_and_a_prefix(serve):
         with connected(link) as agent:
             assert agent.call("wait")["quota"] == 4
         proxy.shutdown()
-
-
-def test_a_space_is_ordered_by_values(serve, tmp_path):
-    remote = serve(write_space(tmp_path, agents=['name = "ada"']))
-    with connected(remote.trial("ada").base) as ada:
-        ada.call("wait")
-        assert "t is 130, and must be at most 120" in ada.error(
-            "order", designs=[BEST | {"t": 130}]
-        )
-        ada.call("order", designs=[BEST | {"t": 87.6}])
-        ada.call("wait")
-        (row,) = ada.call("results")["results"]
-    assert (row["t"], row["yield"]) == (87.5, 98)
