@@ -51,7 +51,7 @@ class Client:
         token: A trial's secret, or an agent's own token for `trials`. By default, ASB_LAB_TOKEN.
         patience: For how many seconds to keep trying a service that does not answer.
         on_notice: Is told when the service stops answering, when the lab loses wells, and when a
-            predictor fails on a sample of designs.
+            predictor fails on the catalog's first design.
     """
 
     def __init__(

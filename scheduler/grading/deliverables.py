@@ -1,7 +1,6 @@
 """The kinds of deliverable, and the predictions that each gives."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 from labquota_base.arrays import Floats
 from labquota_base.errors import suggest
@@ -9,7 +8,6 @@ from scheduler.campaigns.deliverable import MAX_BYTES
 from scheduler.grading import javascript
 from scheduler.grading.deno import Limits
 from scheduler.grading.errors import DeliverableError as DeliverableError
-from scheduler.grading.errors import GraderError
 from scheduler.grading.score_table import read_scores
 
 JS_PREDICTOR = "js-predictor"
@@ -38,15 +36,13 @@ def check(
         javascript.check_syntax(text, limits)
 
 
-def warning(kind: str, source: str, samples: Mapping[str, str], limits: Limits) -> str:
-    """Why a predictor fails on some designs that its agent can see, or nothing if it works."""
-    if kind == JS_PREDICTOR:
-        try:
-            predictions(kind, source, samples, replace(limits, stall_seconds=5))
-        except DeliverableError as fault:
-            return f"{fault} Unless you deliver a predictor that works, the trial will fail."
-        except GraderError:
-            pass
+def warning(kind: str, source: str, example: str, limits: Limits) -> str:
+    """Why a predictor fails on an input that its agent can see, or nothing if it works."""
+    if kind == JS_PREDICTOR and (fault := javascript.try_once(source, example, limits)):
+        return (
+            f"The predictor failed on the catalog's first design: {fault}. "
+            "Unless you deliver a predictor that works, the trial will fail."
+        )
     return ""
 
 

@@ -1,7 +1,6 @@
 """Gets a JavaScript predictor's numbers, and checks that they do not depend on earlier calls."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +15,7 @@ from scheduler.grading.errors import DeliverableError, GraderError
 # Autonomous Science Bench runs eight workers at once, and gives each 1.5 s on the clock.
 _ASB_WORKERS = 8
 _ASB_WORKER_SECONDS = 1.5
-_PARSING_SECONDS = 10  # An agent's request is waiting.
+_WAITING_SECONDS = 8  # For each step of a run. The agents' client gives up after 60.
 _LIMITED = ("s of CPU time", "limit on memory", "crashed the", "call stack")
 
 
@@ -45,14 +44,20 @@ def check_syntax(source: str, limits: Limits) -> None:
     """Refuse a source that does not parse or never mentions `predict`, without running it."""
     if "predict" not in source:
         raise DeliverableError("The source must define a function predict(design).")
-    with suppress(GraderError):  # It is better accepted unparsed, since grading parses it again.
-        if fault := run_sandbox(
-            source, None, replace(limits, stall_seconds=_PARSING_SECONDS)
-        ).fault:
-            raise DeliverableError(
-                f"The predictor does not parse: {fault}. Write a {'strict-mode ' * limits.asb}"
-                "script that defines predict(design), with no import or export."
-            )
+    if fault := try_once(source, None, limits):
+        raise DeliverableError(
+            f"The predictor does not parse: {fault}. Write a {'strict-mode ' * limits.asb}"
+            "script that defines predict(design), with no import or export."
+        )
+
+
+def try_once(source: str, text: str | None, limits: Limits) -> str:
+    """A predictor's fault on one input, or with None in its syntax, while its agent waits."""
+    inputs = None if text is None else [text]
+    try:
+        return run_sandbox(source, inputs, replace(limits, stall_seconds=_WAITING_SECONDS)).fault
+    except GraderError:
+        return ""  # The delivery is better accepted untried, since grading will run it anyway.
 
 
 def predict(source: str, inputs: Mapping[str, str], limits: Limits) -> Floats:

@@ -64,11 +64,10 @@ class Card(Catalog):
         """The rows of the catalog, by id."""
         return {row[self.id_field]: row for row in map(self._row, self._brief.pool.tolist())}
 
-    @cached_property
-    def sample_inputs(self) -> dict[str, str]:
-        """What a predictor is given for a few designs that may be ordered."""
-        rows = map(self._row, self._brief.pool[:3].tolist())
-        return {row[self.id_field]: row[self.input_field] for row in rows}
+    @property
+    def example_input(self) -> str:
+        """What a predictor is given for the catalog's first design."""
+        return self._row(int(self._brief.pool[0]))[self.input_field]
 
     @cached_property
     def seed(self) -> list[dict[str, str]]:

@@ -248,7 +248,7 @@ class LabApi:
             if (standing := self.standing(writer.state, key, writer.now)).state == "order":
                 _forgo_quota(writer, key, standing)
             receipt = {"status": "received", "seq": len(trial.deliveries), "sha256": digest}
-        warning = deliverables.warning(kind, source, card.sample_inputs, card.limits)
+        warning = deliverables.warning(kind, source, card.example_input, card.limits)
         return receipt | ({"warning": warning} if warning else {})
 
     def finish(self, key: TrialKey) -> Reply:

@@ -76,8 +76,7 @@ class Tools:
         card = self._lab_api.card(key)
         card["stages_total"] = len(card["stages"])
         del card["stages"][_MOST_STAGES:]
-        sample = self._lab_api.card_of(key).sample_inputs
-        card["deliverable"]["example_input"] = next(iter(sample.values()), None)
+        card["deliverable"]["example_input"] = self._lab_api.card_of(key).example_input
         step = self.next_step(key)
         if self._lab_api.is_task(key):
             card["files"] = list(self._files(key))

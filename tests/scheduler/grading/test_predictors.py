@@ -197,7 +197,7 @@ def test_a_missing_engine_is_our_fault(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "deno", None)
     monkeypatch.setenv("PATH", str(tmp_path))
     check(LENGTH)
-    assert deliverables.warning("js-predictor", LENGTH, INPUTS, LIMITS) == ""
+    assert deliverables.warning("js-predictor", LENGTH, "x", LIMITS) == ""
     with pytest.raises(GraderError, match="Predictors need Deno"):
         predict(LENGTH)
 

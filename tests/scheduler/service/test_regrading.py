@@ -49,6 +49,36 @@ def test_corrections_and_later_deliverables_are_graded_as_of_their_time(serve):
     assert (found.scores, found.problems) == (4 + 1 + 2, ())
 
 
+@pytest.mark.parametrize(("rules", "outcomes"), [(1, [True, False]), (2, [False, True])])
+def test_a_study_grades_predictors_by_the_rules_that_it_started_under(
+    serve, tmp_path, rules, outcomes
+):
+    path = rig.live_study(tmp_path)
+    text = path.read_text()
+    path.write_text(f"rules = {rules}\n{text}")
+    serve(path).play(1, 2)
+    path.write_text(text)
+    remote = serve(path)
+    remote.trial("ada").reach("deliver")
+    assert remote.trial("ada").deliver(PREDICTOR.replace("const ", ""))["ok"]
+    assert remote.trial("bob").deliver(f"new TextDecoder(); {PREDICTOR}")["ok"]
+    assert [trial["outcome"] for trial in remote.result()["trials"]] == outcomes
+    assert regrade(path, remote.db).problems == ()
+
+
+def test_a_campaigns_input_field_and_size_are_on_the_card_and_are_honoured(serve):
+    keys = 'deliverable = { input_field = "id", max_bytes = 60 }\n'
+    remote = serve(agents=rig.outside("ada"), campaigns=CAMPAIGN + keys)
+    ada = remote.trial("ada")
+    contract = ada.get("/v1/campaign")["deliverable"]
+    assert (contract["input_field"], contract["max_bytes"]) == ("id", 60)
+    remote.play(1, 2, agents=["ada"])
+    ada.reach("deliver")
+    assert "the limit is 60" in ada.deliver(PREDICTOR)["error"]
+    assert ada.deliver("const predict = id => +id[1] + +id[2];")["ok"]
+    assert remote.result()["trials"][0]["outcome"] is True
+
+
 def test_a_failure_for_want_of_time_is_taken_as_recorded(serve, monkeypatch):
     slow = Learned(0.0, "Predicting design 'd07' took more than 5 s of CPU time.")
     with monkeypatch.context() as patch:
