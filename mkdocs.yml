@@ -43,6 +43,7 @@ nav:
       - guides/simulate.md
       - guides/use-past-results.md
       - guides/compare-optimisers.md
+      - guides/challenge-a-champion.md
       - guides/live-study.md
       - guides/connect-an-agent.md
       - guides/read-a-report.md

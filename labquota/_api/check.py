@@ -15,6 +15,7 @@ from labquota._api.prepare import costs_of
 from labquota._api.studies import load_study
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.prepared import prepared_periods, room_to_prepare
+from scheduler.engine.goals import ChallengeSpec
 from scheduler.grading.task_check import try_verifier
 from scheduler.runner.preparation import check_budget
 from scheduler.studyfile.schema import DEFAULT_PERIOD
@@ -44,6 +45,7 @@ def check_study(path: str | PathLike[str]) -> dict[str, Any]:
         "seed": study.seed,
         "policy": study.settings.policy,
         "agents": [agent.name for agent in study.agents],
+        "goal": _goal(study),
         "recorded_trials": sum(record.trials for record in study.records),
         "campaigns": campaigns,
         "labs": _lab_limits(study),
@@ -54,6 +56,14 @@ def check_study(path: str | PathLike[str]) -> dict[str, Any]:
         ],
         "warnings": warnings,
     }
+
+
+def _goal(study: Study) -> dict[str, Any]:
+    goal = study.settings.goal
+    if not isinstance(goal, ChallengeSpec):
+        return goal.model_dump()
+    newcomers = goal.challengers([agent.name for agent in study.agents], study.records)
+    return goal.model_dump() | {"newcomers": list(newcomers)}
 
 
 def _lab_limits(study: Study) -> list[dict[str, Any]]:

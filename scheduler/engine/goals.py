@@ -4,6 +4,7 @@ Each goal turns estimates into an answer, which is some agents. Given draws of t
 says what that answer would lose in each draw, and how far each agent is from changing it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -11,6 +12,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from labquota_base.arrays import Floats
+from priors.record.records import Record
 
 
 class _GoalSpec(BaseModel):
@@ -47,6 +49,12 @@ class ChallengeSpec(_GoalSpec):
     newcomers: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """The agents that challenge it. By default these are the agents that have no record, or all
     the others if each of them has one."""
+
+    def challengers(self, agents: Sequence[str], records: Sequence[Record]) -> Sequence[str]:
+        """The newcomers, whether or not they are listed."""
+        others = [name for name in agents if name != self.champion]
+        recorded = {record.agent for record in records}
+        return self.newcomers or [name for name in others if name not in recorded] or others
 
 
 GoalSpec = Annotated[BestSpec | TopSpec | ChallengeSpec, Field(discriminator="kind")]

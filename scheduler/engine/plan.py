@@ -223,9 +223,7 @@ class Plan:
         spec = self.settings.goal
         if not isinstance(spec, ChallengeSpec):
             return Top(spec.k if isinstance(spec, TopSpec) else 1)
-        others = [name for name in self.agents if name != spec.champion]
-        recorded = {record.agent for record in self.records}
-        names = spec.newcomers or [name for name in others if name not in recorded] or others
+        names = spec.challengers(self.agents, self.records)
         newcomers = tuple(self.agent_numbers[name] for name in names)
         return Challenge(self.agent_numbers[spec.champion], newcomers, spec.margin)
 

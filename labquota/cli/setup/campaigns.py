@@ -33,6 +33,7 @@ def _describe_check(facts: dict[str, Any]) -> Iterator[str]:
 
     yield f"Study {facts['study']!r}: policy {facts['policy']!r}, seed {facts['seed']}"
     yield f"Agents: {', '.join(facts['agents']) or 'none'}"
+    yield f"Goal: {_describe_goal(facts['goal'])}"
     yield f"Recorded trials: {facts['recorded_trials']:,}"
     for note in facts["notes"]:
         yield f"  {note}"
@@ -77,6 +78,13 @@ def _describe_check(facts: dict[str, Any]) -> Iterator[str]:
     yield "\nThe study is valid" + (
         "." if facts["ok"] else ", but a lab or a verifier is not ready."
     )
+
+
+def _describe_goal(goal: dict[str, Any]) -> str:
+    if goal["kind"] == "challenge":
+        newcomers = " or ".join(goal["newcomers"])
+        return f"whether {newcomers} beats {goal['champion']} by {goal['margin']:g}"
+    return f"the top {goal['k']} agents" if goal["kind"] == "top" else "the best agent"
 
 
 def _describe_task(task: dict[str, Any], verifier: dict[str, Any] | None) -> Iterator[str]:
