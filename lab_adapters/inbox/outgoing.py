@@ -11,7 +11,8 @@ from lab_adapters.lab import Job
 from labquota_base.tables.writing import csv_bytes, workbook_bytes
 
 _HOW_TO_ANSWER = """\
-Measure each row of worklist.xlsx or batch.csv. An id that comes twice needs two wells.
+Measure each row of worklist.xlsx. An id that comes twice needs two wells. For a program,
+batch.csv has the same ids, and request.json has their factors too.
 
 Then save the readings in this folder as results.csv, results.tsv or results.xlsx, with the
 columns: {columns}.{grid}

@@ -1,6 +1,6 @@
 """Stands in for the lab: answers each job in inbox/ from reaction.py, until it is stopped."""
 
-import csv
+import json
 import random
 import time
 from pathlib import Path
@@ -10,11 +10,10 @@ from reaction import measure
 
 def answer(job):
     lines = ["id,yield"]
-    with (job / "batch.csv").open(encoding="utf-8-sig", newline="") as file:
-        for row in csv.DictReader(file):
-            numbers = {n: float(row[n]) for n in ("temperature", "catalyst", "water", "ethanol")}
-            reading = measure(row | numbers) + random.Random(row["id"]).gauss(0, 1)
-            lines.append(f"{row['id']},{reading:.2f}")
+    for well in json.loads((job / "request.json").read_text(encoding="utf-8"))["wells"]:
+        name, design = well["design"], well["factors"]  # The values are text.
+        numbers = {n: float(design[n]) for n in ("temperature", "catalyst", "water", "ethanol")}
+        lines.append(f"{name},{measure(design | numbers) + random.Random(name).gauss(0, 1):.2f}")
     (job / "results.csv").write_text("\n".join(lines) + "\n", encoding="utf-8")
     print(f"Measured {len(lines) - 1} wells of {job.name}.", flush=True)
 

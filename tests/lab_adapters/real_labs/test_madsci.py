@@ -9,9 +9,11 @@ import pytest
 from lab_adapters.conformance import check_completed_once, new_job, settle, wait_for
 from lab_adapters.lab import Job, JobState, LabUnreachableError, WellStatus
 from lab_adapters.registry import LabContext, make_lab
+from scheduler.state.events import JobEnded, OrderPlaced
 from tests.lab_adapters.real_labs.rigs import on
 from tests.lab_adapters.real_labs.servers import EXAMPLES, ExampleServer
 from tests.lab_adapters.real_labs.test_faults import check_unknown_for_good
+from tests.scheduler.service.rig import stored
 
 pytestmark = pytest.mark.real_labs
 
@@ -178,6 +180,21 @@ def test_a_workflow_that_does_not_fit_the_workcell_starts_nothing(rig):
     assert "order not provided" in report.message
 
 
+DYE_SPACE = """
+scheduler = { waves = 1 }
+agents = [{ name = "random", builtin = "random" }]
+
+[[campaigns]]
+name = "dyes"
+space = { red = { low = 10, high = 190, step = 0.5 }, blue = { low = 10, high = 190, step = 0.5 } }
+constraints = [{ sum = ["red", "blue"], equals = 200 }]
+objective = "absorbance"
+score = { rule = "best", range = [0, 2] }
+rounds = 1
+batch = 4
+"""
+
+
 @pytest.mark.xdist_group("node")
 def test_pylabrobot_pipettes_what_the_factors_say(tmp_path, cli):
     factors = {
@@ -194,6 +211,13 @@ def test_pylabrobot_pipettes_what_the_factors_say(tmp_path, cli):
         (tmp_path / "dyes.toml").write_text(study)
         (tmp_path / "dyes.csv").write_bytes((EXAMPLES / "dyes.csv").read_bytes())
         status, output, _ = cli("run", tmp_path / "dyes.toml", "--json")
+        (tmp_path / "space.toml").write_text(DYE_SPACE + study.splitlines()[-1])
+        assert cli("run", tmp_path / "space.toml")[0] == 0
+    orders, jobs = (stored(tmp_path / "space.db", kind) for kind in (OrderPlaced, JobEnded))
+    read = [reading.values["absorbance"] for job in jobs for reading in job.readings]
+    mixes = [mix for order in orders for mix in order.values.values()]
+    assert len(read) == 4
+    assert read == pytest.approx([(0.4 * mix["red"] + 2.0 * mix["blue"]) / 200 for mix in mixes])
     assert mixed.values == {"absorbance": pytest.approx((0.4 * 50 + 2.0 * 150) / 200)}
     assert overfull.status is WellStatus.FAILED
     assert status == 0
