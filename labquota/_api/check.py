@@ -35,6 +35,10 @@ def check_study(path: str | PathLike[str]) -> dict[str, Any]:
     for each in campaigns:
         notes = each.get("simulate_on", {}).get("warnings", ())
         warnings += [f"{each['name']}: {note}" for note in notes]
+    if study.launches:
+        from scheduler.service.agents.starter import launch_warnings  # Brings in the service.
+
+        warnings += launch_warnings(study)
     if not study.agents:
         warnings.append("The study has no agents, so it can be calibrated but not run.")
     parts = [each.get(part) for each in campaigns for part in ("lab", "verifier")]

@@ -130,7 +130,7 @@ def run_study(
             _check_periods(study, ledger, on_notice)
             settings = study.settings.model_copy(update={"lockstep": True})
             study = replace(study, settings=settings, timed=False)
-            if any(agent.command for agent in study.agents):
+            if any(agent.is_launched for agent in study.agents):
                 _run_served(study, ledger, hear)
             else:
                 _run_here(LiveStudy(study, ledger), hear, job_watch(study, on_notice))
@@ -139,7 +139,7 @@ def run_study(
 
 def _refuse_outside_agents(study: Study) -> None:
     for number, agent in enumerate(study.agents):
-        if not agent.in_process and agent.command is None:
+        if not (agent.in_process or agent.is_launched):
             raise study.document.mistake(
                 "this agent is not built in and has no command, so `run` cannot start it",
                 'Use `labquota serve`, give it a command or builtin = "gp-ucb", or run its rounds '
@@ -147,7 +147,7 @@ def _refuse_outside_agents(study: Study) -> None:
                 "agents",
                 number,
             )
-        if agent.command and study.service.verifiers:
+        if agent.is_launched and study.service.verifiers:
             problem = "an outside verifier cannot reach a study under `run`"
             raise study.document.mistake(problem, "Use `labquota serve`.", "service", "verifiers")
 

@@ -9,12 +9,14 @@ from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 from scheduler.engine.policy import Policy
 from scheduler.engine.verdict import Verdict, verdict_of
+from scheduler.results.money import TrialCost, currency_of, trial_costs
 from scheduler.results.saving import Saving, saving_of
 from scheduler.runner.scoring import NO_PREDICTOR
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState
 from scheduler.state.periods import LabPeriods
 from scheduler.state.transitions import replay
+from scheduler.studyfile.schema import DOLLARS
 
 ENDINGS: dict[ev.Ending | None, str] = {
     "confident": "It stopped because expected regret fell below `stop_regret`.",
@@ -95,6 +97,7 @@ class StudyResult:
     Attributes:
         notes: What went wrong in single trials, such as an agent that crashed.
         events: Its ledger, and `times` when each event was stored, if that is known.
+        trial_costs: The cost, tokens and transcripts of each trial that has a price or a harness.
     """
 
     plan: Plan
@@ -108,6 +111,8 @@ class StudyResult:
     notes: tuple[str, ...]
     events: tuple[ev.Event, ...] = field(repr=False, compare=False)
     times: tuple[datetime, ...] = field(repr=False, compare=False)
+    trial_costs: tuple[TrialCost, ...] = ()
+    currency: str = DOLLARS
     labs: tuple[LabUse, ...] = ()
     saving: Saving = field(default=Saving(0, None, 0, 0, 0), repr=False)
 
@@ -142,6 +147,16 @@ class StudyResult:
         """Physical measurements, each at its campaign's cost."""
         return sum(costs.spent for costs in self.costs)
 
+    @property
+    def agent_money(self) -> float:
+        """What the agents' trials cost, as far as that is reported or priced."""
+        return sum(trial.cost or 0 for trial in self.trial_costs)
+
+    @property
+    def money(self) -> float:
+        """The measurements at their `cost`, and the agents' trials."""
+        return self.spent + self.agent_money
+
     def to_json(self) -> dict[str, Any]:
         """The JSON of `labquota run`."""
         plan = self.plan
@@ -157,6 +172,10 @@ class StudyResult:
             "ending": self.ending,
             "ordered": self.ordered,
             "measured": self.measured,
+            "money": self.money,
+            "agent_money": self.agent_money,
+            "currency": self.currency,
+            "trial_costs": [asdict(trial) for trial in self.trial_costs],
             "setup_wells": self.setup_wells,
             "all_in": self.all_in,
             "saving": asdict(self.saving) | {"sentence": self.saving.sentence},
@@ -258,6 +277,8 @@ def result_of(
         notes=tuple(notes),
         events=tuple(ledger),
         times=tuple(times),
+        trial_costs=trial_costs(state),
+        currency=currency_of(state),
         saving=saving_of(state),
         labs=tuple(_use_of(lab, bool(times) and not state.ended) for lab in state.labs.values()),
     )

@@ -129,7 +129,7 @@ def need_of_operator(state: StudyState, setup: Setup) -> str | None:
         return "The study is paused."
     for name in state.plan.agents:
         spec = setup.agent(state, name)
-        if not (spec.in_process or spec.command or state.is_withdrawn(name)):
+        if not (spec.in_process or spec.is_launched or state.is_withdrawn(name)):
             return f"The agent {name!r} connects from outside."
     for name in state.plan.campaign_names:
         if (job := state.job(name)) and setup.awaits_approval(state, job):

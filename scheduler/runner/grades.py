@@ -150,7 +150,7 @@ class Grader:
         """Whether the operator stopped the study while the trial still had time to deliver."""
         stopped, due = state.stopped_at, trial.deliver_by
         if (
-            not (stopped and due and stopped < due)
+            not (stopped and due and stopped < due + trial.delay_at(stopped))
             or trial.deliveries
             or trial.gave_up
             or trial.posted

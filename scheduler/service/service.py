@@ -42,7 +42,7 @@ class Service:
         controls: The operator's actions.
         overview: The status and the results.
         leading: Whether this process does the due work. Of several, one does.
-        keeps_agents: Set it to leave `command` agents running when the block ends, for a restart.
+        keeps_agents: Set it to leave launched agents running when the block ends, for a restart.
     """
 
     def __init__(
@@ -66,8 +66,8 @@ class Service:
                 str(ledger.database.address),
             )
         try:
-            self._assemble(roster, url, new_key)
             self._links, self._links_edition = links, (-1, -1)
+            self._assemble(roster, url, new_key)
             self._write_links()
             # Before any request: an agent that sat out an outage must not hear that it is late.
             if self._leadership.claim():
@@ -88,7 +88,7 @@ class Service:
         self._alerts = Alerts(live, self.labs.restoration, self.background.failures, self._webhooks)
         self.controls = Controls(live, self.keyring, grader, self.labs, roster)
         self.overview = Overview(live, self.lab_api, self.labs, self._alerts)
-        self.supervisor = Supervisor(live, self.lab_api, self.keyring, self._webhooks)
+        self.supervisor = Supervisor(live, self.lab_api, self.keyring, self._webhooks, self._links)
         self.supervisor.check()
         self._runner = Runner(live, roster.agent, self.labs)
         self._heartbeat = Heartbeat(live)
@@ -107,7 +107,7 @@ class Service:
         if self.leading and self.ended:  # The last trial's grading may have raised one.
             self.background.attempt("raising alerts", partial(self._alerts.publish, True))
         if self.leading and (self.ended or not self.keeps_agents):
-            stop_agents = partial(self.supervisor.stop_all, gently=self.ended)
+            stop_agents = partial(self.supervisor.runs.stop_all, gently=self.ended)
             self.background.attempt("stopping the agents", stop_agents)
         self._webhooks.close()
         self._leadership.release()
@@ -130,7 +130,7 @@ class Service:
         self.live.refresh()
         leading = self._leadership.claim()
         if leading and not self.leading:
-            self.supervisor.note_outage()
+            self.supervisor.runs.note_outage()
         self.leading = leading
 
     def _move_on(self) -> None:
@@ -139,5 +139,13 @@ class Service:
 
     def _write_links(self) -> None:
         if self._links and (edition := self.keyring.edition) != self._links_edition:
-            write_file(self._links, json.dumps(self.keyring.links(), indent=2) + "\n", private=True)
+            text = json.dumps(self.keyring.links(), indent=2) + "\n"
+            if self.supervisor.starter.hides_files and self._links.is_file():
+                # A new file of the same name would not be hidden from the agents that are running.
+                self._links.chmod(0o600)
+                with self._links.open("r+", encoding="utf-8") as file:
+                    file.write(text)
+                    file.truncate()
+            else:
+                write_file(self._links, text, private=True)
             self._links_edition = edition

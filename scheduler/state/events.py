@@ -213,6 +213,40 @@ class JobSplit:
 
 
 @dataclass(slots=True)
+class AgentHeld:
+    """A launched agent is kept from working, or no longer is. Its deadline waits meanwhile."""
+
+    campaign: str
+    agent: str
+    wave: int
+    held: bool
+
+
+@dataclass(slots=True)
+class AgentExited:
+    """One start of a harness has ended. None means that it did not report the figure.
+
+    Attributes:
+        transcript: Its path from the study file's folder.
+        fault: The error that ended it, if that was its provider's or its machine's.
+        cost: In the study's currency. `dollars` is the harness's own figure.
+    """
+
+    campaign: str
+    agent: str
+    wave: int
+    run: int
+    status: int | None
+    transcript: str
+    fault: str
+    cost: float | None
+    dollars: float | None
+    input_tokens: int | None
+    cached_tokens: int | None
+    output_tokens: int | None
+
+
+@dataclass(slots=True)
 class JobSent:
     """The intent to hand a job to its lab, stored before the lab hears of it."""
 
@@ -428,6 +462,8 @@ Decision = RoundOpened | CampaignRested
 OfTrial = (
     DeliverableReceived
     | DeliveryForfeited
+    | AgentHeld
+    | AgentExited
     | PredictorRanked
     | OutcomePosted
     | TrialRegraded
@@ -448,6 +484,8 @@ Event = (
     | AgentForfeited
     | OrderQueued
     | DeliveryForfeited
+    | AgentHeld
+    | AgentExited
     | PeriodStarted
     | JobSplit
     | JobSent

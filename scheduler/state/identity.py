@@ -38,7 +38,10 @@ def version_of(spec: AgentSpec, code_version: Callable[[AgentSpec], str]) -> str
         parts.append(
             f"command {hashlib.sha256(json.dumps(spec.command).encode()).hexdigest()[:12]}"
         )
-    return ", ".join(filter(None, parts))
+    if spec.harness:
+        settings = json.dumps([spec.arguments, spec.options], sort_keys=True, default=str)
+        parts.append(f"{spec.harness} {hashlib.sha256(settings.encode()).hexdigest()[:12]}")
+    return ", ".join(filter(None, [*parts, spec.model]))
 
 
 def start_of(study: Study, agent_versions: Mapping[str, str]) -> StudyStarted:
@@ -73,6 +76,8 @@ def start_of(study: Study, agent_versions: Mapping[str, str]) -> StudyStarted:
         "agents": dict(agent_versions),
         "campaigns": campaigns,
         "warnings": study.warnings,
+        "currency": study.currency,
+        "prices": {agent.name: agent.price for agent in study.agents if agent.price is not None},
         "baseline": study.baseline,
         "periods": prepared_periods(study.path.parent, study.campaigns),
         **choices_of(study),

@@ -1,4 +1,4 @@
-"""What deliverables, new grades and corrections do to the state. They may come after the end."""
+"""What agents' runs, deliverables, new grades and corrections do to the state."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -32,6 +32,16 @@ def rank_predictor(state: StudyState, event: ev.PredictorRanked, at: datetime) -
     if not trial.finished or trial.ranking:
         raise TransitionError("Only a finished trial's predictor is ranked, and only once.")
     trial.ranking = event
+
+
+def hold_agent(state: StudyState, event: ev.AgentHeld, at: datetime) -> None:
+    trial = _trial(state, event)
+    trial.delay, trial.held_since = trial.delay_at(at), at if event.held else None
+
+
+def note_exit(state: StudyState, event: ev.AgentExited, at: datetime) -> None:
+    _trial(state, event).runs.append(event)
+    state.latest_runs[event.agent] = event
 
 
 def post_outcome(state: StudyState, event: ev.OutcomePosted, at: datetime) -> None:

@@ -297,6 +297,7 @@ def _begin_task(state: StudyState, campaign: CampaignState, at: datetime) -> Non
         for agent in task.quotas:
             trial = campaign.trials[agent]
             state.trials[trial.key] = trial  # Only now may its agent be started.
+            trial.begin_step(at)
             if current.replacing:  # It must know which of its wells were lost.
                 trial.show(task.round, current.results(agent))
         check_queued(campaign)
@@ -308,4 +309,5 @@ def _begin_task(state: StudyState, campaign: CampaignState, at: datetime) -> Non
             trial.show(task.round, results)
             trial.steps.append(Told(task.round, results))
             trial.funded, trial.finished = task.round, agent in task.finishing
+            trial.begin_step(at)
             trial.deliver_by = campaign.due if trial.finished else None

@@ -7,7 +7,7 @@ It follows from the ledger alone, and knows no socket, database or hidden value.
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from lab_adapters.lab import Reading
 from labquota_base.errors import suggest
@@ -78,6 +78,7 @@ class StudyState:
         self.stepped: set[int] = set()
         self.trials: dict[TrialKey, Trial] = {}
         self.early: dict[TrialKey, Trial] = {}
+        self.latest_runs: dict[str, ev.AgentExited] = {}
         self.jobs: dict[str, LabJob] = {}
         self.resting: dict[int, dict[str, str]] = {}
         self.unopened: tuple[str, ...] = ()
@@ -180,12 +181,20 @@ class StudyState:
             return ev.JobSent(job.campaign, job.key)
         return ev.JobSplit(job.campaign, job.key, fitting) if fitting else None
 
-    def deadline(self, campaign: str, now: datetime) -> datetime | None:
-        """When a campaign stops waiting for orders or deliverables. A pause moves it along."""
-        due = self.campaign(campaign).due
-        if due is None or not isinstance(self.task(campaign), CollectOrders | Release):
+    def deadline(self, campaign: str, now: datetime, of: Trial | None = None) -> datetime | None:
+        """When a campaign stops waiting for one trial's order or deliverable, or for them all.
+
+        A pause moves it along, and so does the time for which a trial's agent is held.
+        """
+        state = self.campaign(campaign)
+        if state.due is None or not isinstance(task := state.task, CollectOrders | Release):
             return None
-        return due + (now - (self.paused_at or now))
+        trials = [of] if of else state.awaited
+        if isinstance(task, Release) and not of:
+            trials = [state.trials[agent] for agent in task.finishing]
+            trials = [t for t in trials if t.is_revising or not (t.deliveries or t.gave_up)]
+        delay = max((trial.delay_at(now) for trial in trials), default=timedelta())
+        return state.due + delay + (now - (self.paused_at or now))
 
     def trial(self, key: TrialKey) -> Trial:
         """A trial's record, which is empty if it has neither had a quota nor queued an order."""

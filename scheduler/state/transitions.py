@@ -26,6 +26,8 @@ def _end(state: StudyState, event: ev.StudyEnded, at: datetime) -> None:
 # Results can still be corrected, and secrets replaced, once a study is over.
 _EVEN_AFTER_THE_END: dict[type, Transition] = {
     ev.DeliverableReceived: outcomes.receive_deliverable,
+    ev.AgentHeld: outcomes.hold_agent,
+    ev.AgentExited: outcomes.note_exit,
     ev.OutcomePosted: outcomes.post_outcome,
     ev.TrialRegraded: outcomes.regrade,
     ev.ReadingCorrected: outcomes.correct_reading,

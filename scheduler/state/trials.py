@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from lab_adapters.lab import Reading
@@ -69,6 +69,8 @@ class Trial:
         finished: Whether it has seen the results of a full budget, so that it gets an outcome.
         gave_up: Whether its agent has gone, or has said that it will deliver no more.
         ruling: The operator's outcome for it, which outranks any other.
+        held_since: When labquota began to keep its agent from working, if it does now.
+        delay: How long it was kept from working before that, in the step that it is at.
     """
 
     key: TrialKey
@@ -92,6 +94,9 @@ class Trial:
     posted: ev.OutcomePosted | None = None
     ruling: ev.OutcomeCorrected | None = None
     note: str = ""
+    held_since: datetime | None = None
+    delay: timedelta = timedelta()
+    runs: list[ev.AgentExited] = field(default_factory=list)
 
     @property
     def lost(self) -> int:
@@ -116,6 +121,14 @@ class Trial:
     def answered_round(self) -> int:
         """The round of its latest order if that has readings, and else 0."""
         return self.orders[-1].round if self.orders and self.orders[-1].results else 0
+
+    def delay_at(self, now: datetime) -> timedelta:
+        """How much later than its campaign's its own deadline is."""
+        return self.delay + (now - (self.held_since or now))
+
+    def begin_step(self, at: datetime) -> None:
+        """Forget the delays of earlier steps, as a new deadline starts."""
+        self.delay, self.held_since = timedelta(), self.held_since and at
 
     def refuse_repeats(self, designs: Sequence[str], repeatable: Collection[str]) -> None:
         """Refuse a design that is there twice, or was ordered before and is not repeatable."""

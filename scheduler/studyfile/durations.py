@@ -1,6 +1,9 @@
 """Lengths of time as a study file writes them, such as "8h" or "1d 12h"."""
 
 import re
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from labquota_base.errors import InputError
 
@@ -26,3 +29,12 @@ def seconds_of(duration: str) -> float:
             'Write a number above 0 and one of s, m, h, d or w, such as "90m", "8h" or "1d 12h".',
         )
     return seconds
+
+
+def _checked(duration: str) -> str:
+    if not is_duration(duration):
+        raise ValueError('give a length of time, such as "90m", "8h" or "1d 12h"')
+    return duration
+
+
+Duration = Annotated[str, AfterValidator(_checked)]

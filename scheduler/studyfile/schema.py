@@ -11,17 +11,39 @@ from scheduler.campaigns.rules import LATEST_RULES
 from scheduler.campaigns.settings import Count, Name, Positive, Settings, Whole
 from scheduler.campaigns.spec import CampaignSpec
 from scheduler.engine.plan import SchedulerSettings
-from scheduler.studyfile.durations import is_duration
+from scheduler.studyfile.durations import Duration, is_duration
+from scheduler.studyfile.harnesses import HarnessSpec
 
 REPLAY = "replay"
 WITHOUT_REAGENTS = (REPLAY, "twin", "function")  # The kinds of lab that only simulate one.
 DEFAULT_PERIOD = "1d"
+DOLLARS = "USD"
 
 Url = Annotated[str, Field(pattern=r"^https?://\S+$")]
+Price = Annotated[float, Field(strict=True, ge=0)]
+
+
+class TokenPrices(Settings):
+    """An agent's `token_prices`: what a million tokens cost, in the study's currency."""
+
+    input: Price
+    """The price of input tokens that are not cached."""
+    cached: Price | None = None
+    """The price of cached input tokens. By default, that of other input."""
+    output: Price
+    """The price of output tokens."""
+
+    def cost(self, given: int, cached: int, written: int) -> float:
+        """The cost of so many input tokens, of which some were cached, and output tokens."""
+        saving = 0 if self.cached is None else cached * (self.input - self.cached)
+        return (given * self.input - saving + written * self.output) / 1e6
 
 
 class AgentSpec(Settings):
-    """An `[[agents]]` table. Without `builtin`, `python` or `command`, it runs elsewhere."""
+    """An `[[agents]]` table.
+
+    With no `builtin`, `python`, `command` or `harness`, it runs elsewhere.
+    """
 
     name: Name
     """The agent's name. Names must differ by more than letter case."""
@@ -30,9 +52,30 @@ class AgentSpec(Settings):
     python: Name | None = None
     """Your own optimiser or agent, as `"file.py:Class"` or `"module:Class"`."""
     options: dict[str, Any] = Field(default_factory=dict)
-    """Keyword arguments for the `python` class, or for a built-in optimiser."""
+    """Keyword arguments for the `python` class or a built-in optimiser, or a harness's options."""
     command: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """The program and arguments that labquota starts for each trial."""
+    harness: Name | None = None
+    """The coding agent to start for each trial: `"claude-code"`, `"codex"`, `"mini-swe-agent"`,
+    `"harbor"` or one of `[harnesses]`."""
+    model: Name | None = None
+    """The language model, by the name that its harness knows. It fills in `{model}`."""
+    arguments: tuple[str, ...] = ()
+    """Further arguments for the harness."""
+    price: Price | None = None
+    """The cost of one trial, until its harness has reported real ones."""
+    token_prices: TokenPrices | None = None
+    """Prices from which to work out a trial's cost, in place of the harness's own figure."""
+    cost_limit: Positive | None = None
+    """The most that a harness may spend on one trial."""
+    time_limit: Duration | None = None
+    """How long a launched agent may work on one trial, not counting waits. By default, a task's
+    own limit."""
+    confine: Annotated[bool, Field(strict=True)] | None = None
+    """Whether a launched agent sees only its own folder. By default a harness does, and a
+    `command` sees all but the study's data."""
+    reads: tuple[Name, ...] = ()
+    """Files and folders that a confined agent may also read."""
     version: str = ""
     """Any text that identifies the agent's version. A study does not resume if it changes."""
     webhook: Url | None = None
@@ -43,7 +86,7 @@ class AgentSpec(Settings):
     @property
     def is_launched(self) -> bool:
         """Whether labquota starts a process for each of its trials."""
-        return self.command is not None
+        return bool(self.command or self.harness)
 
     @property
     def in_process(self) -> bool:
@@ -54,8 +97,16 @@ class AgentSpec(Settings):
     def _runs_one_way(self) -> Self:
         if self.python and (self.builtin or self.command):
             raise ValueError("give python without builtin or command")
-        if self.options and not self.in_process:
-            raise ValueError("options are only for a builtin or python agent")
+        if self.harness and (self.in_process or self.command):
+            raise ValueError("give harness without builtin, python or command")
+        if self.options and not (self.in_process or self.harness):
+            raise ValueError("options are only for a builtin or python agent, or a harness")
+        for key in ("arguments", "token_prices", "cost_limit"):
+            if getattr(self, key) and not self.harness:
+                raise ValueError(f"{key} is only for an agent with a harness")
+        for key in ("time_limit", "confine", "reads"):
+            if getattr(self, key) and not self.is_launched:
+                raise ValueError(f"{key} is only for an agent with a harness or a command")
         if self.builtin and self.command:
             raise ValueError("give builtin or command, not both")
         return self
@@ -118,6 +169,8 @@ class ServiceSettings(Settings):
     """A URL that receives each alert as a JSON `POST`."""
     requests_per_second: Positive = 50.0
     """The rate limit for each link or token."""
+    max_agents: Count | None = None
+    """The most launched agents that work at once. Those that wait for the lab are not counted."""
     verifiers: dict[str, Name] = Field(default_factory=dict)
     """The success rule of each campaign that an outside verifier grades, by campaign."""
 
@@ -134,6 +187,10 @@ class StudySpec(Settings):
     baseline: Name | None = None
     """The agent that a report compares the others with, on campaigns with a score. By default it
     is the first with `builtin = "random"`."""
+    currency: Name = DOLLARS
+    """The currency of costs and prices, for display."""
+    dollar: Positive | None = None
+    """What one US dollar costs in `currency`, since harnesses report their costs in dollars."""
     scheduler: SchedulerSettings = SchedulerSettings()
     """How quotas are allocated, and when the study stops."""
     service: ServiceSettings = ServiceSettings()
@@ -146,3 +203,5 @@ class StudySpec(Settings):
     """The problems on which they are compared."""
     labs: dict[str, LabSpec] = Field(default_factory=dict)
     """Labs that several campaigns can share, by name."""
+    harnesses: dict[str, HarnessSpec] = Field(default_factory=dict)
+    """Your own harnesses, and changes to the built-in ones, by name."""

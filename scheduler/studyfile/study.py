@@ -27,8 +27,16 @@ from scheduler.engine.registry import make_policy, policy_class, unversioned
 from scheduler.studyfile.document import Document, Keys, read_document
 from scheduler.studyfile.durations import seconds_of
 from scheduler.studyfile.labs import lab_keys, lab_of, lab_warnings, limit_of
+from scheduler.studyfile.launching import Launch, launches_of
 from scheduler.studyfile.limits import check_sizes
-from scheduler.studyfile.schema import REPLAY, AgentSpec, LabSpec, ServiceSettings, StudySpec
+from scheduler.studyfile.schema import (
+    DOLLARS,
+    REPLAY,
+    AgentSpec,
+    LabSpec,
+    ServiceSettings,
+    StudySpec,
+)
 from scheduler.studyfile.shapes import shape_of
 from scheduler.studyfile.validation_errors import validated
 
@@ -44,6 +52,7 @@ class Study:
         document: The file's text, for placing a mistake that is found later.
         stored: Whether it was loaded for a ledger that exists, and so may not start a new one.
         record_revision: The latest revision of the importers that may have changed the record.
+        launches: How each agent with a command or a harness is started, by name.
         baseline: The agent with which a report compares the others' progress, if there is one.
         timed: Whether its labs' periods follow the clock. Under `run` they are steps.
     """
@@ -62,6 +71,8 @@ class Study:
     service: ServiceSettings = field(default_factory=ServiceSettings, repr=False)
     stored: bool = field(default=False, repr=False)
     record_revision: int = field(default=0, repr=False)
+    launches: Mapping[str, Launch] = field(default_factory=dict, repr=False)
+    currency: str = field(default=DOLLARS, repr=False)
     baseline: str | None = None
     timed: bool = field(default=True, repr=False)
 
@@ -239,6 +250,8 @@ def load_study(
         document=document,
         service=spec.service,
         stored=stored,
+        launches=launches_of(spec, document),
+        currency=spec.currency,
         baseline=_baseline(spec, document),
     )
     study.labs()  # Each adapter checks its own settings.

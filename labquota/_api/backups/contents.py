@@ -49,7 +49,8 @@ def contents_of(study_file: Path, include: Sequence[Path] = ()) -> Contents:
     inboxes = [
         InboxSettings.read("inbox", x.adapter_settings).path for x in labs if x.kind == "inbox"
     ]
-    words = [word for agent in spec.agents for word in agent.command or ()]
+    words = [word for agent in spec.agents for word in agent.command or agent.arguments]
+    words += [word for harness in spec.harnesses.values() for word in harness.command]
     words += [agent.python.rpartition(":")[0] for agent in spec.agents if agent.python]
     words += [word for lab in labs for word in lab.adapter_settings.values()]
     words += [word.rpartition(":")[0] for word in words if isinstance(word, str) and ".py:" in word]

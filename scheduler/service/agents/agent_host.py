@@ -12,7 +12,6 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +65,7 @@ def end_processes(processes: list[psutil.Process]) -> None:
         for process in processes:
             with suppress(psutil.Error):
                 end(process)
+                process.resume()  # A suspended one cannot act on the request.
         deadline = time.monotonic() + GRACE_SECONDS
         while (processes := list(filter(_runs, processes))) and time.monotonic() < deadline:
             time.sleep(0.02)
@@ -87,22 +87,19 @@ def _answer(**reply: str) -> None:
         os.write(sys.stdout.fileno(), json.dumps(reply).encode() + b"\n")
 
 
-def _start(folder: Path, request: dict[str, Any]) -> tuple[subprocess.Popen[bytes], int]:
-    run = next(number for number in count(1) if not (folder / f"run-{number}").exists())
-    workspace = folder / f"run-{run}"
-    workspace.mkdir()
+def _start(folder: Path, request: dict[str, Any]) -> subprocess.Popen[bytes]:
+    Path(request["workspace"]).mkdir(exist_ok=True)
     (folder / STOP).unlink(missing_ok=True)
-    with (folder / LOG).open("ab") as log:
-        agent = subprocess.Popen(
+    with Path(request["log"]).open("ab") as log:
+        return subprocess.Popen(
             request["command"],
-            cwd=workspace,
-            env=request["environment"] | {"PWD": str(workspace)},
+            cwd=request["workspace"],
+            env=request["environment"] | {"PWD": request["workspace"]},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
             start_new_session=True,
         )
-    return agent, run
 
 
 def _watch(folder: Path, agent: subprocess.Popen[bytes]) -> int:
@@ -121,11 +118,11 @@ def _watch(folder: Path, agent: subprocess.Popen[bytes]) -> int:
 
 def _host(folder: Path, request: dict[str, Any]) -> None:
     try:
-        agent, run = _start(folder, request)
+        agent = _start(folder, request)
     except (OSError, ValueError) as error:
         _answer(state="failed", reason=getattr(error, "strerror", None) or str(error))
         return
-    record = {"run": run, "pid": agent.pid, "created": 0.0}
+    record = {"run": request["run"], "pid": agent.pid, "created": 0.0}
     with suppress(psutil.Error):
         record["created"] = psutil.Process(agent.pid).create_time()
     _write_record(folder, record)

@@ -1,4 +1,4 @@
-"""Starts, watches and stops the agents that a study file gives as a `command`."""
+"""Starts, watches and stops the agents that a study file gives as a `command` or a `harness`."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ import sys
 import sysconfig
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -54,7 +54,7 @@ class Launcher:
         secret_values: Iterable[str] = (),
     ) -> None:
         self._root = root.absolute()
-        self._study_folder = study_folder.absolute()
+        self._study_folder = study_folder.resolve()
         self._secret_names = {name.upper() for name in (*secret_names, *_PRIVATE_NAMES)}
         self._secret_values = set(secret_values)
 
@@ -64,27 +64,44 @@ class Launcher:
         # The hash keeps apart names that differ only in letter case or punctuation.
         return self._root / f"{readable}-{hashlib.sha256(trial.encode()).hexdigest()[:8]}"
 
-    def resolve(self, command: Sequence[str]) -> list[str]:
-        """The command as it is run, with the study's files named so that any folder finds them."""
+    def workspace(self, trial: str, run: int) -> Path:
+        """The folder in which one start of a trial's agent works."""
+        return self.folder(trial) / f"run-{run}"
+
+    def resolve(self, command: Sequence[str], plain: Collection[str] = ()) -> list[str]:
+        """The command with the study's files named in full. `plain` words never name a file."""
         program, *arguments = [sys.executable if word == OWN_PYTHON else word for word in command]
         if Path(program).name != program:
             program = str(self._study_folder / program)
-        found = shutil.which(program, path=_search_path())
+        found = shutil.which(program, path=search_path())
         if found is None:
             raise LaunchError(
                 f"There is no program {command[0]!r} that can be run. Put it on the PATH, or give "
                 "its path from the study file's folder."
             )
-        return [str(Path(found).absolute()), *map(self._beside_study, arguments)]
+        return [
+            str(Path(found).absolute()),
+            *(w if w in plain else self._beside_study(w) for w in arguments),
+        ]
 
-    def start(self, trial: str, command: Sequence[str], url: str) -> bool:
-        """Start a trial's agent unless it is running. Returns whether this call started it."""
+    def start(
+        self,
+        trial: str,
+        command: Sequence[str],
+        url: str,
+        variables: Mapping[str, str] | None = None,
+        log: Path | None = None,
+    ) -> bool:
+        """Run a resolved command unless the trial's agent is running. Returns whether it did."""
         if self.is_alive(trial):
             return False
-        environment = self._environment()
+        environment, run = self.environment(), self.starts(trial) + 1
         request = {
-            "command": self.resolve(command),
-            "environment": environment | {LINK_VARIABLE: url},
+            "command": list(command),
+            "environment": {**environment, **(variables or {}), LINK_VARIABLE: url},
+            "run": run,
+            "workspace": str(self.workspace(trial, run)),
+            "log": str(log or self.folder(trial) / agent_host.LOG),
         }
         try:
             self.folder(trial).mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -122,6 +139,15 @@ class Launcher:
                 with suppress(psutil.Error):
                     agent_host.end_processes([orphan, *orphan.children(recursive=True)])
 
+    def suspend(self, trial: str, suspended: bool) -> None:
+        """Freeze a trial's agent and its child processes, or let them run again."""
+        if agent := agent_host.recorded_agent(self.folder(trial)):
+            for _ in range(2):  # A process may start another before it is frozen.
+                with suppress(psutil.Error):
+                    for process in (agent, *agent.children(recursive=True)):
+                        with suppress(psutil.Error):
+                            process.suspend() if suspended else process.resume()
+
     def _beside_study(self, word: str) -> str:
         path = self._study_folder / word
         with suppress(OSError, ValueError):  # A prompt can be too long to be a file's name.
@@ -130,7 +156,8 @@ class Launcher:
                 return str(path)
         return word
 
-    def _environment(self) -> dict[str, str]:
+    def environment(self) -> dict[str, str]:
+        """Our environment, without the study's secrets."""
         named = [value for name, value in os.environ.items() if name.upper() in self._secret_names]
         secrets = [text for text in (*named, *self._secret_values) if len(text) >= _SHORTEST_SECRET]
         shared = {
@@ -140,7 +167,7 @@ class Launcher:
             and not name.upper().startswith(_PRIVATE_PREFIXES)
             and not any(secret in value for secret in secrets)
         }
-        return shared | {"PATH": _search_path(), "PYTHONUNBUFFERED": "1"}
+        return shared | {"PATH": search_path(), "PYTHONUNBUFFERED": "1"}
 
 
 def credential_names(lab_settings: Iterable[Mapping[str, object]]) -> set[str]:
@@ -155,7 +182,7 @@ def credential_names(lab_settings: Iterable[Mapping[str, object]]) -> set[str]:
     return names
 
 
-def _search_path() -> str:
+def search_path() -> str:
     """The PATH, and after it our own scripts, so that an agent finds `labquota agent`."""
     return os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
 

@@ -56,7 +56,7 @@ def status_of(
         return TrialStatus("dropped", _NO_MORE_QUOTA, completed)
     if state.ended or state.stopping:
         return TrialStatus("dropped", "The study is over. Exit.", completed)
-    deadline = state.deadline(key.campaign, now)
+    deadline = state.deadline(key.campaign, now, trial)
     if state.awaits_order(key) and deadline and now < deadline:
         open_round, collecting = campaign.awaiting(CollectOrders)
         quota = collecting.quotas[state.agent_number(key.agent)]
@@ -100,7 +100,7 @@ def is_ahead(state: StudyState, trial: Trial, standing: TrialStatus, size: int) 
 def _after_last_round(
     state: StudyState, trial: Trial, needs_deliverable: bool, now: datetime
 ) -> TrialStatus:
-    deadline = state.deadline(trial.key.campaign, now)
+    deadline = state.deadline(trial.key.campaign, now, trial)
     wanted = trial.finished and needs_deliverable and not (trial.gave_up or state.stopping)
     if wanted and not trial.deliveries and deadline:
         if now < deadline:

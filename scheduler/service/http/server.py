@@ -77,6 +77,6 @@ def served_on_loopback(study: Study, ledger: Ledger, roster: Roster) -> Iterator
     """Serve a study on a free port of this machine, for the agents that it starts itself."""
     with listen(LOOPBACK, 0) as listener:
         service = Service(study, ledger, roster, url_of(listener))
-        service.supervisor.stop_all()  # Any that outlived an earlier run has a dead link.
+        service.supervisor.runs.stop_all()  # Any that outlived an earlier run has a dead link.
         with http_server(service, listener), service:
             yield service

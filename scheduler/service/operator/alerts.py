@@ -75,6 +75,13 @@ class Alerts:
                 subject = f"{key.agent} on {key.campaign}, wave {key.wave}"
                 message = f"{subject}: {trial.progress.note}"
                 alerts.append(Alert("verifier", subject, message, key.campaign))
+        for agent, run in state.latest_runs.items():
+            if run.fault and not state.ended:
+                message = (
+                    f"{agent} failed through no fault of its own ({run.fault}). Its trials get no "
+                    f"outcome while that lasts, so see {run.transcript}, and pause if need be."
+                )
+                alerts.append(Alert("provider", agent, message, run.campaign))
         if not state.stopping and (doubt := self._restoration.warning()):
             alerts.append(Alert("restored", self._live.ledger.name, doubt))
         if self._edited:

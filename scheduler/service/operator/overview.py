@@ -127,7 +127,7 @@ class Overview:
         spec, added = self._live.setup.agent(state, name), state.added.get(name)
         return {
             "name": name,
-            "runs": "builtin" if spec.in_process else "command" if spec.command else "outside",
+            "runs": "builtin" if spec.in_process else "command" if spec.is_launched else "outside",
             "version": added.version if added else state.started.source["agents"][name],
             "withdrawn": number in state.plan.withdrawn,
         }

@@ -12,7 +12,7 @@ from scheduler.service.agents.launcher import Launcher, LaunchError, credential_
 LINK = "http://127.0.0.1/t/link"
 TRIAL = "north/ada/1"
 SLEEP = "import time; time.sleep(300)"
-SLEEPER = ["{python}", "-c", f"import os; print(os.getpid()); {SLEEP}"]
+SLEEPER = [sys.executable, "-c", f"import os; print(os.getpid()); {SLEEP}"]
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def test_an_agent_gets_its_link_a_fresh_folder_and_none_of_our_secrets(
     )
     command = ["{python}", "my agent.py", "$HOME; *", "MODEL_KEY", *withheld]
     for start in (1, 2):
-        assert launcher.start(TRIAL, command, LINK)
+        assert launcher.start(TRIAL, launcher.resolve(command), LINK)
         eventually(lambda: not launcher.is_alive(TRIAL))
         assert (launcher.starts(TRIAL), launcher.exit_status(TRIAL)) == (start, 1)
     seen = json.dumps([[], "$HOME; *", ["MODEL_KEY"], LINK])
@@ -81,7 +81,7 @@ def test_stopping_ends_children_even_one_that_left_and_ignores_the_request(launc
         " stdout=subprocess.PIPE)\n"
         f"child.stdout.readline(); print(os.getpid(), child.pid); {SLEEP}"
     )
-    launcher.start(TRIAL, ["{python}", "-c", agent], LINK)
+    launcher.start(TRIAL, [sys.executable, "-c", agent], LINK)
     processes = logged()
     launcher.stop(TRIAL)
     assert [has_ended(process) for process in processes] == [True, True]
@@ -93,7 +93,7 @@ def test_what_an_agent_leaves_behind_ends_with_it(launcher, eventually):
     agent = (
         f"import subprocess, sys; print(subprocess.Popen([sys.executable, '-c', {SLEEP!r}]).pid)"
     )
-    launcher.start(TRIAL, ["{python}", "-c", agent], LINK)
+    launcher.start(TRIAL, [sys.executable, "-c", agent], LINK)
     eventually(lambda: not launcher.is_alive(TRIAL))
     pid = int((launcher.folder(TRIAL) / "agent.log").read_text())
     eventually(lambda: not psutil.pid_exists(pid) or has_ended(psutil.Process(pid)))
@@ -148,11 +148,11 @@ def test_a_process_that_inherited_an_agents_id_is_left_alone(launcher):
 
 def test_a_command_that_cannot_start_says_why(launcher, tmp_path):
     with pytest.raises(LaunchError, match="no program 'no-such-agent'"):
-        launcher.start(TRIAL, ["no-such-agent"], LINK)
+        launcher.resolve(["no-such-agent"])
     (tmp_path / "broken.exe").write_text("not a program")
     (tmp_path / "broken.exe").chmod(0o700)
-    with pytest.raises(LaunchError, match=r"Cannot start '\./broken\.exe'"):
-        launcher.start(TRIAL, ["./broken.exe"], LINK)
+    with pytest.raises(LaunchError, match=r"Cannot start '.*broken\.exe'"):
+        launcher.start(TRIAL, launcher.resolve(["./broken.exe"]), LINK)
     assert not launcher.is_alive(TRIAL)
 
 
