@@ -43,7 +43,7 @@ peers: install
 test-labs: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -c requirements/extras.txt unitelabs-sila
 	.ci/lab-environments
-	LABQUOTA_NO_SKIPS=1 $(PYTEST) --dist loadgroup -m real_labs tests/lab_adapters/real_labs
+	LABQUOTA_NO_SKIPS=1 $(PYTEST) --dist loadgroup -m real_labs tests/lab_adapters/real_labs tests/scheduler/service/launching
 
 # The optimisers that need PyTorch, which is kept out of the other environments.
 test-torch: install
@@ -99,4 +99,6 @@ pin:
 	$(COMPILE) pyproject.toml $(EXTRAS:%=--extra %) -c $(PINS) -o requirements/extras.txt
 	$(COMPILE) requirements/madsci.in -o requirements/madsci.txt
 	$(COMPILE) requirements/sila.in -o requirements/sila.txt
+	$(COMPILE) requirements/mini-swe-agent.in -o requirements/mini-swe-agent.txt
+	$(COMPILE:3.11=3.12) requirements/harbor.in -o requirements/harbor.txt
 	$(COMPILE) requirements/pybandits.in -o requirements/pybandits.txt

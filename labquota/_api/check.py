@@ -36,7 +36,7 @@ def check_study(path: str | PathLike[str]) -> dict[str, Any]:
         notes = each.get("simulate_on", {}).get("warnings", ())
         warnings += [f"{each['name']}: {note}" for note in notes]
     if study.launches:
-        from scheduler.service.agents.starter import launch_warnings  # Brings in the service.
+        from scheduler.service.launching.starter import launch_warnings  # Brings in the service.
 
         warnings += launch_warnings(study)
     if not study.agents:

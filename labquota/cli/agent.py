@@ -82,7 +82,7 @@ def _with_client(action: _Action) -> _Action:
 @agent.command(example="agent instructions")
 def instructions() -> None:
     """Print a page to paste into a coding agent's prompt."""
-    page = files("scheduler.service.agents").joinpath("instructions.md").read_text("utf-8")
+    page = files("scheduler.service.launching").joinpath("instructions.md").read_text("utf-8")
     respond({"instructions": page}, page.rstrip())
 
 

@@ -102,6 +102,8 @@ def describe_result(result: "labquota.StudyResult") -> Iterator[str]:
         f"{result.setup_wells:,} of them for seed, held-out and control designs. "
         f"{result.saving.sentence} {ENDINGS[result.ending].replace('It', 'The study', 1)}"
     )
+    if result.money_sentence:
+        yield paragraph(result.money_sentence)
     for lab in result.labs:
         yield paragraph(lab.sentence)
     for note in result.notes:

@@ -43,6 +43,7 @@ def total_costs(result: StudyResult, campaigns: list[Document]) -> Document:
     return totals | {
         "cost_per_success": _per(totals["spent"], totals["resolved"]),
         "priced": any(shape.well_cost != 1 for shape in plan.campaigns),
+        "money_sentence": result.money_sentence,
         "budget": plan.settings.budget,
         "full_evaluation": full,
         "share_of_full_evaluation": result.all_in / full,

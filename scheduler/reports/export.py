@@ -19,6 +19,8 @@ _COLUMNS = {
     "agents.csv": "agent estimate low high p_best expected_regret beta_estimate prior prior_low "
     "prior_high trials outcomes resolved ordered withdrawn",
     "campaigns.csv": "campaign offered unused ordered shared measured failed spent resolved",
+    "trial_costs.csv": "agent campaign wave cost reported input_tokens cached_tokens "
+    "output_tokens transcripts",
     "quotas.csv": "campaign wave round agent quota reason",
     "p_best.csv": "step measured agent p_best",
     "orders.csv": "agent campaign wave round design answered void",
@@ -41,6 +43,9 @@ def export_files(result: StudyResult, run_id: str) -> dict[str, bytes]:
         "trials.csv": _trials(result, facts, run_id),
         "agents.csv": map(_agent, facts["agents"]),
         "campaigns.csv": (each | {"campaign": each["name"]} for each in facts["campaigns"]),
+        "trial_costs.csv": (
+            each | {"transcripts": "\n".join(each["transcripts"])} for each in facts["trial_costs"]
+        ),
         "quotas.csv": _quotas(facts),
         "p_best.csv": (
             step | {"agent": agent, "p_best": p_best}

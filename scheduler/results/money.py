@@ -1,6 +1,7 @@
 """What a study's agents cost, trial by trial."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -67,6 +68,21 @@ def trial_costs(state: StudyState) -> tuple[TrialCost, ...]:
                 )
             )
     return tuple(costs)
+
+
+def describe_money(costs: Sequence[TrialCost], spent: float, currency: str) -> str:
+    """What these trials cost, beside what was `spent` on measurements. Empty if there are none."""
+    if not costs:
+        return ""
+    total = sum(trial.cost or 0 for trial in costs)
+    unknown = sum(trial.cost is None for trial in costs)
+    estimated = sum(not trial.reported for trial in costs) - unknown
+    doubts = [f"{n:,} {how}" for n, how in ((estimated, "estimated"), (unknown, "unknown")) if n]
+    aside = f" (of {len(costs):,}, {' and '.join(doubts)})" if doubts else ""
+    return (
+        f"The agents' trials cost {total:,.2f} {currency}{aside}, which with the measurements "
+        f"makes {total + spent:,.2f} {currency}."
+    )
 
 
 def _reported(trial: Trial) -> float | None:

@@ -9,7 +9,7 @@ from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 from scheduler.engine.policy import Policy
 from scheduler.engine.verdict import Verdict, verdict_of
-from scheduler.results.money import TrialCost, currency_of, trial_costs
+from scheduler.results.money import TrialCost, currency_of, describe_money, trial_costs
 from scheduler.results.saving import Saving, saving_of
 from scheduler.runner.scoring import NO_PREDICTOR
 from scheduler.state import events as ev
@@ -156,6 +156,11 @@ class StudyResult:
     def money(self) -> float:
         """The measurements at their `cost`, and the agents' trials."""
         return self.spent + self.agent_money
+
+    @property
+    def money_sentence(self) -> str:
+        """What the agents and the measurements cost. It is empty if no trial has a price."""
+        return describe_money(self.trial_costs, self.spent, self.currency)
 
     def to_json(self) -> dict[str, Any]:
         """The JSON of `labquota run`."""

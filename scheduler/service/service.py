@@ -15,9 +15,9 @@ from scheduler.runner.live import LiveStudy
 from scheduler.runner.runner import Runner
 from scheduler.service.access.keys import Keyring, study_key
 from scheduler.service.agents.lab_api import LabApi
-from scheduler.service.agents.supervisor import Supervisor
 from scheduler.service.background import TICK_SECONDS, Background
 from scheduler.service.heartbeat import Heartbeat
+from scheduler.service.launching.supervisor import Supervisor
 from scheduler.service.operator.alerts import Alerts
 from scheduler.service.operator.controls import Controls
 from scheduler.service.operator.overview import Overview

@@ -53,6 +53,8 @@ def _describe_status(status: dict[str, Any]) -> Iterator[str]:
         ),
         text=6,
     )
+    if money := status.get("money_sentence"):
+        yield f"\n{money}"
     for lab in status.get("labs", ()):  # A service of release 0.1 lists none.
         ends = f" The period ends at {lab['period_ends']}." if lab["period_ends"] else ""
         yield f"\n{lab['sentence']}{ends}"

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlsplit
 
 from labquota_base.errors import InputError
 from labquota_base.secret_variables import secret_in
-from scheduler.service.agents.launcher import credential_names
+from scheduler.service.launching.launcher import credential_names
 from scheduler.store.address import Address
 from scheduler.studyfile.study import Study
 

@@ -1,1 +1,1 @@
-"""The Lab API, and the starting and stopping of agents."""
+"""The Lab API: what an agent may ask of its trial."""

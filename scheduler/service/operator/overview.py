@@ -7,6 +7,7 @@ from typing import Any
 from scheduler.engine.registry import make_policy
 from scheduler.engine.scheduling import Scheduler
 from scheduler.engine.verdict import Verdict, verdict_of
+from scheduler.results.money import currency_of, describe_money, trial_costs
 from scheduler.results.result import StudyResult, result_of
 from scheduler.runner.due import need_of_operator
 from scheduler.runner.labs import Labs
@@ -37,6 +38,7 @@ class Overview:
         with self._live.reading() as state:
             plan = state.plan
             phase = "stopping" if state.stopping else "paused" if state.paused else "running"
+            costs, currency = trial_costs(state), currency_of(state)
             document = {
                 "study": plan.name,
                 "state": "ended" if state.ended else phase,
@@ -48,6 +50,9 @@ class Overview:
                 "setup_wells": state.setup_wells,
                 "all_in": state.all_in,
                 "spent": state.spent,
+                "money": state.spent + sum(trial.cost or 0 for trial in costs),
+                "currency": currency,
+                "money_sentence": describe_money(costs, state.spent, currency),
                 "budget": plan.settings.budget,
                 "budget_left": None if plan.settings.budget is None else state.budget_left,
                 "agents": [self._agent(state, number) for number in range(len(plan.agents))],

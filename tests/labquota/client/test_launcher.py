@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from scheduler.service.agents.launcher import Launcher, LaunchError, credential_names
+from scheduler.service.launching.launcher import Launcher, LaunchError, credential_names
 
 LINK = "http://127.0.0.1/t/link"
 TRIAL = "north/ada/1"
@@ -102,7 +102,7 @@ def test_what_an_agent_leaves_behind_ends_with_it(launcher, eventually):
 
 def test_a_restarted_service_takes_over_a_running_agent(launcher, tmp_path, logged):
     service = (
-        "import os, pathlib; from scheduler.service.agents.launcher import Launcher\n"
+        "import os, pathlib; from scheduler.service.launching.launcher import Launcher\n"
         f"folder = pathlib.Path({str(tmp_path)!r})\n"
         f"Launcher(folder / 'agents', folder).start({TRIAL!r}, {SLEEPER!r}, {LINK!r})\n"
         "os._exit(9)"

@@ -38,7 +38,7 @@ def assert_graded_once(remote, outcome):
 
 
 def test_a_launched_agent_works_on_until_it_exits(serve, monkeypatch):
-    monkeypatch.setattr("scheduler.service.agents.runs.EXIT_GRACE_SECONDS", 0)
+    monkeypatch.setattr("scheduler.service.launching.runs.EXIT_GRACE_SECONDS", 0)
     command = json.dumps([sys.executable, "-c", REVISER])
     remote = serve(agents=rig.outside("ada") + f"command = {command}\n")
     assert_graded_once(remote, True)

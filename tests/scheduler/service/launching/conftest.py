@@ -9,8 +9,8 @@ from tests.scheduler.service import rig
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr("scheduler.service.agents.runs.RESTART_PAUSES", (0, 0))
-    monkeypatch.setattr("scheduler.service.agents.runs.CHECK_EVERY_SECONDS", 0)
+    monkeypatch.setattr("scheduler.service.launching.runs.RESTART_PAUSES", (0, 0))
+    monkeypatch.setattr("scheduler.service.launching.runs.CHECK_EVERY_SECONDS", 0)
 
 
 @pytest.fixture(autouse=True)

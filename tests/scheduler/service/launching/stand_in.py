@@ -48,7 +48,8 @@ def finish(error):
 program, parser = Path(sys.argv[0]).name, argparse.ArgumentParser(allow_abbrev=False)
 parser.add_argument("--model")
 behaviour = parser.parse_known_args()[0].model
-Path("seen.json").write_text(json.dumps({"words": sys.argv[1:], "files": sorted(os.listdir())}))
+files = sorted(path.name for path in Path().iterdir())
+Path("seen.json").write_text(json.dumps({"words": sys.argv[1:], "files": files}))
 # What a model or a command prints must never pass for a provider's failure.
 print(
     "API Error: 429 rate limit", json.dumps({"type": "assistant", "error": "API Error"}), sep="\n"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import labquota
-from scheduler.service.agents import confinement
+from scheduler.service.launching import confinement
 from tests.scheduler.service import rig
 
 needs_bubblewrap = pytest.mark.skipif(not confinement.bubblewrap(), reason="needs bubblewrap")

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import psutil
 
 import labquota
-from scheduler.service.agents import agent_host
+from scheduler.service.launching import agent_host
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import TimeLimits
 from scheduler.state.study_state import StudyState

@@ -18,7 +18,7 @@ import psutil
 from filelock import Timeout
 
 from labquota_base.errors import LabquotaError
-from scheduler.service.agents import agent_host
+from scheduler.service.launching import agent_host
 
 LINK_VARIABLE = "ASB_LAB_URL"
 OWN_PYTHON = "{python}"

@@ -8,9 +8,9 @@ from scheduler.runner.live import LiveStudy
 from scheduler.runner.work import Work
 from scheduler.service.access.keys import Keyring
 from scheduler.service.agents.lab_api import LabApi
-from scheduler.service.agents.runs import Runs
-from scheduler.service.agents.starter import Starter, check_launches
 from scheduler.service.agents.trial_status import OVER, TrialStatus
+from scheduler.service.launching.runs import Runs
+from scheduler.service.launching.starter import Starter, check_launches
 from scheduler.service.webhooks import Webhooks, check_address
 from scheduler.state.trials import TrialKey
 from scheduler.store.journal import DatabaseJournal

@@ -85,7 +85,12 @@ def confined(
         hidden: What it may not see, even inside a folder that it may.
         shown: What it may read, even inside a folder that is hidden.
     """
-    shown = {form for path in shown if path.exists() for form in (path, path.resolve())}
+    shown = {
+        form
+        for path in shown
+        if path.exists()
+        for form in (Path(os.path.normpath(path)), path.resolve())
+    }
     masked = {path.resolve() for path in hidden if path.exists()} - shown
     if level == "secrets":
         start = ["--dev-bind", "/", "/"]

@@ -8,11 +8,16 @@ from labquota_base.errors import InputError
 from labquota_base.secret_variables import FILE_SUFFIX
 from scheduler.runner.live import LiveStudy
 from scheduler.service.access.keys import KEY_VARIABLE, Keyring
-from scheduler.service.agents import confinement
-from scheduler.service.agents.agent_host import LOG
-from scheduler.service.agents.briefing import Briefing
 from scheduler.service.agents.lab_api import LabApi
-from scheduler.service.agents.launcher import Launcher, LaunchError, credential_names, search_path
+from scheduler.service.launching import confinement
+from scheduler.service.launching.agent_host import LOG
+from scheduler.service.launching.briefing import Briefing
+from scheduler.service.launching.launcher import (
+    Launcher,
+    LaunchError,
+    credential_names,
+    search_path,
+)
 from scheduler.state.trials import TrialKey
 from scheduler.studyfile.harnesses import built_in_harnesses
 from scheduler.studyfile.launching import Launch

@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 
 from scheduler.runner.live import LiveStudy
 from scheduler.service.agents.lab_api import LabApi
-from scheduler.service.agents.places import Places
-from scheduler.service.agents.starter import Starter
 from scheduler.service.agents.trial_status import OVER
-from scheduler.service.agents.usage import Report
+from scheduler.service.launching.places import Places
+from scheduler.service.launching.starter import Starter
+from scheduler.service.launching.usage import Report
 from scheduler.state import events as ev
 from scheduler.state.trials import TrialKey
 from scheduler.store.journal import DatabaseJournal
