@@ -64,6 +64,7 @@ nav:
       - reference/past-results.md
       - reference/built-in-agents.md
       - reference/outside-agents.md
+      - reference/launched-agents.md
       - reference/labs.md
       - reference/lab-capacity.md
       - reference/inbox.md

@@ -15,12 +15,14 @@ from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.plan import SchedulerSettings
 from scheduler.grading.deliverables import DeliverableError
 from scheduler.runner.grades import Grader
-from scheduler.service.agents.agent_host import LOG
-from scheduler.service.agents.launcher import Launcher, LaunchError
+from scheduler.service.launching.agent_host import LOG
+from scheduler.service.launching.launcher import Launcher, LaunchError
 from scheduler.state.identity import start_of
 from scheduler.state.trials import Trial
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger
+from scheduler.studyfile.harnesses import HarnessSpec
+from scheduler.studyfile.launching import Launch
 from scheduler.studyfile.schema import AgentSpec, LabSpec, ServiceSettings
 from scheduler.studyfile.study import Study
 from simulations.sources.cache import digest
@@ -56,7 +58,8 @@ class CommandAgent:
         paths = [Path(now) for now, was in zip(command, spec.command, strict=True) if now != was]
         files = [path.read_bytes() for path in paths if path.is_file()]
         self.name, self.key = spec.name, digest(spec.version, spec.command, *files)
-        alone = spec.model_copy(update={"command": command, "webhook": None})
+        reads = (*map(str, paths), *(str(folder / Path(p).expanduser()) for p in spec.reads))
+        alone = spec.model_copy(update={"command": command, "reads": reads, "webhook": None})
         deadline = study.settings.round_deadline
         self._study = _SimulatedStudy(
             path=study.path,
@@ -64,6 +67,7 @@ class CommandAgent:
             seed=study.seed,
             settings=SchedulerSettings(policy="full", waves=1, round_deadline=deadline),
             agents=(alone,),
+            launches={spec.name: Launch(alone, HarnessSpec(command=command), None)},
             campaigns=(),
             records=(),
             # Of the real labs, only the names of their secrets are kept, to withhold those.

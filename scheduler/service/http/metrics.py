@@ -27,7 +27,7 @@ _JOB_STATES = (
 )
 _ALERT_KINDS = (
     *("unknown", "unreachable", "held", "stalled", "lost"),
-    *("approval", "over_budget", "verifier", "edited", "failure", "restored"),
+    *("approval", "over_budget", "verifier", "provider", "edited", "failure", "restored"),
 )
 _BY_CAMPAIGN = (
     ("ordered", "ordered", "Designs that agents ordered."),

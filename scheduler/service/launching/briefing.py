@@ -29,7 +29,7 @@ _WITH_MCP = """\
 You are running one trial of a scientific campaign. Reach the lab only through the tools of the MCP
 server `lab`, and begin with `campaign`. In each round, `wait` for a quota, `order` designs and
 learn from their `results`. At the end, `deliver` a predictor if you are asked for one. Any seed
-data is in `seed.csv`.
+data is in your working folder.
 """
 _WAITING = """\
 The lab is shared, so an order can take hours or days. Let a command that waits run to its end, and
@@ -60,19 +60,21 @@ class Briefing:
     resumes: bool
     cost_left: float
 
+    @property
+    def _client(self) -> Mapping[str, bytes]:
+        """The files of the task's own client, if it has one."""
+        return self.task.client if self.task else {}
+
     @cached_property
     def instructions(self) -> str:
-        notes = [_WAITING, _RESUMING * self.resumes]
-        if self.task:
-            page = self.task.instructions
-            if not self.has_app:
-                notes.append(f"Wherever these instructions or files say /app, use {self.folder}.\n")
-        elif self.launch.harness.containers:
-            page = _WITH_MCP
-        else:
-            page = files(__package__).joinpath("instructions.md").read_text("utf-8")
-            page = page.replace(" --timeout 100", "")  # Each time-out would cost a call.
-        return "\n".join([page, *filter(None, notes)])
+        pages = [self.task.instructions] if self.task else []
+        if self.task and not self.has_app:
+            pages.append(f"Wherever these instructions or files say /app, use {self.folder}.\n")
+        if not self._client:
+            own = files(__package__).joinpath("instructions.md").read_text("utf-8")
+            own = own.replace(" --timeout 100", "")  # Each time-out would cost a call.
+            pages.append(_WITH_MCP if self.launch.harness.containers else own)
+        return "\n".join([*pages, _WAITING, *[_RESUMING] * self.resumes])
 
     def word(self, word: str) -> str:
         """A word of the command, with its placeholders filled in."""
@@ -84,7 +86,7 @@ class Briefing:
         """The harness's variables, and a PATH that finds the task's client and its Deno."""
         variables = {name: self._filled(v) for name, v in self.launch.harness.environment.items()}
         path = [variables.get("PATH", search_path)]
-        if self.task:
+        if self._client:
             path.insert(0, str(self.folder / _TOOLS))
             with suppress(GraderError):
                 path.append(str(find_deno().parent))
@@ -97,7 +99,7 @@ class Briefing:
         if not (self.launch.agent.harness or asks):
             return
         harness = self.launch.harness
-        own = harness.files | (harness.mcp_files if harness.containers and not self.task else {})
+        own = harness.files | (harness.mcp_files if harness.containers and not self._client else {})
         contents = {
             Path("instructions.md"): self.instructions.encode(),
             **{
@@ -115,7 +117,9 @@ class Briefing:
     def _given(self) -> dict[str, bytes]:
         if self.task is None:
             return {"seed.csv": _as_csv(self.seed)} if self.seed else {}
-        given, client = dict(self.task.files), self.task.client
+        given, client = dict(self.task.files), self._client
+        if not client:
+            return given
         if self.launch.harness.containers:
             if (recipe := self.task.folder / "environment" / "Dockerfile").is_file():
                 given[recipe.name] = recipe.read_bytes()

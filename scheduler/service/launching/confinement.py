@@ -127,7 +127,9 @@ def _programs(program: str, search_path: str) -> Iterator[Path]:
     entries = [Path(entry) for entry in search_path.split(os.pathsep) if Path(entry).is_absolute()]
     entries = [entry for entry in entries if entry.name != "shims" and entry != Path.home()]
     yield from entries
-    real = Path(program).resolve()
+    hop, real = Path(program), Path(program).resolve()
+    while hop.is_symlink():
+        yield (hop := hop.parent / hop.readlink())
     yield real
     for place in (*(entry.parent for entry in entries), *real.parents):
         if place != Path.home() and any((place / mark).exists() for mark in _MARKS_OF_INSTALLATION):

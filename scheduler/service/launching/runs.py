@@ -247,8 +247,8 @@ class Runs:
             fault = report.provider_error(status)
             if not (fault or has_ordered):
                 unused = (harness.dollars or harness.output_tokens) and not any(usage)
-                if status is not None and (unused or report.last_line.startswith("bwrap: ")):
-                    fault = f"it never reached its model: {report.last_line or 'no output'}"
+                if status is not None and (unused or report.last_words.startswith("bwrap: ")):
+                    fault = f"it never reached its model: {report.last_words or 'no output'}"
                 elif harness.containers and _is_loopback(self._starter.link(key)):
                     fault = "its container cannot reach a link on loopback"
         if launch.agent.harness or fault:

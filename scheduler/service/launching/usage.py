@@ -44,8 +44,10 @@ class Report:
         return next(iter(self._find(self._harness.transcript)), self._log)
 
     @property
-    def last_line(self) -> str:
-        return self._output.strip().rpartition("\n")[2][:_LONGEST_ERROR]
+    def last_words(self) -> str:
+        """The error that it reported, or else the last line of its output."""
+        said = self._search(self._harness.error) or self._output.strip().rpartition("\n")[2]
+        return " ".join(str(said).split())[:_LONGEST_ERROR]
 
     def usage(self) -> Usage:
         harness, prices = self._harness, self._launch.agent.token_prices

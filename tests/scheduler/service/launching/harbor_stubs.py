@@ -4,6 +4,7 @@ import asyncio
 import os
 
 from harbor.agents.base import BaseAgent
+from harbor.agents.capabilities import AgentCapabilities
 from harbor.agents.installed.base import ApiRateLimitError
 from harbor.environments.base import BaseEnvironment, ExecResult
 
@@ -35,6 +36,8 @@ class Environment(BaseEnvironment):
 
 
 class Agent(BaseAgent):
+    capabilities = AgentCapabilities(mcp_servers=True)
+
     @staticmethod
     def name():
         return "stub"

@@ -8,6 +8,7 @@ import pytest
 import labquota
 from labquota_base.errors import InputError
 from scheduler.state import events as ev
+from tests import small_task
 from tests.scheduler.service import rig
 
 PRICES = "token_prices = { input = 2, cached = 0.5, output = 10 }"
@@ -57,10 +58,10 @@ def test_each_trials_cost_tokens_and_transcript_are_recorded(study, cli, tmp_pat
     assert given["words"][-4:-1] == ["--max-budget-usd=5.0", "--effort=high", "--"]
     assert "labquota agent order" in given["words"][-1] and "--timeout" not in given["words"][-1]
 
-    assert cli("export", path.with_suffix(".db"), "--out", tmp_path / "out")[0] == 0
+    assert cli("export", "--db", path.with_suffix(".db"), "--out", tmp_path / "out")[0] == 0
     with (tmp_path / "out" / "trial_costs.csv").open(encoding="utf-8-sig") as file:
         assert [float(row["cost"]) for row in csv.DictReader(file)] == [1.0, bob["cost"], 0.5]
-    assert cli("report", path.with_suffix(".db"), "--out", tmp_path / "report.html")[0] == 0
+    assert cli("report", "--db", path.with_suffix(".db"), "--out", tmp_path / "report.html")[0] == 0
     assert "1.50 EUR" in (tmp_path / "report.html").read_text()
     assert "1.50 EUR" in cli("status", "--db", path.with_suffix(".db"))[1]
 
@@ -103,6 +104,23 @@ def test_an_agent_is_stopped_at_its_limits(study):
     assert "time limit" in notes["ada"] and "cost limit" in notes["bob"]
     assert [trace.outcome for trace in result.trials] == [False, False]
     assert [(cost.cost, cost.reported) for cost in result.trial_costs] == [(7, False), (8, True)]
+
+
+def test_only_a_funded_trials_agent_starts_and_it_gets_the_tasks_files_and_client(study, tmp_path):
+    client = small_task.copy_task(tmp_path) / "environment" / "asb"
+    client.mkdir()
+    (client / "asb.py").write_text("import os; print('client in', sorted(os.listdir()))")
+    harness = '[harnesses.own]\ncommand = ["sh", "-c", "asb; cat instructions.md"]\n'
+    campaigns = f"{small_task.CAMPAIGN}capacity = 6\n{harness}"
+    path = study(campaigns=campaigns, ada='harness = "own"', bob='harness = "own"')
+    path.write_text(path.read_text().replace('policy = "full"', 'policy = "race"'))
+    result = labquota.run_study(path)
+    (funded,) = (agent for agent, n in result.rounds[0].quotas["dye-screen"].items() if n)
+    (folder,) = tmp_path.glob(".labquota/trials/*/c1-w1-*")
+    assert folder.name.startswith(f"c1-w1-{funded}-")
+    listing, prompt = (folder / "run-1.log").read_text().split("\n", 1)
+    assert listing == "client in ['.tools', 'MODEL_FORMAT.md', 'data', 'instructions.md']"
+    assert prompt.startswith("Find fluorescent dyes") and "labquota agent" not in prompt
 
 
 def test_a_study_can_add_a_harness(study, tmp_path):
