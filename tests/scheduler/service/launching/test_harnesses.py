@@ -63,7 +63,8 @@ def test_each_trials_cost_tokens_and_transcript_are_recorded(study, cli, tmp_pat
         assert [float(row["cost"]) for row in csv.DictReader(file)] == [1.0, bob["cost"], 0.5]
     assert cli("report", "--db", path.with_suffix(".db"), "--out", tmp_path / "report.html")[0] == 0
     assert "1.50 EUR" in (tmp_path / "report.html").read_text()
-    assert "1.50 EUR" in cli("status", "--db", path.with_suffix(".db"))[1]
+    with labquota.serve(path, links=tmp_path / "links.json"):
+        assert "1.50 EUR" in cli("status", "--links", tmp_path / "links.json")[1]
 
 
 def test_a_providers_failure_gives_no_outcome_and_the_agents_own_does(study):
