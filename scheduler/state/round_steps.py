@@ -193,6 +193,8 @@ def end_job(state: StudyState, event: ev.JobEnded, at: datetime) -> None:
         lab.wells[-1] += event.extra_wells
     job = state.jobs[task.key]
     job.state, job.since, job.readings, job.message = "ended", at, event.readings, event.message
+    ran = "failed" if event.charged or event.readings else "not-run"
+    job.outcome = "completed" if usable_wells(event.readings) else ran
     campaign.lost_job = None if event.readings else job
     if event.charged or event.readings:
         campaign.measured += wells * shape.replicates

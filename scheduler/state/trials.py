@@ -167,6 +167,7 @@ class LabJob:
 
     Attributes:
         state: "waiting" until it is sent, then the lab's word, then "ended".
+        outcome: Once it has ended, "completed", "failed" or "not-run".
         purpose: What the study ordered it for, unless it measures agents' orders.
         retracted: The orders that each retracted well answered, in case it is restored.
     """
@@ -179,6 +180,7 @@ class LabJob:
     since: datetime
     purpose: ev.Purpose | None = None
     state: str = "waiting"
+    outcome: str | None = None
     message: str = ""
     sent_at: datetime | None = None
     readings: Sequence[Reading] = ()

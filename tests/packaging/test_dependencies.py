@@ -17,6 +17,7 @@ OPTIONAL |= {
 }
 # pybandits runs in an environment of its own, and an example's file imports the one beside it.
 ELSEWHERE = {"pybandits", "reaction"}
+INDIRECT = {"python-multipart"}  # Starlette imports it to read forms.
 
 
 def names(requirements):
@@ -38,6 +39,6 @@ def imported():
 def test_each_import_is_declared_and_each_dependency_is_imported():
     owners, project = packages_distributions(), PROJECT["project"]
     needed = names(owners[module][0] for module in imported() - OPTIONAL.keys())
-    assert needed == names(project["dependencies"])
+    assert needed | INDIRECT == names(project["dependencies"])
     extras = names(each for extra in project["optional-dependencies"].values() for each in extra)
     assert set(OPTIONAL.values()) <= extras

@@ -12,7 +12,8 @@ from labquota.cli.output import notice, respond
 from labquota.cli.parsing import command
 from labquota_base.errors import InputError, suggest
 
-_STAFF = ("operator", "viewer", "verifier", "metrics")
+_IN_CONSOLE = ("operator", "viewer", "technician")
+_STAFF = (*_IN_CONSOLE, "verifier", "metrics")
 _FILTERS = {"trial": ("agent", "campaign", "wave"), "agent": ("agent",)}
 _ADD_SERVER = "claude mcp add --transport http labquota"
 
@@ -28,8 +29,9 @@ _ADD_SERVER = "claude mcp add --transport http labquota"
 @click.option("--campaign", metavar="NAME", help="Print only the links of this campaign.")
 @click.option("--wave", type=int, metavar="N", help="Print only the links of this wave.")
 @click.option("--mcp", is_flag=True, help="Print the lines that add the links to Claude Code.")
+@click.option("--browser", is_flag=True, help="Print the link that signs a browser in.")
 @connected
-def links(service: Connection, role: str, mcp: bool, **filters: Any) -> None:
+def links(service: Connection, role: str, mcp: bool, browser: bool, **filters: Any) -> None:
     """Print one agent's links, or one token."""
     given = {flag: filters[flag] for flag in _FILTERS["trial"] if filters[flag] is not None}
     for flag in given:
@@ -37,6 +39,8 @@ def links(service: Connection, role: str, mcp: bool, **filters: Any) -> None:
             raise InputError(f"--{flag} does not go with --role {role}", "Leave it out.")
     if mcp and role != "trial":
         raise InputError(f"--mcp does not go with --role {role}", "Leave it out.")
+    if browser and role not in _IN_CONSOLE:
+        raise InputError(f"--role {role} has no console", suggest("", _IN_CONSOLE))
     document: dict[str, Any]
     with service.links() as found:
         token = found[f"{role}_token"] if role in _STAFF else _agents_token(found, filters["agent"])
@@ -48,6 +52,9 @@ def links(service: Connection, role: str, mcp: bool, **filters: Any) -> None:
             lines = [trial["mcp_command" if mcp else "url"] for trial in trials]
         else:
             document, lines = {"url": found["url"], "token": token}, [token]
+            if role in _IN_CONSOLE:
+                document["console_url"] = f"{found['url']}/dashboard#token={token}"
+                lines = [document["console_url"] if browser else token]
     respond(document, lines)
     if role == "trial" and not mcp and sys.stdout.isatty():
         notice(f"To add one to an MCP client: {_ADD_SERVER} LINK/mcp (see --mcp)")

@@ -28,7 +28,7 @@ from scheduler.store.journal import DatabaseJournal
 from scheduler.store.ledger import Ledger
 
 KEY_VARIABLE = "LABQUOTA_KEY"
-STAFF = ("operator", "viewer", "verifier", "metrics")
+STAFF = ("operator", "viewer", "verifier", "metrics", "technician")
 MOST_LISTED = 20_000  # The links file of a study with more trials lists none of them.
 _SHORTEST_KEY = 32
 _DIGEST_ENTRY = "service/key"
@@ -104,6 +104,10 @@ class Keyring:
     def link(self, trial: TrialKey) -> str:
         """The base URL of a trial's Lab API."""
         return f"{self.url}/t/{self.secret(Holder('trial', *trial))}"
+
+    def console_link(self, role: str) -> str:
+        """The address that signs a browser in as the operator, a viewer or the technician."""
+        return f"{self.url}/dashboard#token={self.secret(Holder(role))}"
 
     def links(self, agent: str | None = None) -> dict[str, Any]:
         """The content of the links file, or the same with only one agent's trials."""

@@ -14,7 +14,9 @@ from labquota_base.errors import LabquotaError
 from scheduler.grading.errors import GraderError
 from scheduler.service.errors import RefusedError, TooEarlyError
 from scheduler.service.http.agent_routes import agent_routes, ok
-from scheduler.service.http.console.routes import dashboard_routes
+from scheduler.service.http.console.operator.figures import FigureCache
+from scheduler.service.http.console.pages import is_page, refusal_page
+from scheduler.service.http.console.routes import ROUTERS
 from scheduler.service.http.guard import GUARDED, MCP, UNAVAILABLE, Guard, refusal
 from scheduler.service.http.health import STOPPING, ProcessHealth
 from scheduler.service.http.long_poll import LongPolls
@@ -29,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 _DESCRIPTION = (
     "Routes under /v1 take a trial's secret, and also work under the trial's link with no header. "
-    "Routes under /api take the token of the operator, a viewer or the verifier."
+    "Routes under /api take the token of the operator, a viewer, the technician or the verifier."
 )
 _REFUSAL = {
     "type": "object",
@@ -39,19 +41,21 @@ _REFUSAL = {
 
 
 def create_app(service: Service) -> FastAPI:
-    """The application. The dashboard has the API's page, since FastAPI's own loads from a CDN."""
+    """The application. The console has the API's page, since FastAPI's own loads from a CDN."""
     app = FastAPI(
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         telemetry={"exclude": lambda _: True},  # A trace would hold the path, and so a secret.
     )
+    app.state.service, app.state.figures = service, FigureCache(service)
     app.state.long_polls = LongPolls(service.live)
     app.state.health = health = ProcessHealth(service, app.state.long_polls)
     metrics = Metrics(service, health)
     app.include_router(agent_routes(service, app.state.long_polls))
     app.include_router(operator_routes(service))
-    app.include_router(dashboard_routes(service))
+    for router in ROUTERS:
+        app.include_router(router)
     app.include_router(restoration_routes(service.reconciler))
     app.include_router(probe_routes(health, metrics))
     mcp = McpRoute(service.lab_api, app.state.long_polls)
@@ -71,27 +75,33 @@ def create_app(service: Service) -> FastAPI:
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
+    why = _why(request, error)
+    response = refusal_page(request, *why) if is_page(request.scope["path"]) else refusal(*why)
+    response.headers.update(getattr(error, "headers", None) or {})
+    return response
+
+
+def _why(request: Request, error: Exception) -> tuple[int, str]:
     if isinstance(error, TooEarlyError) and request.app.state.health.draining:
-        return refusal(503, STOPPING)  # Its wait was cut short, and the round may yet take it.
+        return 503, STOPPING  # Its wait was cut short, and the round may yet take it.
     if isinstance(error, RefusedError):
-        return refusal(error.status, str(error))
+        return error.status, str(error)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         if first["type"] == "json_invalid" or tuple(first["loc"]) == ("body",):
-            return refusal(400, "The body must be a JSON object.")
+            return 400, "The body must be a JSON object."
         place = ".".join(str(part)[:60] for part in first["loc"][1:])
         if first["type"] == "string_pattern_mismatch":
-            return refusal(400, f"{place}: Give one line of text that is not blank.")
-        return refusal(400, f"{place}: {first['msg']}.")
+            return 400, f"{place}: Give one line of text that is not blank."
+        return 400, f"{place}: {first['msg']}."
     if isinstance(error, HTTPException):
-        response = refusal(error.status_code, f"{error.detail}. /openapi.json lists the routes.")
-        response.headers.update(error.headers or {})
-        return response
+        hint = "" if is_page(request.scope["path"]) else " /openapi.json lists the routes."
+        return error.status_code, f"{error.detail}.{hint}"
     # The cause may name the database or a file, which are no business of an agent's.
     logger.error("A request failed: %s", error)
     if isinstance(error, GraderError):
-        return refusal(503, "The service cannot check predictors now. Try again shortly.")
-    return refusal(503, UNAVAILABLE)
+        return 503, "The service cannot check predictors now. Try again shortly."
+    return 503, UNAVAILABLE
 
 
 def _openapi(app: FastAPI) -> dict[str, Any]:

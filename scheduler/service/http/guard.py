@@ -1,17 +1,21 @@
 """Checks a request's secret, rate and size before anything reads its body."""
 
 import math
+import re
 import time
 from collections.abc import Hashable
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from labquota_base.errors import LabquotaError
-from scheduler.service.access.keys import STAFF, Holder
+from scheduler.service.access.keys import Holder
 from scheduler.service.errors import RefusedError
+from scheduler.service.http.console import sessions
+from scheduler.service.http.console.pages import is_page, refusal_page
 from scheduler.service.http.health import STOPPING, ProcessHealth
 from scheduler.service.service import Service
 
@@ -24,6 +28,17 @@ UNAVAILABLE = "The service cannot use its database now. Nothing is lost: try aga
 
 _UPLOADS = (*MCP, "/v1/deliverables", "/api/actions/settle-job", "/api/actions/upload-results")
 _PROBES = ("/healthz", "/readyz")  # Never throttled, lest a flood get the service restarted.
+# The first pattern that matches a request's method and path says whose secret it needs.
+_ROLES = {
+    r"\S+ /api/verifier/.*": ("operator", "verifier"),
+    r"\S+ /metrics.*": ("metrics", "viewer", "operator"),
+    r"GET /api/jobs/[^/]+/worklist|POST /api/actions/upload-results": ("operator", "technician"),
+    r"GET /api/jobs(/[^/]+)?": ("operator", "viewer", "technician"),
+    r"GET /api/(?!links$).*": ("operator", "viewer"),
+    r"\S+ /api/.*": ("operator",),
+    r"\S+ /v1/agent/.*": ("agent",),
+    r".*": ("trial",),
+}
 _MOST_BUCKETS = 50_000
 _RPC_INVALID_REQUEST = -32600
 
@@ -60,7 +75,8 @@ class RateLimit:
 class Guard:
     """Puts the secret's `Holder` in `scope["holder"]`, and takes a link's secret out of the path.
 
-    It guards /t and `GUARDED`. Any other path is open, within the limits of size and rate.
+    It guards /t and `GUARDED`. A page of the console gets the holder of its session, and checks
+    that itself. Any other path is open, within the limits of size and rate.
     """
 
     def __init__(self, app: ASGIApp, service: Service, health: ProcessHealth) -> None:
@@ -77,7 +93,13 @@ class Guard:
             except RefusedError as refused:
                 pause = math.ceil(1 / self._rate.per_second)
                 rpc = scope["path"].endswith(MCP)
-                await refusal(refused.status, str(refused), pause, rpc)(scope, receive, send)
+                why = refused.status, str(refused)
+                response = (
+                    refusal_page(Request(scope), *why)
+                    if is_page(scope["path"])
+                    else refusal(*why, pause, rpc)
+                )
+                await response(scope, receive, send)
                 return
         await self._app(scope, receive, send)
 
@@ -91,13 +113,21 @@ class Guard:
             secret = secret.strip() if scheme.lower() == "bearer" else ""
         guarded = by_link or path.startswith(GUARDED)
         address = (scope.get("client") or ("",))[0]
-        if not self._rate.allows(self._service.keyring.holder(secret) or (address, guarded)):
+        on_page = is_page(scope["path"])
+
+        def find_holder() -> Holder | None:
+            if on_page:
+                cookies = Request(scope).cookies
+                return sessions.signed_in(self._service, sessions.role_of(path), cookies)
+            return self._service.keyring.holder(secret)
+
+        if not self._rate.allows(find_holder() or (address, guarded)):
             raise RefusedError(
                 429,
                 f"Too many requests: the limit is {self._rate.per_second:g} a second. "
                 "Wait a moment, and try again.",
             )
-        if guarded and self._service.live.shared:
+        if (guarded or on_page) and self._service.live.shared:
             try:
                 await run_in_threadpool(self._catch_up)
             except LabquotaError:
@@ -105,7 +135,7 @@ class Guard:
                     raise RefusedError(503, UNAVAILABLE) from None
         if path == "/v1/quota" and self._health.turns_waits_away:
             raise RefusedError(503, STOPPING)
-        holder = self._service.keyring.holder(secret)
+        holder = find_holder()
         if guarded:
             _check_role(holder, by_link, scope["method"], path)
             # Such bodies are always JSON, though `curl -d` and urllib call them a form.
@@ -124,21 +154,16 @@ def _check_role(holder: Holder | None, by_link: bool, method: str, path: str) ->
         raise RefusedError(401, "This link or token is missing, wrong or has been replaced.")
     if by_link and not path.startswith("/v1/") and path not in (*MCP, "/health", "/openapi.json"):
         raise RefusedError(403, "A trial's link serves /mcp and the routes under /v1.")
-    if path.startswith("/api/verifier/"):
-        roles: tuple[str, ...] = ("operator", "verifier")
-    elif path.startswith("/metrics"):
-        roles = ("metrics", "viewer", "operator")
-    elif path.startswith("/api/"):
-        roles = STAFF[:2] if method == "GET" and path != "/api/links" else STAFF[:1]
-    else:
-        roles = ("agent",) if path.startswith("/v1/agent/") else ("trial",)
+    asked = f"{method} {path}"
+    roles = next(roles for route, roles in _ROLES.items() if re.fullmatch(route, asked, re.DOTALL))
     if holder.role not in roles:
         raise RefusedError(403, f"This needs the secret of the {' or the '.join(roles)}.")
 
 
 async def _within_limit(scope: Scope, receive: Receive) -> Receive:
     """Read the body, unless it is too large, and return a way to read it again."""
-    limit = MAX_UPLOAD if scope["path"] in _UPLOADS else MAX_BODY
+    from_form = is_page(scope["path"]) and scope["holder"]
+    limit = MAX_UPLOAD if from_form or scope["path"] in _UPLOADS else MAX_BODY
     too_large = RefusedError(413, f"The request is too large: the limit is {limit:,} bytes.")
     declared = Headers(scope=scope).get("content-length", "")
     if declared.isdecimal() and int(declared) > limit:

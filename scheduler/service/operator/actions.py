@@ -15,6 +15,7 @@ Design = Annotated[Text, Field(description="the design's id")]
 Well = Annotated[
     int | None, Field(ge=1, description="its place in the job, if the design is there twice")
 ]
+Role = Literal["trial", "agent", "operator", "viewer", "verifier", "metrics", "technician"]
 Value = Annotated[float, Field(ge=-1e100, le=1e100)]
 
 
@@ -130,9 +131,7 @@ class SettleJob(Action):
 class Reissue(Action):
     """Replace a trial's link, or a token. The old one stops working at once."""
 
-    role: Literal["trial", "agent", "operator", "viewer", "verifier", "metrics"] = Field(
-        "trial", description="whose secret"
-    )
+    role: Role = Field("trial", description="whose secret")
     agent: Agent | None = Field(None, description="for a trial or an agent")
     campaign: Campaign | None = Field(None, description="for a trial")
     wave: Wave | None = Field(None, description="for a trial")

@@ -191,6 +191,7 @@ class Overview:
             "round": job.round,
             "wells": len(job.designs),
             "state": "abandoned" if abandoned else job.state,
+            "outcome": job.outcome,
             "message": job.message,
             "since": _time(job.since),
             "sent_at": _time(job.sent_at),

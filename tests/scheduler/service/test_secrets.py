@@ -6,6 +6,7 @@ import stat
 import pytest
 
 from labquota_base.errors import InputError
+from scheduler.service.access.keys import STAFF
 from scheduler.service.http.guard import MAX_BODY
 from tests.scheduler.service import rig
 
@@ -24,7 +25,7 @@ def routes_of(remote):
 def test_each_route_takes_only_the_secret_of_its_role(serve):
     remote = serve()
     links = remote.links
-    holders = {role: links[f"{role}_token"] for role in ("operator", "viewer", "verifier")}
+    holders = {role: links[f"{role}_token"] for role in STAFF}
     holders |= {"agent": links["agents"][0]["token"], "trial": secrets_of(links)[-1]}
     holders |= {"nobody": None, "stranger": "x" * 32}
     routes = [route for route in routes_of(remote) if route[1].startswith(("/v1/", "/api/"))]
@@ -34,6 +35,10 @@ def test_each_route_takes_only_the_secret_of_its_role(serve):
             expected = {"agent"} if path == "/v1/agent/trials" else {"trial"}
         elif "/verifier/" in path:
             expected = {"operator", "verifier"}
+        elif path.endswith(("/worklist", "/upload-results")):
+            expected = {"operator", "technician"}
+        elif path.startswith("/api/jobs"):
+            expected = {"operator", "viewer", "technician"}
         else:
             viewable = method == "GET" and path != "/api/links"
             expected = {"operator", "viewer"} if viewable else {"operator"}

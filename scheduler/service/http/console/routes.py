@@ -1,108 +1,91 @@
-"""The dashboard's routes.
+"""The console's routes, and the ways in and out of it."""
 
-Its page is open to all and holds no data. The script fetches those from under /api, with the token
-in a header. No cookie is ever set, so another site has no credential to ride on.
-"""
-
-import base64
-from functools import partial
+import re
 from importlib.resources import files
+from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from scheduler.reports.agent_styles import marks_of
-from scheduler.reports.page import environment, render_report
-from scheduler.reports.replay import Document
 from scheduler.service.errors import RefusedError
-from scheduler.service.http.agent_routes import ok
+from scheduler.service.http.console import sessions, uploads
 from scheduler.service.http.console.api_page import operations_of
-from scheduler.service.http.console.figures import FigureCache
-from scheduler.service.http.console.forms import FORMS, choices_of
-from scheduler.service.http.console.uploads import Upload, take_upload
+from scheduler.service.http.console.jobs import routes as jobs
+from scheduler.service.http.console.operator import acting, watching
+from scheduler.service.http.console.pages import NAVIGATION, PRIVATE, page, root_of
 from scheduler.service.service import Service
 
-RECENT = 10
+_SCRIPT = (files("scheduler.service.http.console") / "static" / "dashboard.js").read_bytes()
 
-_PRIVATE = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; "
-    "style-src 'unsafe-inline'; img-src data:; form-action 'none'; base-uri 'none'; "
-    "frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",
-}
+entrance = APIRouter(include_in_schema=False)
+ROUTERS = [entrance, watching.router, watching.panels, acting.router, jobs.router, uploads.router]
 
 
-def dashboard_routes(service: Service) -> APIRouter:
-    """The dashboard, its data, uploads, and the page that describes the API."""
-    router, figures = APIRouter(), FigureCache(service)
-    script = (files("scheduler.service.http.console") / "static" / "dashboard.js").read_bytes()
-    unlisted = partial(router.get, include_in_schema=False)
-
-    @unlisted("/")
-    async def home() -> Response:
-        return RedirectResponse("dashboard")  # Relative, as a proxy may add a prefix.
-
-    @unlisted("/dashboard")
-    def page() -> Response:
-        return _page(_render("dashboard.html", forms=FORMS))
-
-    @unlisted("/dashboard.js")
-    async def page_script() -> Response:
-        return Response(script, headers=_PRIVATE, media_type="text/javascript")
-
-    @unlisted("/docs")
-    def api_page(request: Request) -> Response:
-        schema = request.app.openapi()
-        return _page(_render("api.html", info=schema["info"], groups=operations_of(schema)))
-
-    @unlisted("/api/dashboard/now")
-    def now(request: Request) -> Response:
-        role, overview = request.scope["holder"].role, service.overview
-        status, jobs = overview.status(), overview.jobs()
-        html = _render(
-            "now.html",
-            status=status,
-            jobs=_jobs_to_show(status, jobs),
-            actions=overview.interventions()[::-1][:RECENT],
-            marks=marks_of(agent["name"] for agent in status["agents"]),
-            operator=role == "operator",
-        )
-        known = {key: status[key] for key in ("study", "events", "time")}
-        return ok(role=role, html=html, choices=choices_of(service, status, jobs), **known)
-
-    @unlisted("/api/dashboard/figures")
-    def latest_figures(shown: int = 0) -> Response:
-        drawn = figures.latest()
-        return ok(events=drawn.events, html=None if drawn.events == shown else drawn.html)
-
-    @unlisted("/api/dashboard/report")
-    def report() -> Response:
-        return ok(html=render_report(figures.current().facts))
-
-    @router.post("/api/actions/upload-results", tags=["operator"])
-    def upload_results(upload: Upload) -> Response:
-        """Complete a job that is at a lab from a results file."""
-        try:
-            data = base64.b64decode(upload.content, validate=True)
-        except ValueError:
-            raise RefusedError(400, "content: It must be the file in base64.") from None
-        return ok(sequence=take_upload(service, upload, data))
-
-    return router
+@entrance.get("/")
+@entrance.get("/dashboard/")
+async def to_dashboard(request: Request) -> Response:
+    return RedirectResponse(f"{root_of(request)}dashboard")
 
 
-def _jobs_to_show(status: Document, jobs: list[Document]) -> list[Document]:
-    """Those under way, then the latest: a quick lab must not push a slow one's job off the list."""
-    under_way = {each["job"]["key"]: each["job"] for each in status["campaigns"] if each["job"]}
-    ended = [job for job in reversed(jobs) if job["key"] not in under_way]
-    return [*under_way.values(), *ended[:RECENT]]
+@entrance.get("/dashboard")
+def dashboard(request: Request) -> Response:
+    for role in sessions.ROLES:
+        if sessions.signed_in(request.app.state.service, role, request.cookies):
+            return _home(request, role)
+    return page(request, "sign_in.html", error="", wanted="")
 
 
-def _render(template: str, **context: object) -> str:
-    return environment("scheduler.service.http.console").get_template(template).render(context)
+@entrance.get("/dashboard/technician/")
+async def to_jobs(request: Request) -> Response:
+    return _home(request, "technician")
 
 
-def _page(html: str) -> Response:
-    return Response(html, headers=_PRIVATE, media_type="text/html")
+@entrance.post("/dashboard/sign-in")
+async def sign_in(request: Request) -> Response:
+    service: Service = request.app.state.service
+    async with request.form() as form:
+        typed, wanted = (str(form.get(name, "")) for name in ("token", "wanted"))
+    # A whole link is easily pasted, and so are the quotes and the comma of the links file.
+    holder = service.keyring.holder(re.sub(r".*token=|[^A-Za-z0-9]", "", typed))
+    if holder is None or holder.role not in sessions.ROLES:
+        problem = "This is not the token of the operator, a viewer or the technician."
+        raise RefusedError(401, f"{problem} It may have been replaced.")
+    response = _home(request, holder.role)
+    if sessions.role_of(wanted) == holder.role:
+        address = quote(wanted[1:].rstrip("?"), safe="/?&=%+")
+        response = RedirectResponse(root_of(request) + address, 303)
+    response.set_cookie(
+        sessions.cookie_name(service, holder.role),
+        sessions.session(service, holder.role),
+        path=None,  # The browser then takes this page's folder, with whatever prefix it has.
+        secure=request.headers.get("origin", "").startswith("https:"),
+        httponly=True,
+    )
+    return response
+
+
+@entrance.post("/dashboard/sign-out")
+async def sign_out(request: Request) -> Response:
+    """Leave no role and no name behind, since the next person may use the same screen."""
+    service, response = request.app.state.service, RedirectResponse("../dashboard", 303)
+    for role in sessions.ROLES:
+        response.set_cookie(sessions.cookie_name(service, role), max_age=0, path=None)
+    for use in ("name", "news"):
+        response.delete_cookie(sessions.cookie_name(service, use))
+    return response
+
+
+@entrance.get("/dashboard.js")
+async def script() -> Response:
+    return Response(_SCRIPT, headers=PRIVATE, media_type="text/javascript")
+
+
+@entrance.get("/docs")
+def api_page(request: Request) -> Response:
+    schema = request.app.openapi()
+    return page(request, "api.html", info=schema["info"], groups=operations_of(schema))
+
+
+def _home(request: Request, role: str) -> Response:
+    first = next(iter(NAVIGATION[role]))
+    return RedirectResponse(f"{root_of(request)}dashboard/{role}/{first}", 303)

@@ -1,11 +1,13 @@
 """A results file that the operator hands in for a job."""
 
+import base64
 import hashlib
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Literal
 
+from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from lab_adapters.inbox.layout import Layout
@@ -14,11 +16,14 @@ from lab_adapters.inbox.settings import Format, Reduction
 from lab_adapters.lab import JobReport
 from labquota_base.errors import InputError
 from scheduler.service.errors import RefusedError, quoted
+from scheduler.service.http.agent_routes import ok
 from scheduler.service.operator.actions import Action, Job, Text
 from scheduler.service.service import Service
 from scheduler.state import events as ev
 from scheduler.state.errors import TransitionError
 from scheduler.state.trials import LabJob
+
+router = APIRouter()
 
 
 class Upload(Action):
@@ -33,6 +38,16 @@ class Upload(Action):
     key_column: Text | None = Field(None, description="if a list has several that name its rows")
     select: dict[str, str | float] | None = Field(None, description="the rows to keep, by column")
     reduce: Reduction | None = Field(None, description="if a well has several values")
+
+
+@router.post("/api/actions/upload-results", tags=["operator"])
+def upload_results(request: Request, upload: Upload) -> Response:
+    """Complete a job that is at a lab from a results file."""
+    try:
+        data = base64.b64decode(upload.content, validate=True)
+    except ValueError:
+        raise RefusedError(400, "content: It must be the file in base64.") from None
+    return ok(sequence=take_upload(request.app.state.service, upload, data))
 
 
 def take_upload(service: Service, upload: Upload, data: bytes) -> int:

@@ -4,8 +4,7 @@ import threading
 
 import pytest
 
-from scheduler.service.http.console import figures, routes
-from scheduler.service.operator.actions import ACTIONS
+from scheduler.service.http.console.operator import figures
 from scheduler.state import events as ev
 from tests.scheduler.reports.pages import Page
 from tests.scheduler.service.rig import NO_LEARNING, ON_BENCH, PATIENCE, stored, until
@@ -31,8 +30,6 @@ def test_open_pages_hold_no_data_and_name_no_other_host(serve):
         assert "set-cookie" not in response.headers
     routes = remote.operator.get("/openapi.json")["paths"]
     assert set(routes) <= set(Page(response.text).texts)
-    tags = Page(remote.http.get(remote.links["url"] + "/dashboard").text).tags
-    assert {attrs.get("data-posts") for _, attrs in tags} == {None, "upload-results", *ACTIONS}
 
 
 def test_only_staff_see_the_data_and_only_the_operator_uploads(serve):
@@ -40,8 +37,8 @@ def test_only_staff_see_the_data_and_only_the_operator_uploads(serve):
     viewer = remote.bearer(remote.links["viewer_token"])
     for caller, code in [(remote.bearer(None), 401), (remote.trial("ada"), 403), (viewer, 200)]:
         assert [caller.get(path)["code"] for path in DATA] == [code] * 3
-    assert "<button" not in viewer.get(DATA[0])["html"]
-    assert "<button" in remote.operator.get(DATA[0])["html"]
+    assert "actions/" not in viewer.get(DATA[0])["html"]
+    assert "actions/" in remote.operator.get(DATA[0])["html"]
     body = {"who": "kim", "why": "a test", **upload("c1-w1-r1-j1", b"")}
     assert viewer.post("/api/actions/upload-results", body)["code"] == 403
 
@@ -134,17 +131,3 @@ def test_an_uploads_further_replicates_are_charged(serve, bench, replicates, row
     stated = {"reduce": "replicates"} if extra else {}  # Nobody asked for the further rows.
     assert remote.act("upload-results", **upload(key, table.encode()), **stated)["ok"]
     assert remote.status()["measured"] == len(designs) * (replicates + extra)
-
-
-def test_a_job_under_way_stays_listed_and_a_lost_one_has_no_button(serve, bench, monkeypatch):
-    monkeypatch.setattr(routes, "RECENT", 1)
-    slow = NO_LEARNING.replace("north", "slow") + 'lab = { kind = "inbox" }\n'
-    remote = serve(scheduler="retries = 0", campaigns=slow + NO_LEARNING + ON_BENCH)
-    remote.play(1, campaign="slow")
-    waiting = remote.reach("measuring", "slow")["job"]["key"]
-    (bench / "fail").write_text("j1")
-    remote.play(1)
-    lost = remote.alert("lost")["message"]
-    page = Page(remote.operator.get(DATA[0])["html"])
-    assert list(page.table("Lab jobs")) == ["Job", waiting, "c2-w1-r1-j1"]
-    assert lost in page.text and "Settle job" not in page.text

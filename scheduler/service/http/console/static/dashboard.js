@@ -1,66 +1,28 @@
-// The server draws and escapes every panel. This script fetches them and posts the forms.
+// The server draws every page, and they work without this script. It keeps them up to date, signs
+// in from a link, shows local times and copies links.
 
-const POLL_MILLISECONDS = 1000;
+const POLL_MILLISECONDS = 2000;
 const PATIENCE_MILLISECONDS = 60_000;
-const LARGEST_UPLOAD = 11 * 2 ** 20; // In base64, this is just within the service's limit.
 const FOCUSABLE = "a, button, summary, [tabindex]";
 
-const byId = (id) => document.getElementById(id);
-const drawn = new Map();
-// The tab's own storage, which no other site can read or make the browser send.
-let token = sessionStorage.getItem("token");
-let latest = null;
-let figuresAt = 0;
+const drawn = new Map([...document.querySelectorAll("[data-live]")].map((e) => [e.id, e.innerHTML]));
 let clockOffset = 0;
-let posting = false; // Polls wait meanwhile, since an action may replace the token that they use.
-
-class Refusal extends Error {
-  constructor(status, message) {
-    super(message);
-    this.status = status;
-  }
-}
-
-async function ask(path, body) {
-  const response = await fetch(`api/${path}`, {
-    method: body ? "POST" : "GET",
-    headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
-    body: body && JSON.stringify(body),
-    cache: "no-store",
-    signal: AbortSignal.timeout(PATIENCE_MILLISECONDS),
-  });
-  const reply = await response.json();
-  if (!response.ok) throw new Refusal(response.status, reply.error);
-  return reply;
-}
 
 function say(element, message) {
   if (element.textContent !== message) element.textContent = message;
   element.hidden = !message;
 }
 
-function setToken(value) {
-  token = value;
-  if (value) sessionStorage.setItem("token", value);
-  else sessionStorage.removeItem("token");
-}
-
-function signOut(why = "") {
-  setToken(null);
-  [latest, figuresAt] = [null, 0];
-  drawn.clear();
-  for (const id of ["now", "figures", "done"]) byId(id).replaceChildren();
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  byId("secret").querySelector("textarea").value = "";
-  byId("study").textContent = "Sign in";
-  showSignedIn(false);
-  say(byId("trouble"), why);
-  byId("sign-in").elements.token.focus();
-}
-
-function showSignedIn(signedIn) {
-  byId("sign-in").hidden = signedIn;
-  byId("signed-in").hidden = byId("account").hidden = !signedIn;
+// A link holds its token after the #, which reaches neither a proxy nor its log.
+function signInFromLink() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (!token) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  const action = `${document.documentElement.dataset.root}dashboard/sign-in`;
+  const form = Object.assign(document.createElement("form"), { method: "post", action });
+  form.append(Object.assign(document.createElement("input"), { type: "hidden", name: "token", value: token }));
+  document.body.append(form);
+  form.submit();
 }
 
 // Elements under names that outlast a redrawing.
@@ -68,7 +30,7 @@ function keyed(panel, selector) {
   const elements = new Map();
   for (const element of panel.querySelectorAll(selector)) {
     const label = element.ariaLabel ?? (element.querySelector("summary") ?? element).textContent;
-    let key = `${element.closest("section, .check")?.firstElementChild.firstChild.textContent} ${label}`;
+    let key = element.href ?? `${element.closest(".check, .reasons")?.firstElementChild.firstChild.textContent} ${label}`;
     while (elements.has(key)) key += "+";
     elements.set(key, element);
   }
@@ -77,8 +39,8 @@ function keyed(panel, selector) {
 
 // Replace a panel, and keep what the reader had opened, scrolled and focused.
 function redraw(panel, html) {
-  if (drawn.get(panel) === html) return;
-  drawn.set(panel, html);
+  if (drawn.get(panel.id) === html) return;
+  drawn.set(panel.id, html);
   const folds = [...keyed(panel, "details")].map(([key, fold]) => [key, fold.open]);
   const scrolls = [...keyed(panel, ".scroll")].map(([key, box]) => [key, box.scrollLeft]);
   const focused = [...keyed(panel, FOCUSABLE)].find(([, each]) => each === document.activeElement);
@@ -87,8 +49,8 @@ function redraw(panel, html) {
   for (const [key, open] of folds) newFolds.get(key)?.toggleAttribute("open", open);
   for (const [key, left] of scrolls) if (left) newBoxes.get(key)?.scrollTo(left, 0);
   if (focused) {
-    const again = keyed(panel, FOCUSABLE).get(focused[0]) ?? panel.querySelector(FOCUSABLE);
-    again?.focus({ preventScroll: true });
+    const again = keyed(panel, FOCUSABLE).get(focused[0]) ?? document.querySelector("main");
+    again.focus({ preventScroll: true });
   }
 }
 
@@ -100,178 +62,63 @@ function timeLeft(moment) {
 }
 
 function showTimes() {
-  for (const time of byId("now").querySelectorAll("time")) {
+  for (const time of document.querySelectorAll("time")) {
     const moment = new Date(time.dateTime);
-    const local = moment.toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+    const local = moment.toLocaleString([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+    time.title = moment.toString();
     say(time, "due" in time.dataset ? `${local} (${timeLeft(moment)})` : local);
   }
 }
 
-async function refreshNow() {
-  const asking = token;
-  const reply = await ask("dashboard/now");
-  if (asking !== token || reply.events < latest?.events) return;
-  latest = reply;
-  clockOffset = new Date(reply.time) - Date.now();
-  document.title = `${reply.study}: labquota dashboard`;
-  say(byId("study"), reply.study);
-  say(byId("role"), reply.role === "operator" ? "Operator" : "Viewer");
-  byId("actions").hidden = reply.role !== "operator";
-  redraw(byId("now"), reply.html);
+// Each element that has an id and `data-live` follows the server's. Keep forms out of them.
+async function refresh() {
+  const options = { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) };
+  const response = await fetch(location.href, options);
+  if (response.status === 401) return location.reload();
+  if (!response.ok) throw new Error(response.statusText);
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  for (const panel of document.querySelectorAll("[data-live]")) {
+    redraw(panel, fresh.getElementById(panel.id)?.innerHTML ?? "");
+  }
+  document.title = fresh.title;
+  clockOffset = new Date(response.headers.get("Date")) - Date.now() || 0;
   showTimes();
-  showSignedIn(true);
-  say(byId("trouble"), "");
 }
 
-async function refreshFigures() {
-  if (!latest || latest.events === figuresAt) return;
-  const asking = token;
-  const reply = await ask(`dashboard/figures?shown=${figuresAt}`);
-  if (asking !== token || reply.html === null) return;
-  figuresAt = reply.events;
-  redraw(byId("figures"), reply.html);
-}
-
-async function attempt(work) {
-  const asking = token;
-  try {
-    if (token) await work();
-  } catch (error) {
-    if (asking !== token) return;
-    const why = error instanceof Refusal ? error.message : "The service does not answer.";
-    if ([401, 403].includes(error.status)) signOut(why);
-    else say(byId("trouble"), `${why} This page may be out of date, and keeps trying.`);
-  }
-}
-
-async function keepDoing(work) {
-  if (!document.hidden && !posting) await attempt(work);
-  setTimeout(keepDoing, POLL_MILLISECONDS, work);
-}
-
-function offerReadouts(form) {
-  const labels = () =>
-    (latest.choices.readouts[form.elements.job.value] ?? []).map((name) => {
-      const input = Object.assign(document.createElement("input"), { type: "number", step: "any" });
-      const label = document.createElement("label");
-      input.dataset.readout = name;
-      label.append(name, input);
-      return label;
-    });
-  form.querySelector("[data-readouts]")?.replaceChildren(...labels());
-}
-
-function openForm(action, given) {
-  const dialog = byId(`form-${action}`);
-  const form = dialog.querySelector("form");
-  form.reset();
-  for (const select of form.querySelectorAll("[data-choices]")) {
-    const names = ["", ...latest.choices[select.name]];
-    select.replaceChildren(...names.map((name) => new Option(name, name)));
-  }
-  const known = { who: sessionStorage.getItem("who") ?? "", ...given };
-  for (const [name, value] of Object.entries(known)) form.elements[name].value = value;
-  offerReadouts(form);
-  say(form.querySelector(".alert"), "");
-  dialog.showModal();
-}
-
-function inBase64(file) {
-  if (file.size > LARGEST_UPLOAD) throw new Refusal(413, "The file is larger than 11 MB.");
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(reader.result.split("base64,")[1] ?? "");
-    reader.onerror = () => reject(new Refusal(400, "The file cannot be read. Choose it again."));
-    reader.readAsDataURL(file);
+async function keepRefreshing() {
+  let trouble = "";
+  await refresh().catch(() => {
+    trouble = "The service does not answer. This page may be out of date, and keeps trying.";
   });
+  say(document.getElementById("trouble"), trouble);
+  // A tab in the background still counts what needs a person in its title.
+  setTimeout(keepRefreshing, POLL_MILLISECONDS * (document.hidden ? 10 : 1));
 }
 
-async function bodyOf(form) {
-  const body = {};
-  for (const field of form.querySelectorAll("input, select")) {
-    if (field.value === "") continue;
-    if (field.type === "file") {
-      body.filename = field.files[0].name;
-      body.content = await inBase64(field.files[0]);
-    } else if ("readout" in field.dataset) {
-      body.values = { ...body.values, [field.dataset.readout]: field.valueAsNumber };
-    } else {
-      body[field.name] = field.type === "number" ? field.valueAsNumber : field.value;
-    }
-  }
-  return body;
-}
-
-function showSecrets({ token: issued, url, trials = [] }) {
-  const links = trials.map((trial) => `${trial.campaign}, wave ${trial.wave}: ${trial.url}`);
-  const lines = [issued, url, ...links].filter(Boolean);
-  if (!lines.length) return;
-  byId("secret").querySelector("textarea").value = lines.join("\n");
-  byId("secret").showModal();
-}
-
-async function post(form) {
-  const button = form.querySelector(".main");
-  button.disabled = posting = true;
-  try {
-    const body = await bodyOf(form);
-    const reply = await ask(`actions/${form.dataset.posts}`, body);
-    sessionStorage.setItem("who", body.who);
-    if (body.role === "operator") setToken(reply.token);
-    form.closest("dialog").close();
-    byId("done").textContent = `${button.textContent}: recorded as event ${reply.sequence}.`;
-    showSecrets(reply);
-    await attempt(refreshNow);
-  } catch (error) {
-    const unsure = "No answer came. Check what the operator has done lately before you try again.";
-    say(form.querySelector(".alert"), error instanceof Refusal ? error.message : unsure);
-  } finally {
-    button.disabled = posting = false;
-  }
-}
-
-async function saveReport() {
-  const { html } = await ask("dashboard/report");
-  const href = URL.createObjectURL(new Blob([html], { type: "text/html" }));
-  Object.assign(document.createElement("a"), { href, download: "report.html" }).click();
-  setTimeout(() => URL.revokeObjectURL(href), PATIENCE_MILLISECONDS);
-}
-
-document.addEventListener("click", ({ target }) => {
-  const button = target.closest("button");
-  if (!button) return;
-  const { action, given = "{}" } = button.dataset;
-  if (action) openForm(action, JSON.parse(given));
-  else if ("closes" in button.dataset) button.closest("dialog").close();
-  else if (button.id === "save-report") attempt(saveReport);
-  else if (button.id === "sign-out") signOut();
+document.addEventListener("click", async ({ target }) => {
+  if (!("copy" in target.dataset)) return;
+  const field = target.previousElementSibling;
+  field.select();
+  // A page that is served over plain HTTP has no clipboard object.
+  await (navigator.clipboard?.writeText(field.value) ?? document.execCommand("copy"));
+  target.textContent = "Copied";
+  target.focus();
+  setTimeout(() => (target.textContent = "Copy"), POLL_MILLISECONDS);
 });
 
-// The button that opened a dialog may have been redrawn since, and cannot take the focus back.
-for (const dialog of document.querySelectorAll("dialog")) {
-  dialog.addEventListener("close", () => {
-    const lost = document.activeElement === document.body || dialog.contains(document.activeElement);
-    if (lost) byId("now").querySelector(FOCUSABLE)?.focus({ preventScroll: true });
-  });
-}
-
-document.addEventListener("change", ({ target }) => {
-  if (target.name === "job") offerReadouts(target.form);
-});
-
-document.addEventListener("submit", async (event) => {
-  event.preventDefault();
+// The server refuses a form's second copy, and the reader should see the answer to the first.
+document.addEventListener("submit", (event) => {
   const form = event.target;
-  if (form.dataset.posts) return post(form);
-  // Quotes and a comma are easily copied along from the links file.
-  const typed = form.elements.token.value.replace(/[^A-Za-z0-9]/g, "");
-  form.reset();
-  if (!typed) return signOut("That is not a token.");
-  setToken(typed);
-  await attempt(refreshNow);
-  await attempt(refreshFigures);
+  if (form.method !== "post") return;
+  if (form.ariaBusy) event.preventDefault();
+  form.ariaBusy = "true";
+  setTimeout(() => (form.ariaBusy = null), 5 * POLL_MILLISECONDS);
 });
 
-if (!token) signOut();
-keepDoing(refreshNow);
-keepDoing(refreshFigures);
+addEventListener("pageshow", () => {
+  for (const form of document.forms) form.ariaBusy = null;
+});
+addEventListener("hashchange", signInFromLink);
+signInFromLink();
+showTimes();
+if (drawn.size) setTimeout(keepRefreshing, POLL_MILLISECONDS);

@@ -1,0 +1,1 @@
+"""The pages of lab jobs, which the technician shares with the operator."""

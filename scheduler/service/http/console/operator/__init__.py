@@ -1,0 +1,1 @@
+"""The pages of the operator, most of which a viewer may read too."""
