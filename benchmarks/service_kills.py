@@ -1,6 +1,6 @@
 """Kills `labquota serve` at seeded points, and checks its promises after every kill.
 
-From the repository's root: python -m benchmarks.service_kills [--kills 100] [--layout "one robot"]
+From the repository's root: python -m benchmarks.service_kills [--kills 100] [--layout NAME]
 """
 
 import argparse

@@ -7,6 +7,7 @@ from collections import Counter
 from tests.small_study import CAMPAIGN, write_study
 
 INBOX = 'lab = { kind = "inbox", settle = 0 }\n'
+BARE_TABLE = "id,x,y\n" + "".join(f"d{x}{y},{x},{y}\n" for x in range(10) for y in range(10))
 
 
 def gain(design):
@@ -17,8 +18,7 @@ def gain(design):
 def write_bare_study(folder, campaigns=CAMPAIGN + INBOX, **parts):
     """The small study, with a table that has ids and factors and nothing else."""
     path = write_study(folder, campaigns=campaigns, **parts)
-    rows = [f"d{x}{y},{x},{y}" for x in range(10) for y in range(10)]
-    (folder / "designs.csv").write_text("\n".join(["id,x,y", *rows, ""]))
+    (folder / "designs.csv").write_text(BARE_TABLE)
     return path
 
 

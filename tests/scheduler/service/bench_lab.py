@@ -6,6 +6,7 @@ designs whose wells give nothing.
 """
 
 import json
+import math
 import uuid
 
 from lab_adapters.lab import JobState, LabUnreachableError
@@ -14,6 +15,7 @@ from lab_adapters.remote.lab import RemoteLab
 from lab_adapters.remote.link import Link, Sighting
 from lab_adapters.remote.settings import RemoteSettings
 from tests.small_space import measure
+from tests.technician import gain
 
 KIND, FACTORY = "bench", f"{__name__}:make"
 
@@ -78,10 +80,11 @@ class BenchLink(Link):
         return True
 
     def _read(self, well):
-        """A well of the small space is read from its factors, and any other from the table."""
+        """A well of the small space is read from its factors, and any other as the table is."""
         if "base" in (factors := well["factors"]):
             return measure({name: v if name == "base" else float(v) for name, v in factors.items()})
-        return float(self._context.values[self._context.rows[well["design"]], 0])
+        value = float(self._context.values[self._context.rows[well["design"]], 0])
+        return gain(well["design"]) if math.isnan(value) else value
 
     def _answer(self):
         if (self._folder / "away").exists():

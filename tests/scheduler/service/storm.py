@@ -22,6 +22,7 @@ from tests.scheduler.service import bench_lab, rig
 from tests.scheduler.service.player import play
 from tests.small_space import SPACE, measure
 from tests.small_study import CAMPAIGN, SOUTH
+from tests.technician import BARE_TABLE
 
 POINTS = (
     "before a commit",
@@ -43,9 +44,15 @@ batch = 4
 seed_designs = 3
 starts = "fresh"
 score = {{ rule = "best", range = [0, 100], confirm = 2 }}{SPACE}"""
+# Its table has no values, and every trial passes discovery, so each needs its held-out wells.
+ON_DEMAND = (
+    CAMPAIGN.replace("designs.csv", "bare.csv")
+    .replace("at_least = 11, need = 4", "at_least = 2, need = 1")
+    .replace("k = 5, tau = 8, need = 0.8", 'rule = "gain", k = 5, tau = 8, need = 15')
+) + 'starts = "fresh"\nholdout_measured = "on-demand"\n'
 LAYOUTS = {
     "two labs": CAMPAIGN + rig.ON_BENCH + SOUTH + rig.ON_BENCH,
-    "one robot": CAMPAIGN + ON_ROBOT + SOUTH + ON_ROBOT + ROBOT,
+    "robot and on demand": ON_DEMAND + ON_ROBOT + SOUTH + ON_ROBOT + ROBOT,
     "robot and space": CAMPAIGN + ON_ROBOT + IN_SPACE + ON_ROBOT + ROBOT,
 }
 
@@ -85,6 +92,7 @@ def weather(folder, seed, kills, waves, db=None, layout="two labs"):
     # With one retry a job could be given up for lost, and then the agents' orders would differ.
     settings = f"waves = {waves}\nretries = 50"
     study = rig.live_study(folder, settings, campaigns=LAYOUTS[layout])
+    (folder / "bare.csv").write_text(BARE_TABLE)
     db, port, note = db or folder / "study.db", free_port(), folder / "killed"
     lot, fallen = random.Random(seed), Counter()
     acknowledged, players = [], []
@@ -118,7 +126,18 @@ def weather(folder, seed, kills, waves, db=None, layout="two labs"):
         assert funded == waves * 2 * 5
     else:
         assert rig.stored(db, ev.JobSplit), "no job ever had to wait"
+    if layout == "robot and on demand":
+        _check_judging(db)
     return fallen
+
+
+def _check_judging(db):
+    """Each held-out design that a predictor ranked first was ordered once, and no other was."""
+    ranked = [event for event in rig.stored(db, ev.PredictorRanked) if event.judged]
+    orders = [event for event in rig.stored(db, ev.WellsOrdered) if event.purpose == "holdout"]
+    wells = [design for event in orders for design in event.designs]
+    assert wells
+    assert sorted(wells) == sorted({design for event in ranked for design in event.top})
 
 
 def _attend(process, links_file, players, acknowledged):
