@@ -30,8 +30,8 @@ class ReplayLab:
 
     def submit(self, job: Job) -> JobReport:
         if job.key not in self._jobs:
-            report = JobReport(JobState.COMPLETED, tuple(map(self._read, job.designs)))
-            self._jobs[job.key] = job, report
+            readings = tuple(self._read(design, job.readouts) for design in job.designs)
+            self._jobs[job.key] = job, JobReport(JobState.COMPLETED, readings)
         first, report = self._jobs[job.key]
         if first.designs != job.designs:
             raise KeyTakenError(job.key)
@@ -48,11 +48,12 @@ class ReplayLab:
     def health(self) -> Health:
         return Health(True, f"{len(self._rows):,} recorded designs")
 
-    def _read(self, design: str) -> Reading:
-        values = self._values[self._rows[design]].tolist() if design in self._rows else [math.nan]
-        if not all(map(math.isfinite, values)):
+    def _read(self, design: str, wanted: Sequence[str]) -> Reading:
+        row = self._values[self._rows[design]].tolist() if design in self._rows else ()
+        values = {n: x for n, x in zip(self._readouts, row, strict=False) if math.isfinite(x)}
+        if not values.keys() >= {*wanted}:
             return Reading(WellStatus.FAILED, note="the table has no value for it")
-        return Reading(WellStatus.MEASURED, dict(zip(self._readouts, values, strict=True)))
+        return Reading(WellStatus.MEASURED, values)
 
 
 def make(settings: Mapping[str, Any], context: LabContext) -> ReplayLab:

@@ -60,6 +60,13 @@ def regrade(
                     agent, campaign, wave = trial.key
                     place = f"event {entry.sequence}: {agent} on {campaign}, wave {wave}"
                     problems.append(f"{place}: {difference}")
+            if isinstance(event := entry.event, ev.PredictorRanked) and _misranks(
+                live, state, event
+            ):
+                place = (
+                    f"event {entry.sequence}: {event.agent} on {event.campaign}, wave {event.wave}"
+                )
+                problems.append(f"{place}: its predictor ranks other designs first")
             apply(state, entry.event, entry.at)
     return Regrading(scores, tuple(problems))
 
@@ -74,6 +81,14 @@ def _gradings(state: StudyState, event: ev.Event) -> Iterator[tuple[Trial, int, 
         assert isinstance(task, Release)
         for agent, progress in event.progress.items():
             yield state.trials[TrialKey(agent, event.campaign, task.wave)], task.round, progress
+
+
+def _misranks(live: LiveStudy, state: StudyState, event: ev.PredictorRanked) -> bool:
+    trial = state.trials[TrialKey(event.agent, event.campaign, event.wave)]
+    if live.setup.is_builtin(state, trial.key) or passed_a_limit(event.fault):
+        return False
+    learned = Grader(live).learned(trial, trial.latest_delivery)
+    return learned is not None and learned.top != event.top
 
 
 def _difference(

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from lab_adapters.lab import Reading, WellStatus
+from lab_adapters.lab import Reading
 from lab_adapters.twin.models import Model
 from labquota_base.arrays import Floats, Ints
 from labquota_base.errors import InputError
@@ -20,13 +20,14 @@ from scheduler.campaigns.designs.space import Space
 from scheduler.campaigns.designs.splits import Split, SplitPlan
 from scheduler.campaigns.designs.table import Designs
 from scheduler.campaigns.judging.gate_specs import HitsSpec, StandoutsSpec
-from scheduler.campaigns.judging.gates import Discovery, need_as_number, normalised
+from scheduler.campaigns.judging.gates import Discovery, need_as_number
 from scheduler.campaigns.judging.hits import hits_gate
 from scheduler.campaigns.judging.learning import Learning, learning_gate
 from scheduler.campaigns.judging.objective import Merit
 from scheduler.campaigns.judging.peaks import peaks_gate
 from scheduler.campaigns.judging.scores import Score, score_rule
 from scheduler.campaigns.judging.standouts import standouts_gate
+from scheduler.campaigns.leaks import leaks
 from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.spec import CampaignSpec
 from scheduler.campaigns.tasks.task import Task
@@ -140,8 +141,6 @@ class Campaign:
     @property
     def needed_at_start(self) -> Ints:
         """The seed rows, and the held-out ones if they are all measured first."""
-        if self.task:  # A task brings its own seed data and held-out values.
-            return self.seed_rows[:0]
         is_first = self.spec.learning and not self.spec.judging_wells
         return np.union1d(self.seed_rows, self.holdout) if is_first else self.seed_rows
 
@@ -153,7 +152,7 @@ class Campaign:
     @property
     def unprepared(self) -> Ints:
         """The rows that are needed at the start, and have no value yet."""
-        rows = self.needed_at_start
+        rows = self.needed_at_start[: 0 if self.task else None]  # A task brings all there is.
         return np.compress(np.isnan(self.values[rows, 0]), rows)
 
     @property
@@ -205,8 +204,7 @@ class Campaign:
         if (rule := self.spec.learning) is None:
             return None
         if self.task:
-            relevance = np.array(self.task.held_out.relevance)
-            return Learning(need_as_number(rule.need), rule.k, relevance)
+            return Learning(need_as_number(rule.need), rule.k, self.task.held_out.relevance)
         return learning_gate(rule, self.designs, Merit.of(self.spec), self.holdout)
 
     @property
@@ -240,7 +238,7 @@ class Campaign:
         rule = self.spec.learning
         if rule and (rule.zero_at or rule.one_at) and np.isnan(self.values[:, 0]).any():
             notes.append("`zero_at` and `one_at` rank only the designs that have a value.")
-        notes += self._leaks()
+        notes += leaks(self.designs, self.spec)
         gate = self.spec.discovery
         sites = self.designs.sites if isinstance(gate, HitsSpec) and gate.families else None
         if sites and not sites.wild_type_known and self.designs.rules >= Rules.SHUFFLED:
@@ -256,22 +254,6 @@ class Campaign:
                 f"k = {self.learning.k}, so learning scores will be noisy."
             )
         return tuple(notes)
-
-    def _leaks(self) -> list[str]:
-        """Warn if the order or the ids that agents see follow the objective."""
-        objective = self.values[:, 0]
-        if self.designs.rules < Rules.SHUFFLED and _is_sorted(objective):
-            return [
-                "The table is sorted by its objective, and under `rules = 1` agents see it in that "
-                "order. Start a new study with `rules = 2`."
-            ]
-        by_id = sorted(self.ids, key=lambda name: (len(name), name))
-        if self.spec.id and _is_sorted(objective[[self.rows[name] for name in by_id]]):
-            return [
-                f"The ids in {self.spec.id!r} follow the order of the objective, so they give "
-                "agents the answer. Remove `id`, or give ids that say nothing."
-            ]
-        return []
 
     @cached_property
     def fingerprint(self) -> str:
@@ -326,7 +308,7 @@ class Campaign:
         designs, measured = self.designs, rows
         if readings is not None:
             measured = np.sort(np.array([self.rows[design] for design in readings], dtype=np.int64))
-            designs = self._with_readings(readings)
+            designs = self.with_readings(readings)
         pool, lost = np.setdiff1d(self.pool, rows), np.setdiff1d(rows, measured)
         started = replace(self, designs=designs, split=Split(measured, pool, self.holdout, lost))
         # Every wave is judged alike, so its gates and score are those of the whole campaign.
@@ -334,34 +316,11 @@ class Campaign:
         vars(started).update({name: getattr(self, name) for name in judged_by})
         return started
 
-    def learning_on(self, top: Sequence[str], readings: Mapping[str, Reading]) -> tuple[float, int]:
-        """The learning score of a top k on these readings, and how many of it are in doubt.
-
-        A design without a reading adds nothing, and one with only a bound adds that bound.
-        """
-        assert self.learning and self.spec.learning
-        designs = self._with_readings({d: readings[d] for d in top if d in readings})
-        gate = learning_gate(self.spec.learning, designs, Merit.of(self.spec), self.holdout)
-        relevance = gate.relevance[self.holdout.searchsorted([self.rows[d] for d in top])]
-        lacking = self.lacking(top, readings)
-        relevance[[design in lacking for design in top]] = 0
-        bounds = [d for d in top if d in readings and readings[d].status is not WellStatus.MEASURED]
-        score = normalised(self.learning.raw_of(relevance), self.learning.need)
-        return score, len(lacking) + len(bounds)
-
-    def lacking(self, designs: Iterable[str], readings: Container[str]) -> dict[str, None]:
-        """Those of some held-out designs that must be measured before they can be judged."""
-        return {
-            design: None
-            for design in designs
-            if design not in readings
-            and (self.recorded or math.isnan(self.values[self.rows[design], 0]))
-        }
-
-    def _with_readings(self, readings: Mapping[str, Reading]) -> Designs:
+    def with_readings(self, readings: Mapping[str, Reading]) -> Designs:
+        """Its designs, with these readings in place of their values."""
         values = self.values.copy()
         for design, reading in readings.items():
-            values[self.rows[design]] = [reading.values[name] for name in self.readouts]
+            values[self.rows[design]] = [reading.values.get(name, np.nan) for name in self.readouts]
         return replace(self.designs, values=values)
 
     def with_needs(
@@ -410,12 +369,6 @@ class Campaign:
     def __getstate__(self) -> dict[str, Any]:
         # Pickling can make arrays writable again, so a worker builds its own brief.
         return {each.name: getattr(self, each.name) for each in fields(self)}
-
-
-def _is_sorted(values: Floats) -> bool:
-    """Whether the known values only fall or only rise, and are too many to do so by chance."""
-    steps = np.diff(values[~np.isnan(values)])
-    return len(steps) >= 9 and bool((steps < 0).any() != (steps > 0).any())
 
 
 def _read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:

@@ -32,7 +32,7 @@ _DESIGN_KEYS = {
 }
 # The keys that a study may give beside `task`. The task settles the rest.
 _KEYS_BESIDE_TASK = {
-    *("task", "name", "seed_designs", "controls", "split_seed", "unit"),
+    *("task", "name", "seed_designs", "holdout_measured", "controls", "split_seed", "unit"),
     *("capacity", "cost", "lab", "round_deadline", "turnaround"),
 }
 

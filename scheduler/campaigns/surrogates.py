@@ -98,7 +98,9 @@ def stand_in(campaign: Campaign, folder: Path) -> StandIn:
             'Add simulate_on = { kind = "twin", table = "past.csv" }, or '
             '{ kind = "function", call = "model.py:measure" }.',
         )
-    if campaign.task or not (gaps := int(np.count_nonzero(np.isnan(recorded[:, 0])))):
+    if campaign.task:
+        return StandIn(replace(campaign, recorded=True))
+    if not (gaps := int(np.count_nonzero(np.isnan(recorded[:, 0])))):
         return StandIn(campaign)
     twin = Surrogate(campaign.designs.features, recorded, campaign.readouts)
     filled = _filled(campaign, twin.scattered(seed=0))

@@ -10,6 +10,7 @@ from labquota_base.arrays import Floats
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.catalog import Catalog
 from scheduler.campaigns.judging.gates import passes
+from scheduler.campaigns.judging.on_demand import lacking, learning_on
 from scheduler.grading import deliverables
 from scheduler.grading.javascript import limits_of
 from scheduler.grading.task_check import scores_in
@@ -41,9 +42,13 @@ class Grader:
 
     def learned(self, trial: Trial, delivery: ev.DeliverableReceived | None) -> Learned | None:
         """Run and score a deliverable, and run its task's verifier. It is slow, so hold no lock."""
-        learned = self._predicted(trial.key.campaign, delivery)
-        task = self._setup.campaigns[trial.key.campaign].task
-        if not (learned and delivery and task and task.decides):
+        campaign = self._setup.campaigns[trial.key.campaign]
+        if trial.ranking:
+            learned: Learned | None = Learned(0.0, trial.ranking.fault)
+        else:
+            learned = self._predicted(campaign.name, delivery)
+        task, is_final = campaign.task, trial.ranking or not campaign.spec.judging_wells
+        if not (learned and delivery and task and task.decides and is_final):
             return learned
         if delivery.kind != deliverables.JS_PREDICTOR:
             return learned._replace(verified={"passed": False, "error": _NO_SCORE_TABLES})
@@ -90,10 +95,8 @@ class Grader:
         if self._setup.is_verified_outside(state, trial.key):
             scores = _as_posted(scores, trial)
         else:
-            learned, in_doubt = (
-                self._judged(state, trial.ranking) if trial.ranking else (learned, 0)
-            )
-            conclude(scores, campaign, learned, trial.lost + len(shown) - len(readings), readings)
+            judged, in_doubt = self._judged(state, trial.ranking) if trial.ranking else (learned, 0)
+            conclude(scores, campaign, judged, trial.lost + len(shown) - len(readings), readings)
             if in_doubt and passes(scores.discovery or 0) and not passes(scores.learning or 0):
                 note = f"No outcome: {in_doubt} of its top held-out designs have no exact reading."
                 scores = replace(scores, learning=None, outcome=None, note=note)
@@ -116,7 +119,7 @@ class Grader:
             judged = len(outcomes) > 1 or state.scheduler.policy.wants_every_score
             writer.record(ev.PredictorRanked(name, key.agent, key.wave, top, fault, judged))
             wanted += top if judged else ()
-        designs = tuple(campaign.lacking(wanted, dict(state.own_readings(name, None, "holdout"))))
+        designs = tuple(lacking(campaign, wanted, dict(state.own_readings(name, None, "holdout"))))
         room = 0 if state.stopping else state.campaign(name).awaiting(Release)[0].confirmations
         writer.record(ev.WellsOrdered(name, "holdout", designs[:room]))
 
@@ -127,7 +130,9 @@ class Grader:
         if not ranking.judged:
             return None, len(ranking.top)
         readings = dict(state.own_readings(ranking.campaign, None, "holdout"))
-        score, in_doubt = self._setup.campaigns[ranking.campaign].learning_on(ranking.top, readings)
+        score, in_doubt = learning_on(
+            self._setup.campaigns[ranking.campaign], ranking.top, readings
+        )
         return Learned(score), in_doubt
 
     def regrade(self, writer: Writer, trial: Trial, learned: Learned | None = None) -> None:
@@ -209,9 +214,13 @@ def _as_verified(
         note = f"No outcome: the task's verifier could not judge it ({str(error)[:300]})."
         return replace(scores, outcome=None, note=note, alert=True)
     passed = report["passed"]
-    scores.discovery, scores.learning = scores_in(campaign.task, report)
+    scores.discovery, learning = scores_in(campaign.task, report)
+    if not trial.ranking or trial.ranking.judged:  # A policy gets no score whose wells it saved.
+        scores.learning = learning
     # labquota's gates cannot tell that a trial has missed one which only the verifier applies.
-    if passed != own.outcome and (passed or not campaign.task.gates.others):
+    if own.outcome is None:
+        scores.note = ""
+    elif passed != own.outcome and (passed or not campaign.task.gates.others):
         said, ours = ("passed", "failed") if passed else ("failed", "passed")
         note = f"The task's verifier {said} it, and labquota's own gates {ours} it. {own.note}"
         scores.note, scores.alert = note.strip(), True

@@ -87,4 +87,7 @@ def job_of(campaign: Campaign, job: LabJob, key: str, values: Mapping[str, Desig
         else {name: levels[campaign.rows[design]] for name, levels in columns.items()}
         for design in job.designs
     }
-    return Job(key, campaign.name, job.designs, factors, campaign.readouts, job.wave, job.key)
+    readouts = campaign.readouts
+    if job.purpose == "holdout" and campaign.task and campaign.recorded:
+        readouts = tuple(campaign.task.held_out.values)  # A task may keep only the objective.
+    return Job(key, campaign.name, job.designs, factors, readouts, job.wave, job.key)

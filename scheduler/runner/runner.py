@@ -93,12 +93,12 @@ class Runner:
                 return
             trials = [state.campaign(campaign).trials[agent] for agent in task.agents]
             turns = [self._agents.turn(state, trial) for trial in trials]
-            delivered = {t.key: t.latest_delivery for t in trials if t.finished and not t.ranking}
+            delivered = {t.key: t.latest_delivery for t in trials if t.finished}
         learned, faults = {}, {}
         for trial, turn in zip(trials, turns, strict=True):
             if turn:
                 faults[trial.key] = self._agents.tell(turn)
-                if trial.key in delivered:
+                if trial.key in delivered and not trial.ranking:
                     learned[trial.key] = self._agents.learned(turn)
             elif trial.key in delivered:
                 learned[trial.key] = self._grader.learned(trial, delivered[trial.key])
@@ -107,9 +107,11 @@ class Runner:
             unchanged = all(state.trials[key].latest_delivery == d for key, d in delivered.items())
             if not unchanged or due.gradable(state, self._setup, campaign, writer.now) != task:
                 return
-            predictors = {key: each for key, each in learned.items() if each}
-            if predictors and self._setup.campaigns[campaign].spec.judging_wells:
-                self._grader.order_judging(writer, predictors)
+            unranked = {
+                k: each for k, each in learned.items() if each and not state.trials[k].ranking
+            }
+            if unranked and self._setup.campaigns[campaign].spec.judging_wells:
+                self._grader.order_judging(writer, unranked)
             else:
                 progress = {
                     key.agent: self._grader.scores(

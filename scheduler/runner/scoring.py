@@ -107,10 +107,10 @@ def conclude(
 
 def learned_in(scores: Progress) -> Learned | None:
     """What `conclude` was given for these scores."""
-    if scores.learning is None:
+    if scores.learning is None and not scores.verified:
         return None
     fault = scores.note.removeprefix(NO_PREDICTOR) if scores.note.startswith(NO_PREDICTOR) else ""
-    return Learned(scores.learning, fault, verified=scores.verified)
+    return Learned(scores.learning or 0.0, fault, verified=scores.verified)
 
 
 def _most_per_design(gate: Discovery) -> float:

@@ -356,16 +356,13 @@ def _check_tasks(spec: StudySpec, campaigns: Sequence[Campaign], document: Docum
     for number, task in enumerate(campaign.task for campaign in campaigns):
         if task and spec.rules == Rules.TABLE_ORDER:
             raise document.mistake("a task cannot run under rules = 1", "Remove the key.", "rules")
-        if task and task.gates.others and not (task.decides and all(map(_delivers, spec.agents))):
+        delivers = not any(agent.in_process for agent in spec.agents)
+        if task and task.gates.others and not (task.decides and delivers):
             raise document.mistake(
                 f"only the task's verifier can apply its gates {', '.join(task.gates.others)}",
                 "It judges neither built-in agents nor a lab's own readings, so remove those.",
                 *("campaigns", number, "task"),
             )
-
-
-def _delivers(agent: AgentSpec) -> bool:
-    return agent.builtin is None
 
 
 def _campaign(

@@ -20,10 +20,7 @@ _AMOUNT = rf"([A-Z][a-z]?)-?({_NUMBER})"
 
 
 def designs_of(task: Task, spec: CampaignSpec, rules: Rules) -> tuple[Designs, SplitPlan]:
-    """The designs with the task's own ids, cells and order, and its split of them.
-
-    Held-out designs have no readings, since some tasks keep only their scaled values.
-    """
+    """The designs with the task's own ids, cells and order, and its split of them."""
     id_field, input_field = task.contract.design_id_field, task.contract.deliverable.input_field
     pool, seeds = rows_of(task.catalog), rows_of(task.seed) if task.seed else []
     shown = {row[input_field]: row for row in rows_of(task.shown)} if task.shown else {}
@@ -47,6 +44,8 @@ def designs_of(task: Task, spec: CampaignSpec, rules: Rules) -> tuple[Designs, S
     if task.seed:
         columns = [task.seed.numbers(name, missing=True) for name in spec.all_readouts]
         values[len(pool) : first_held_out] = np.column_stack(columns)
+    for name, recorded in task.held_out.values.items():
+        values[first_held_out:, spec.all_readouts.index(name)] = recorded
     inputs, keys = [row[input_field] for row in rows], [*ids[:first_held_out], *task.held_out.ids]
     # Which peak a design is on is hidden, but its substrate pair or library is public.
     public = task.gates.groups if isinstance(spec.discovery, StandoutsSpec) else {}

@@ -14,7 +14,8 @@ from labquota_base.errors import InputError, suggest
 from labquota_base.tables import Table, decode, read_bytes, read_table
 from scheduler.campaigns.tasks.contract import Contract, Manifest
 from scheduler.campaigns.tasks.gates import TaskGates
-from scheduler.campaigns.tasks.truth import VERIFIER, HeldOut, Truth, read_literals
+from scheduler.campaigns.tasks.held_out import HeldOut, read_held_out
+from scheduler.campaigns.tasks.truth import VERIFIER, Truth, read_literals
 
 MANIFEST = "task.toml"
 
@@ -103,10 +104,8 @@ def read_task(folder: Path, seed_name: object = None) -> Task:
 
     literals = read_literals(tests / VERIFIER)
     sign = 1.0 if settings["direction"] == "max" else -1.0
-    gates, held_out = (
-        TaskGates.read(literals.gates, truth, readouts, sign),
-        truth.held_out(contract),
-    )
+    gates = TaskGates.read(literals.gates, truth, readouts, sign)
+    held_out = read_held_out(truth, contract)
     instructions = _text(folder / "instruction.md")
     named = [path for path in environment.iterdir() if f"/app/{path.name}" in instructions]
     files = _contents(environment, [*named, *(environment / "data").rglob("*")])

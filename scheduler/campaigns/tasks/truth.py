@@ -13,27 +13,12 @@ from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from lab_adapters.campaign_folder import COPY_AGAIN, parsed
 from labquota_base.errors import InputError
-from labquota_base.tables import read_bytes, read_table
-from scheduler.campaigns.tasks.contract import Contract
+from labquota_base.tables import read_bytes
 
 VERIFIER = "test_outputs.py"
 UNKNOWN_FORM = "labquota reads only tasks that are laid out as the published ones are."
 
 _Value = TypeVar("_Value")
-
-
-class HeldOut(NamedTuple):
-    """The evaluation set, in the verifier's order, which breaks ties between predictions.
-
-    Attributes:
-        ids: The designs' ids. If the task gives them none, they are their inputs.
-        inputs: What a predictor is given for each.
-        relevance: How far each design's true value is above the task's threshold, or 0.
-    """
-
-    ids: list[str]
-    inputs: list[str]
-    relevance: list[float]
 
 
 @dataclass(frozen=True)
@@ -70,45 +55,16 @@ class Truth:
         """The only readings that the verifier accepts for each design of the pool."""
         if sorted(self.get(list[str], "pool")) != sorted(pool):
             raise InputError("its pool differs from the lab's catalog", COPY_AGAIN, self.path)
-        given = self.get(dict[str, dict[str, FiniteFloat] | FiniteFloat], "query_truth")
+        return self.rows("query_truth", pool, readouts)
+
+    def rows(self, key: str, designs: list[str], readouts: list[str]) -> list[list[float]]:
+        """The readings that a key gives these designs."""
+        given = self.get(dict[str, dict[str, FiniteFloat] | FiniteFloat], key)
         rows = {d: row if isinstance(row, dict) else {readouts[0]: row} for d, row in given.items()}
         try:
-            return [[rows[design][name] for name in readouts] for design in pool]
+            return [[rows[design][name] for name in readouts] for design in designs]
         except KeyError as error:
-            raise self.mistake(f"it has no value for {error}", "query_truth") from None
-
-    def held_out(self, contract: Contract) -> HeldOut:
-        id_field, input_field = contract.design_id_field, contract.deliverable.input_field
-        if {"evaluation_designs", "evaluation_conditions"} & self.keys.keys():
-            inputs = self.get(list[str], "evaluation_designs", "evaluation_conditions")
-            ids = self.get(list[str], "evaluation") if "evaluation" in self.keys else inputs
-        else:
-            ids = inputs = self.get(list[str], "evaluation_ids")
-            if input_field != id_field:
-                table = read_table(self.path.with_name("evaluation_library.csv"), expect=[id_field])
-                by_id = dict(zip(table.text(id_field), table.text(input_field), strict=True))
-                inputs = [by_id[design] for design in ids if design in by_id]
-        key = self._key_of_true_values()
-        if isinstance(self.keys[key], dict):
-            values = self.get(dict[str, FiniteFloat], key)
-            true = [values[design] for design in ids if design in values]
-        else:
-            true = self.get(list[FiniteFloat], key)
-        if not len(ids) == len(set(ids)) == len(inputs) == len(true):
-            raise self.mistake("its held-out designs do not each have one input and one value", key)
-        # The values of `evaluation_u` are scaled so that the threshold is 0.
-        thresholds = ("threshold", "tau", "relevance_threshold")
-        zero = 0.0 if key == "evaluation_u" else self.get(float, *thresholds)
-        return HeldOut(ids, inputs, [max(value - zero, 0.0) for value in true])
-
-    def _key_of_true_values(self) -> str:
-        numeric = [k for k, v in self.keys.items() if k.startswith("evaluation_") and _numbers(v)]
-        return numeric[0] if len(numeric) == 1 else self.first("evaluation_objective")
-
-
-def _numbers(given: object) -> bool:
-    values = list(given.values()) if isinstance(given, dict) else given
-    return isinstance(values, list) and all(type(value) in (int, float) for value in values)
+            raise self.mistake(f"it has no value for {error}", key) from None
 
 
 class Literals(NamedTuple):

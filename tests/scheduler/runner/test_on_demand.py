@@ -83,7 +83,7 @@ def test_held_out_wells_that_the_lab_loses_fail_no_agent(tmp_path, monkeypatch):
     monkeypatch.setattr(
         ReplayLab,
         "_read",
-        lambda lab, design: Reading(WellStatus.FAILED) if design in held_out else read(lab, design),
+        lambda *given: Reading(WellStatus.FAILED) if given[1] in held_out else read(*given),
     )
     trials = run(tmp_path / "a", GAIN + ON_DEMAND).trials
     assert {(trial.discovery >= 1, trial.outcome) for trial in trials} == {

@@ -1,6 +1,7 @@
 """Studies of a benchmark's task, from its link to its export."""
 
 import json
+import math
 import sys
 
 import pytest
@@ -10,10 +11,12 @@ from labquota._api.regrade import regrade
 from scheduler.state import events as ev
 from tests import small_task as small
 from tests.scheduler.service import rig
-from tests.small_task import HITS, MISSES, PERFECT, VERIFIER, rewrite
+from tests.small_task import HITS, MISSES, PERFECT, TRUTH, VERIFIER, rewrite
 
 NAME = "dye-screen"
 BASELINE = '[[agents]]\nname = "base"\nbuiltin = "gp-ucb"\n'
+ON_DEMAND = 'holdout_measured = "on-demand"\n'
+SEEDS = len(small.read_rows(small.EXAMPLE / small.SEED))
 SCRIPT = f"""
 import labquota
 lab, designs = labquota.Client(), iter({HITS!r})
@@ -97,6 +100,7 @@ def test_the_verifier_decides_and_the_study_regrades_exports_and_survives_a_back
     assert "the predictor failed" in scores["cy"].verified["error"]
     assert scores["base"].outcome is not None and scores["base"].verified is None
     assert remote.status()["alerts"] == []
+    assert remote.result()["setup_wells"] == SEEDS + len(TRUTH["evaluation_designs"])
     remote.stop()
 
     assert cli("export", "--db", remote.db, "--out", tmp_path / "out", "--asb")[0] == 0
@@ -192,3 +196,41 @@ def test_on_a_noisy_lab_the_same_gates_judge_the_readings(start, task):
     scores = graded(remote)["ada"]
     assert 4 <= hits < 12
     assert (scores.hits, scores.outcome, scores.verified) == (hits, True, None)
+
+
+def test_judging_on_demand_keeps_the_verifiers_outcome_and_counts_only_the_top(start, task):
+    with small.editing(task / small.EXPECTED) as expected:
+        del expected["evaluation_truth"]  # Most tasks keep only the objective of these designs.
+    remote, ada, bob, cy = start("ada", "bob", "cy", keys=ON_DEMAND)
+    order_stages((ada, HITS), (bob, HITS), (cy, MISSES))
+    deliver(ada)
+    deliver(bob, PERFECT.replace("=> VALUES", "=> -VALUES"))
+    deliver(cy, "const predict = (dye) => dye.length;")
+    scores = graded(remote)
+    assert [(each.outcome, each.learning) for each in scores.values()] == [
+        (True, pytest.approx(1 / 0.6)),
+        (False, 0),
+        (False, None),
+    ]
+    assert [each.verified["passed"] for each in scores.values()] == [True, False, False]
+    assert (remote.result()["setup_wells"], remote.status()["alerts"]) == (SEEDS + 2 * 4, [])
+    remote.stop()
+    assert regrade(remote.path, remote.db).problems == ()
+
+
+def test_on_demand_a_noisy_lab_is_judged_by_its_readings_on_the_tasks_scale(start):
+    remote, ada = start("ada", keys=ON_DEMAND + 'lab = { kind = "twin", noise = 4 }', more=BASELINE)
+    order_stages((ada, HITS))
+    deliver(ada)
+    learning = graded(remote)["ada"].learning
+    with remote.service.live.reading() as state:
+        readings = dict(state.own_readings(NAME, None, "holdout"))
+    true = zip(TRUTH["evaluation_objective"], TRUTH["evaluation_designs"], strict=True)
+    best = sorted(true, key=lambda each: -each[0])[:4]
+
+    def gain(values):
+        return sum(max(value - 60, 0) / math.log2(rank) for rank, value in enumerate(values, 2))
+
+    measured = gain(readings[dye].values["brightness"] for _, dye in best)
+    assert learning == pytest.approx(measured / gain(value for value, _ in best) / 0.6)
+    assert learning != pytest.approx(1 / 0.6)

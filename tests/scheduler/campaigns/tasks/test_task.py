@@ -123,8 +123,10 @@ def test_standouts_are_readings_that_reach_the_cutoff_of_their_group(task, sign)
     if sign > 0:
         expected |= {"pool_pairs": groups, "pair_standout_cutoffs": {"A": 8, "B": 3}}
         expected |= {"evaluation_conditions": inputs[7:], "evaluation_pairs": ["B"] * 3}
+        expected |= {"pair_cutoffs": {"B": [2, 4]}}
     else:
         scales = {"A": {"standout_cutoff": -8}, "B": {"standout_cutoff": -3}}
+        scales = {name: each | {"cutoff": -2, "anchor": -4} for name, each in scales.items()}
         expected |= {"pool_libraries": groups, "library_scales": scales, "cap_per_library": 1}
         expected |= {"evaluation_designs": inputs[7:], "evaluation_libraries": ["B"] * 3}
     values = [sign * value for value in (9, 8, 7, 4, 3, 1)]
@@ -132,6 +134,9 @@ def test_standouts_are_readings_that_reach_the_cutoff_of_their_group(task, sign)
     reshape(task, inputs, values, gates, expected, higher=sign > 0, flat=True)
     campaign = load(task)
     assert campaign.learning.relevance.tolist() == [1, 0, 0.5]
+    assert (sign * campaign.values[campaign.holdout, 0]).tolist() == [4, -2, 3]
+    worth = campaign.task.held_out.relevance_of(sign * np.array([1, 2.5, 8]))
+    assert worth.tolist() == [0, 0.25, 3 if sign > 0 else 1]
     assert raw(campaign, d0=sign * 9, d1=sign * 8, d3=sign * 4) == (3 if sign > 0 else 2)
     assert raw(campaign, d4=sign * 3) == 0  # The task has left it out of a tie.
     # On a real lab the readings decide, whatever was recorded.
@@ -219,6 +224,8 @@ def test_a_gate_that_only_the_verifier_knows_needs_every_trial_to_reach_the_veri
     small.set_gates(task, {"discovery_hits": 4, "ndcg_at_4": 0.6, "waste": {"max": 3}})
     assert load(task, before='[[agents]]\nname = "ada"\n').task.gates.others == ("waste",)
     assert "can apply its gates waste" in refusal(task, before=BUILTIN)
+    ours = '[[agents]]\nname = "ours"\npython = "ours.py:Ours"\n'
+    assert "can apply its gates waste" in refusal(task, before=ours)
     assert "can apply its gates waste" in refusal(task, 'lab = { kind = "twin" }')
 
 

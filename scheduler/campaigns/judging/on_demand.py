@@ -1,0 +1,52 @@
+"""The learning gate when only a predictor's top k are measured."""
+
+import math
+from collections.abc import Container, Iterable, Mapping, Sequence
+
+from lab_adapters.lab import Reading, WellStatus
+from labquota_base.arrays import Floats
+from scheduler.campaigns.campaign import Campaign
+from scheduler.campaigns.judging.gates import normalised
+from scheduler.campaigns.judging.learning import learning_gate
+from scheduler.campaigns.judging.objective import Merit
+
+
+def lacking(
+    campaign: Campaign, designs: Iterable[str], readings: Container[str]
+) -> dict[str, None]:
+    """Those of some held-out designs that must be measured before they can be judged."""
+    stand_ins = campaign.recorded or campaign.task
+    return {
+        design: None
+        for design in designs
+        if design not in readings
+        and (stand_ins or math.isnan(campaign.values[campaign.rows[design], 0]))
+    }
+
+
+def learning_on(
+    campaign: Campaign, top: Sequence[str], readings: Mapping[str, Reading]
+) -> tuple[float, int]:
+    """The learning score of a top k on these readings, and how many of it are in doubt.
+
+    A design without a reading adds nothing, and one with only a bound adds that bound.
+    """
+    assert campaign.learning
+    known = {design: readings[design] for design in top if design in readings}
+    places = campaign.holdout.searchsorted([campaign.rows[design] for design in top])
+    relevance, unread = _relevance(campaign, known)[places], lacking(campaign, top, known)
+    relevance[[design in unread for design in top]] = 0
+    bounds = sum(reading.status is not WellStatus.MEASURED for reading in known.values())
+    score = normalised(campaign.learning.raw_of(relevance), campaign.learning.need)
+    return score, len(unread) + bounds
+
+
+def _relevance(campaign: Campaign, readings: Mapping[str, Reading]) -> Floats:
+    assert campaign.learning and campaign.spec.learning
+    designs, merit = campaign.with_readings(readings), Merit.of(campaign.spec)
+    if campaign.task is None:
+        return learning_gate(campaign.spec.learning, designs, merit, campaign.holdout).relevance
+    if campaign.recorded:  # Scaling a value back and forth could change its last digit.
+        return campaign.learning.relevance
+    values = designs.values[campaign.holdout]
+    return campaign.task.held_out.relevance_of(values[:, 0]) * merit.within_limits(values)
