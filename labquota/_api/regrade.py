@@ -87,7 +87,8 @@ def _misranks(live: LiveStudy, state: StudyState, event: ev.PredictorRanked) -> 
     trial = state.trials[TrialKey(event.agent, event.campaign, event.wave)]
     if live.setup.is_builtin(state, trial.key) or passed_a_limit(event.fault):
         return False
-    learned = Grader(live).learned(trial, trial.latest_delivery)
+    campaign = live.campaigns[trial.key.campaign]
+    learned = Grader(live).learned(trial, trial.latest_delivery, campaign)
     return learned is not None and learned.top != event.top
 
 
@@ -104,7 +105,8 @@ def _difference(
             # Whether it still had time depends on a deadline that the file may since have changed.
             names = names[:2]
         else:
-            learned = grader.learned(trial, trial.latest_delivery)
+            seen = live.setup.as_seen(state, trial.key)
+            learned = grader.learned(trial, trial.latest_delivery, seen)
     if learned and stored.verified and stored.verified.get("error"):
         learned = learned._replace(verified=stored.verified)  # It may have been the machine's.
     again = grader.scores(state, trial, last_round, learned)

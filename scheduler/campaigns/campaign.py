@@ -316,6 +316,13 @@ class Campaign:
         vars(started).update({name: getattr(self, name) for name in judged_by})
         return started
 
+    def corrected(self, readings: Mapping[str, Reading]) -> "Campaign":
+        """The campaign with other readings of some seed or held-out designs."""
+        corrected = replace(self, designs=self.with_readings(readings))
+        kept = ("score",) if self.score else ("score", "discovery")
+        vars(corrected).update({name: getattr(self, name) for name in kept})
+        return corrected
+
     def with_readings(self, readings: Mapping[str, Reading]) -> Designs:
         """Its designs, with these readings in place of their values."""
         values = self.values.copy()

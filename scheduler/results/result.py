@@ -247,6 +247,8 @@ def result_of(
         elif isinstance(event, ev.TrialVoided):
             trial = f"{event.agent} on {event.campaign}, wave {event.wave}"
             notes[f"{trial}: Voided by {event.who}: {event.why}"] = None
+        elif isinstance(event, ev.RoundDeclined):
+            notes[f"{event.campaign}, job {event.key}: Declined by {event.who}: {event.why}"] = None
         elif isinstance(event, ev.AgentWithdrawn):
             notes[f"{event.agent}: Withdrawn by {event.who}: {event.why}"] = None
         elif isinstance(event, ev.RoundReleased):

@@ -76,13 +76,13 @@ class _Player:
             self.note = f"The agent failed {when} round {step.round}: {error!r}"
             logger.warning("%s: %s", self._campaign.name, self.note)
 
-    def learned(self) -> Learned | None:
-        if self._campaign.learning is None:
+    def learned(self, campaign: Campaign) -> Learned | None:
+        if campaign.learning is None:
             return None
         if self._attempt is None:
             return Learned(0.0, "it never started")
         try:
-            return Learned.of(self._campaign, self._attempt.predict())
+            return Learned.of(campaign, self._attempt.predict())
         except (Exception, SystemExit) as error:
             return Learned(0.0, repr(error))
 
@@ -159,7 +159,7 @@ class BuiltinAgents:
         """The learning score of a finished trial, if its campaign has that gate."""
         player = self._played(turn)
         del self._players[turn.key[:2]]  # Predicting may use up its randomness.
-        return player.learned()
+        return player.learned(turn.campaign)
 
     def _next_to_order(self, name: str) -> tuple[Turn, CollectOrders] | None:
         with self._store.reading() as state:

@@ -33,7 +33,7 @@ class Grade(NamedTuple):
 
 
 class Regrade(NamedTuple):
-    """A scored trial has delivered again."""
+    """A scored trial has delivered again, or a held-out reading has been corrected."""
 
     trial: TrialKey
 
@@ -133,7 +133,7 @@ def need_of_operator(state: StudyState, setup: Setup) -> str | None:
             return f"The agent {name!r} connects from outside."
     for name in state.plan.campaign_names:
         if (job := state.job(name)) and setup.awaits_approval(state, job):
-            return f"Job {job.key} of {name} has {len(job.designs)} wells, and waits for approval."
+            return setup.approval_needed(job)
     return None
 
 

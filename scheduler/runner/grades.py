@@ -40,14 +40,19 @@ class Grader:
     def __init__(self, store: Store) -> None:
         self._store, self._setup = store, store.setup
 
-    def learned(self, trial: Trial, delivery: ev.DeliverableReceived | None) -> Learned | None:
-        """Run and score a deliverable, and run its task's verifier. It is slow, so hold no lock."""
-        campaign = self._setup.campaigns[trial.key.campaign]
+    def learned(
+        self, trial: Trial, delivery: ev.DeliverableReceived | None, seen: Campaign
+    ) -> Learned | None:
+        """Run and score a deliverable, and run its task's verifier. It is slow, so hold no lock.
+
+        Args:
+            seen: The trial's campaign, from `Setup.as_seen`.
+        """
         if trial.ranking:
             learned: Learned | None = Learned(0.0, trial.ranking.fault)
         else:
-            learned = self._predicted(campaign.name, delivery)
-        task, is_final = campaign.task, trial.ranking or not campaign.spec.judging_wells
+            learned = self._predicted(seen, delivery)
+        task, is_final = seen.task, trial.ranking or not seen.spec.judging_wells
         if not (learned and delivery and task and task.decides and is_final):
             return learned
         if delivery.kind != deliverables.JS_PREDICTOR:
@@ -56,13 +61,13 @@ class Grader:
         source = self._store.deliverable(delivery.sha256)
         return learned._replace(verified=run_verifier(task, ledger, source))
 
-    def _predicted(self, campaign: str, delivery: ev.DeliverableReceived | None) -> Learned | None:
-        if not self._runs_predictor(campaign):
+    def _predicted(self, seen: Campaign, delivery: ev.DeliverableReceived | None) -> Learned | None:
+        if not self._runs_predictor(seen.name):
             return None
         if delivery is None:
             return Learned(0.0, "nothing was delivered")
         try:
-            return Learned.of(self._setup.campaigns[campaign], self.predictions(delivery))
+            return Learned.of(seen, self.predictions(delivery))
         except deliverables.DeliverableError as fault:
             return Learned(0.0, str(fault))
 

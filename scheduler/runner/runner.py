@@ -28,7 +28,7 @@ class Runner:
 
     def __init__(self, store: Store, agent_of: Callable[[AgentSpec], Agent], labs: Labs) -> None:
         self._store, self._setup, self._labs = store, store.setup, labs
-        self._agents = BuiltinAgents(store, agent_of)
+        self._agents, self._agent_of = BuiltinAgents(store, agent_of), agent_of
         self._grader = Grader(store)
 
     @property
@@ -94,6 +94,8 @@ class Runner:
             trials = [state.campaign(campaign).trials[agent] for agent in task.agents]
             turns = [self._agents.turn(state, trial) for trial in trials]
             delivered = {t.key: t.latest_delivery for t in trials if t.finished}
+            seen = {key: self._setup.as_seen(state, key) for key in delivered}
+            corrections = state.campaign(campaign).corrections[:]
         learned, faults = {}, {}
         for trial, turn in zip(trials, turns, strict=True):
             if turn:
@@ -101,10 +103,12 @@ class Runner:
                 if trial.key in delivered and not trial.ranking:
                     learned[trial.key] = self._agents.learned(turn)
             elif trial.key in delivered:
-                learned[trial.key] = self._grader.learned(trial, delivered[trial.key])
+                key = trial.key
+                learned[key] = self._grader.learned(trial, delivered[key], seen[key])
         with self._store.writing() as writer:
             state = writer.state
             unchanged = all(state.trials[key].latest_delivery == d for key, d in delivered.items())
+            unchanged &= state.campaign(campaign).corrections == corrections
             if not unchanged or due.gradable(state, self._setup, campaign, writer.now) != task:
                 return
             unranked = {
@@ -124,11 +128,17 @@ class Runner:
     def _regrade(self, key: TrialKey) -> None:
         with self._store.reading() as state:
             trial = state.trials[key]
-            latest = trial.latest_delivery
-        learned = self._grader.learned(trial, latest)
+            latest, seen = trial.latest_delivery, self._setup.as_seen(state, key)
+            corrections = state.campaign(key.campaign).corrections[:]
+            turn = self._agents.turn(state, trial)
+        if turn:  # It is played again apart from its agent's trial that is under way.
+            learned = BuiltinAgents(self._store, self._agent_of).learned(turn)
+        else:
+            learned = self._grader.learned(trial, latest, seen)
         with self._store.writing() as writer:
             trial = writer.state.trials[key]
-            if key in writer.state.ungraded and trial.latest_delivery == latest:
+            unchanged = writer.state.campaign(key.campaign).corrections == corrections
+            if key in writer.state.ungraded and trial.latest_delivery == latest and unchanged:
                 self._grader.regrade(writer, trial, learned)
 
 

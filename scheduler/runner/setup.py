@@ -31,7 +31,7 @@ class Setup:
     service: ServiceSettings = field(default_factory=ServiceSettings)
     robots: Mapping[str, tuple[object, int]] = field(default_factory=dict)
     timed: bool = False
-    _waves: dict[tuple[str, int, bool], Campaign] = field(default_factory=dict, init=False)
+    _waves: dict[tuple[object, ...], Campaign] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, study: Study) -> Self:
@@ -60,16 +60,22 @@ class Setup:
         return self.campaigns[campaign].draw_start(state.plan.rng("start", campaign, wave))
 
     def as_seen(self, state: StudyState, key: TrialKey) -> Campaign:
-        """A campaign with the seed designs and the pool of a trial's wave."""
-        campaign, seeds = self.campaigns[key.campaign], state.campaign(key.campaign).seeds
-        if not campaign.spec.fresh_seeds:
+        """A campaign with the seed designs, the pool and the corrections of a trial's wave."""
+        campaign, own = self.campaigns[key.campaign], state.campaign(key.campaign)
+        fresh = campaign.spec.fresh_seeds
+        if not (fresh or own.corrections):
             return campaign
-        known = key.campaign, key.wave, key.wave in seeds
+        corrections = [event for first_wave, event in own.corrections if first_wave <= key.wave]
+        known = key.campaign, fresh and key.wave, key.wave in own.seeds, *map(repr, corrections)
         if known not in self._waves:
             if len(self._waves) > 4 * len(self.campaigns):
                 self._waves.clear()
-            rows = self.seed_rows(state, key.campaign, key.wave)
-            self._waves[known] = campaign.started(rows, seeds.get(key.wave, {}))
+            if corrections:
+                campaign = campaign.corrected({each.design: each.reading for each in corrections})
+            if fresh:
+                rows = self.seed_rows(state, key.campaign, key.wave)
+                campaign = campaign.started(rows, own.seeds.get(key.wave, {}))
+            self._waves[known] = campaign
         return self._waves[known]
 
     def needs_deliverable(self, campaign: str) -> bool:
@@ -81,6 +87,11 @@ class Setup:
         open_round = state.campaign(job.campaign).round
         needed = self.service.approve_rounds and job.sent_at is None
         return needed and open_round is not None and not open_round.approved
+
+    def approval_needed(self, job: LabJob) -> str:
+        """The sentence that asks for it."""
+        wells = len(job.designs) * self.campaigns[job.campaign].replicates
+        return f"Job {job.key} of {job.campaign} has {wells:,} wells, and waits for approval."
 
     def is_stalled(self, job: LabJob) -> bool:
         patience = timedelta(seconds=seconds_of(self.service.stalled_after))

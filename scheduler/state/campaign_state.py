@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from lab_adapters.lab import Reading
 from scheduler.engine.plan import CampaignShape
 from scheduler.state.errors import TransitionError
-from scheduler.state.events import Values
+from scheduler.state.events import SetupCorrected, Values
 from scheduler.state.rounds import OpenRound
 from scheduler.state.tasks import CollectOrders, DrawSeeds, Measure, Release, Task
 from scheduler.state.trials import LabJob, Trial
@@ -41,6 +41,7 @@ class CampaignState:
         own_wells: Those of them that were controls, or that the study ordered, by purpose.
         unpaid: Those that a lab added of its own accord when the budget had no room for them.
         control_wells: The wave and design of each control well, by its job and place in it.
+        corrections: Those of its seed and held-out readings, each with the first wave to use it.
         values: In a space, the factors of each design that has been ordered.
     """
 
@@ -61,6 +62,7 @@ class CampaignState:
     own_wells: Counter[str] = field(default_factory=Counter)
     unpaid: int = 0
     control_wells: dict[tuple[str, int], tuple[int, str]] = field(default_factory=dict)
+    corrections: list[tuple[int, SetupCorrected]] = field(default_factory=list)
     values: Values = field(default_factory=dict)
 
     @property

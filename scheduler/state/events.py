@@ -362,9 +362,14 @@ class AgentAdded(Intervention):
 
 @dataclass(slots=True)
 class AgentWithdrawn(Intervention):
-    """An agent is no longer funded or recommended. What it showed stays on record."""
+    """An agent is no longer funded or recommended. What it showed stays on record.
+
+    Attributes:
+        recalls: Whether its wells leave the jobs that are unsent. In release 0.1 they stayed.
+    """
 
     agent: str
+    recalls: bool = False
 
 
 @dataclass(slots=True)
@@ -392,6 +397,24 @@ class RoundApproved(Intervention):
 
 
 @dataclass(slots=True)
+class RoundDeclined(Intervention):
+    """An unsent job is never measured or charged. Its trials go on as if the lab had lost it."""
+
+    campaign: str
+    key: str
+
+
+@dataclass(slots=True)
+class SetupCorrected(Intervention):
+    """A seed or held-out design's reading, in place of the one that the study began with."""
+
+    campaign: str
+    design: str
+    reading: Reading
+    held_out: bool
+
+
+@dataclass(slots=True)
 class ReadingCorrected(Intervention):
     """A well's reading, in place of the lab's. One without values retracts it."""
 
@@ -414,11 +437,12 @@ class OutcomeCorrected(Intervention):
 
 @dataclass(slots=True)
 class TrialVoided(Intervention):
-    """A trial's evidence goes. Its cost stays."""
+    """A trial's evidence goes. Its cost stays. `recalls` is as for a withdrawn agent."""
 
     campaign: str
     agent: str
     wave: int
+    recalls: bool = False
 
 
 @dataclass(slots=True)
@@ -503,6 +527,8 @@ Event = (
     | DeadlineExtended
     | QuotaOverridden
     | RoundApproved
+    | RoundDeclined
+    | SetupCorrected
     | ReadingCorrected
     | OutcomeCorrected
     | TrialVoided

@@ -10,7 +10,7 @@ from scheduler.engine.scheduling import Scheduler
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState
 from scheduler.state.errors import TransitionError
-from scheduler.state.round_steps import check_queued, end_job, offer
+from scheduler.state.round_steps import begin_task, check_queued, end_job, offer
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, Measure, Release
 
@@ -72,7 +72,7 @@ def withdraw_agent(state: StudyState, event: ev.AgentWithdrawn, at: datetime) ->
         )
     rebuild(state, replace(plan, withdrawn=(*plan.withdrawn, agent)))
     for number in range(len(state.campaigns)):
-        leave_wave(state, number, agent)
+        leave_wave(state, number, agent, event.recalls, at)
 
 
 def override_quota(state: StudyState, event: ev.QuotaOverridden, at: datetime) -> None:
@@ -116,6 +116,17 @@ def approve(state: StudyState, event: ev.RoundApproved, at: datetime) -> None:
     current.approved = True
 
 
+def decline(state: StudyState, event: ev.RoundDeclined, at: datetime) -> None:
+    campaign = state.campaign(event.campaign)
+    current, task = campaign.awaiting(Measure)
+    if event.key != task.key or current.sent == task.key or current.approved:
+        raise TransitionError(f"The job {event.key} does not wait for approval.")
+    campaign.shared -= current.decline(task)
+    job = state.jobs[task.key]
+    job.state, job.outcome, job.since, job.message = "ended", "declined", at, event.why
+    begin_task(state, campaign, at)
+
+
 def settle_job(state: StudyState, event: ev.JobSettled, at: datetime) -> None:
     campaign = state.campaign(event.campaign)
     if campaign.awaiting(Measure)[0].sent != event.key:
@@ -146,15 +157,28 @@ def rebuild(state: StudyState, plan: Plan, traces: Iterable[Trace] | None = None
     state.resting.clear()
 
 
-def leave_wave(state: StudyState, number: int, agent: int) -> None:
-    """Take an agent out of a campaign's current wave."""
-    clock = state.clocks[number]
+def leave_wave(state: StudyState, number: int, agent: int, recalls: bool, at: datetime) -> None:
+    """Take an agent out of a campaign's current wave, and if `recalls` out of its unsent job."""
+    campaign, clock = state.campaigns[number], state.clocks[number]
     state.clocks[number] = clock._replace(
         on_track=tuple(other for other in clock.on_track if other != agent),
         quotas=tuple(0 if other == agent else quota for other, quota in enumerate(clock.quotas)),
     )
-    if current := state.campaigns[number].round:
+    if (current := campaign.round) is None:
+        return
+    if not recalls:
         current.expel(agent)
+        return
+    job = state.job(campaign.name)
+    ordered, shared = current.recall(agent, lambda designs: state.affords(designs, campaign.shape))
+    campaign.ordered -= ordered
+    campaign.shared -= shared
+    if job and not (isinstance(current.task, Measure) and current.task.key == job.key):
+        # What is left has a new key, so that no approval or worklist can mean the old job.
+        job.message = "an order was taken out of it before it was sent"
+        begin_task(state, campaign, at)
+        if successor := state.job(campaign.name):
+            successor.since = job.since  # It keeps its place in the lab's queue.
 
 
 def _end_pause(state: StudyState, at: datetime) -> None:

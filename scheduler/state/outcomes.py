@@ -88,6 +88,15 @@ def correct_reading(state: StudyState, event: ev.ReadingCorrected, at: datetime)
             del order.results[event.design]
 
 
+def correct_setup(state: StudyState, event: ev.SetupCorrected, at: datetime) -> None:
+    campaign, clock = state.campaign(event.campaign), state.clock(event.campaign)
+    # The trials of a wave all start from the same seed readings.
+    first_wave = 1 if event.held_out else clock.wave + bool(clock.opened)
+    campaign.corrections.append((first_wave, event))
+    if event.held_out:
+        state.ungraded.update(trial.key for trial in state.judged_on_holdout(event.campaign))
+
+
 def void_trial(state: StudyState, event: ev.TrialVoided, at: datetime) -> None:
     key = TrialKey.of(event)
     agent, number, wave = numbers = state.numbered(key)
@@ -100,7 +109,7 @@ def void_trial(state: StudyState, event: ev.TrialVoided, at: datetime) -> None:
     rebuild(state, replace(state.plan, voided=(*state.plan.voided, numbers)), others)
     state.ungraded.discard(key)
     if under_way:
-        leave_wave(state, number, agent)
+        leave_wave(state, number, agent, event.recalls, at)
 
 
 def _trial(state: StudyState, event: ev.OfTrial) -> Trial:

@@ -51,7 +51,7 @@ def open_round(state: StudyState, event: ev.RoundOpened, at: datetime) -> None:
         if shape.confirmations and event.round == shape.rounds:
             wanted = len(clock.on_track) * shape.confirmations
             campaign.round.confirmations = int(min(wanted, state.budget_left / shape.cost + 1e-9))
-        _begin_task(state, campaign, at)
+        begin_task(state, campaign, at)
     for agent, trial in campaign.trials.items():
         if trial.queued and not (trial.queued.waits or quotas[agent]):
             trial.queued.refusal, trial.queued = "The stage gave this trial no quota.", None
@@ -118,7 +118,7 @@ def forfeit_quota(state: StudyState, event: ev.AgentForfeited, at: datetime) -> 
 def close_orders(state: StudyState, event: ev.OrdersClosed, at: datetime) -> None:
     campaign = state.campaign(event.campaign)
     campaign.shared += campaign.awaiting(CollectOrders)[0].close_orders()
-    _begin_task(state, campaign, at)
+    begin_task(state, campaign, at)
 
 
 def order_wells(state: StudyState, event: ev.WellsOrdered, at: datetime) -> None:
@@ -132,7 +132,7 @@ def order_wells(state: StudyState, event: ev.WellsOrdered, at: datetime) -> None
     if len(event.designs) > most:
         raise TransitionError(f"{event.campaign} has no room for these {event.purpose} wells.")
     current.order_own(event.purpose, event.designs)
-    _begin_task(state, campaign, at)
+    begin_task(state, campaign, at)
 
 
 def start_period(state: StudyState, event: ev.PeriodStarted, at: datetime) -> None:
@@ -214,7 +214,7 @@ def end_job(state: StudyState, event: ev.JobEnded, at: datetime) -> None:
     current.end_job(event.readings, lambda designs: state.affords(designs, shape))
     if state.stopping:
         campaign.abandon_unsent()
-    _begin_task(state, campaign, at)
+    begin_task(state, campaign, at)
 
 
 def release(state: StudyState, event: ev.RoundReleased, at: datetime) -> None:
@@ -281,7 +281,7 @@ def check_queued(campaign: CampaignState) -> None:
                 order.round, order.refusal, trial.queued = task.round, str(refusal), None
 
 
-def _begin_task(state: StudyState, campaign: CampaignState, at: datetime) -> None:
+def begin_task(state: StudyState, campaign: CampaignState, at: datetime) -> None:
     """Make the job that a round now waits for, or else show its results and start a deadline."""
     if (current := campaign.round) is None:
         return

@@ -39,7 +39,7 @@ class OpenRound:
     purpose: Purpose | None = None
     released = confirmed = approved = False
     sent = ""
-    recount_losses = False
+    recount_losses = _has_recalled = False
     controls: tuple[str, ...] = ()
     earlier_parts: tuple[Reading, ...] = ()
     later_parts: tuple[str, ...] = ()
@@ -214,16 +214,50 @@ class OpenRound:
         """Send the orders to the lab, and return how many designs need no well of their own."""
         for agent in self.awaited:
             self._end_turn(agent).note = f"No order arrived in round {self._collect.round}."
-        orders = self._fresh_orders
-        if self.allows_repeats:
-            known = {agent: self._known(agent) for agent in orders}
-            orders = {a: tuple(d for d in orders[a] if d not in known[a]) for a in orders}
-        wanted = self._wells.wanted(orders)
-        shared = sum(map(len, self._fresh_orders.values())) - sum(map(len, wanted.values()))
+        wanted, shared = self._needed()
         if self.controls:
             wanted[CONTROLS], self.controls = list(self.controls), ()
         self._measure(wanted)
         return shared
+
+    def recall(self, agent: int, affordable: Callable[[int], bool]) -> tuple[int, int]:
+        """Expel a trial, and drop the unsent wells that no other needs.
+
+        Returns how many designs no longer count as ordered, and how many of those as shared.
+        """
+        order, shared_before = self._fresh_orders.get(agent, ()), self._needed()[1]
+        self.expel(agent)
+        self._has_recalled, task = True, self.task
+        if self.purpose or not (order and isinstance(task, Measure)):
+            return len(order) * isinstance(task, CollectOrders), 0
+        if self.sent == task.key and not self.later_parts:
+            return 0, 0
+        needed, shared = self._needed()
+        wells = [(owner, design) for owner, designs in self._wanted.items() for design in designs]
+        sent = len(self.earlier_parts) + len(task.designs) * (self.sent == task.key)
+        rest = [(o, d) for o, d in wells[sent:] if o == CONTROLS or d in needed.get(o, ())]
+        dropped, is_retry = len(wells) - sent - len(rest), self._retries_left < self._retries
+        self._wanted = {}
+        for owner, design in wells[:sent] + rest:
+            self._wanted.setdefault(owner, []).append(design)
+        if dropped:
+            self.later_parts = tuple(design for _, design in rest)
+            self.claim -= dropped
+        if dropped and self.sent != task.key:
+            self.task = task._replace(designs=())
+            self.end_job((), affordable)
+        unshared = shared_before - shared
+        return (0, 0) if is_retry else (dropped + unshared, unshared)
+
+    def decline(self, task: Measure) -> int:
+        """Give up an unsent job for good. Returns how many designs would have shared its wells."""
+        orders, needed = self._fresh_orders, self._needed()[0]
+        asked = sum(len(set(orders[agent]) - self._known(agent).keys()) for agent in orders)
+        unshared = 0 if self.purpose else asked - sum(map(len, needed.values()))
+        self.task = task._replace(designs=task.designs + self.later_parts)
+        self.later_parts = ()
+        self.end_job((), affordable=lambda _: False)
+        return unshared
 
     def split(self, task: Measure, size: int) -> None:
         """Keep the first designs of its job, and leave the rest for the next job."""
@@ -250,6 +284,8 @@ class OpenRound:
             self._measure_own(again if retry else ())
             return
         failed = self._wells.store(self._wanted, readings)
+        if failed and self._has_recalled:  # A recalled order's wells are not tried again.
+            failed = self._needed()[0] | {o: failed[o] for o in failed if o == CONTROLS}
         if failed and failed.keys() == {CONTROLS}:
             failed = {}  # Controls alone are not worth keeping every agent waiting.
         if failed and self._retries_left and affordable(sum(map(len, failed.values()))):
@@ -263,6 +299,15 @@ class OpenRound:
             self._excused = frozenset()
             return
         self._finish(any_lost=bool(lost))
+
+    def _needed(self) -> tuple[Wanted, int]:
+        """The wells that the latest orders need, and how many designs need none of their own."""
+        orders = self._fresh_orders
+        if self.allows_repeats:
+            known = {agent: self._known(agent) for agent in orders}
+            orders = {a: tuple(d for d in orders[a] if d not in known[a]) for a in orders}
+        wanted = self._wells.wanted(orders)
+        return wanted, sum(map(len, self._fresh_orders.values())) - sum(map(len, wanted.values()))
 
     def _known(self, agent: int) -> Mapping[str, Reading]:
         """The readings that may answer an agent's order. A trial's own earlier ones come first."""

@@ -43,7 +43,7 @@ class StudyState:
             campaign is not asked again until a wave ends elsewhere.
         unopened: The campaigns of the latest opening that have no decision yet. Only a ledger of
             release 0.1, which stored decisions one by one, can end with any.
-        ungraded: Scored trials that have delivered again since.
+        ungraded: Scored trials whose deliverable or held-out readings have changed since.
         reissues: How often each secret has been replaced.
         length: How many events it has taken.
         turns: Grows with every event but an order, so that those who wait know when to look.
@@ -250,6 +250,15 @@ class StudyState:
             ranked = (t for key, t in self.trials.items() if key.campaign == job.campaign)
             return [t for t in ranked if t.ranking and job.designs[well] in t.ranking.top]
         return list(dict.fromkeys(trial for trial, _ in self.readers(job, well)))
+
+    def judged_on_holdout(self, campaign: str) -> list[Trial]:
+        """The trials whose learning scores would change with a campaign's held-out readings."""
+        return [
+            trial
+            for key, trial in self.trials.items()
+            if key.campaign == campaign and not (trial.posted or self.is_void(key))
+            if trial.progress and trial.progress.learning is not None
+        ]
 
     def own_readings(
         self, campaign: str, wave: int | None, purpose: ev.Purpose

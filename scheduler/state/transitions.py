@@ -31,6 +31,7 @@ _EVEN_AFTER_THE_END: dict[type, Transition] = {
     ev.OutcomePosted: outcomes.post_outcome,
     ev.TrialRegraded: outcomes.regrade,
     ev.ReadingCorrected: outcomes.correct_reading,
+    ev.SetupCorrected: outcomes.correct_setup,
     ev.OutcomeCorrected: outcomes.correct_outcome,
     ev.TrialVoided: outcomes.void_trial,
     ev.ResultsUploaded: interventions.note_upload,
@@ -64,6 +65,7 @@ _TRANSITIONS: dict[type, Transition] = {
     ev.AgentWithdrawn: interventions.withdraw_agent,
     ev.QuotaOverridden: interventions.override_quota,
     ev.RoundApproved: interventions.approve,
+    ev.RoundDeclined: interventions.decline,
     ev.JobSettled: interventions.settle_job,
     **_EVEN_AFTER_THE_END,
 }

@@ -167,7 +167,7 @@ class LabJob:
 
     Attributes:
         state: "waiting" until it is sent, then the lab's word, then "ended".
-        outcome: Once it has ended, "completed", "failed" or "not-run".
+        outcome: Once it has ended, "completed", "failed", "not-run" or "declined".
         purpose: What the study ordered it for, unless it measures agents' orders.
         retracted: The orders that each retracted well answered, in case it is restored.
     """

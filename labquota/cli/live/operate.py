@@ -41,7 +41,7 @@ def _action(name: str, schema: dict[str, Any]) -> click.Command:
         body = {field: value for field, value in flags.items() if value is not None}
         body.setdefault("who", login_name())
         if "values" in body:
-            body["values"] = dict(body["values"])
+            body["values"] = _by_readout(body["values"])
         if "results" in body:
             job = service.call(f"/api/jobs/{quote(body['job'], safe='')}")["job"]
             body["results"] = _rows(body["results"], job["id_field"], job["readouts"])
@@ -52,7 +52,7 @@ def _action(name: str, schema: dict[str, Any]) -> click.Command:
             text += f"\nThe new {kind}, also in the links file: {secret}"
         respond(reply, text)
 
-    fields = sorted(schema["properties"], key=lambda field: field in ("who", "why"))
+    fields = sorted(schema["properties"], key=lambda field: field in ("who", "why", "seen"))
     params: list[click.Parameter] = [_option(field, schema) for field in fields]
     return click.command(name, Command, help=schema["description"], params=params)(act)
 
@@ -63,7 +63,8 @@ def _option(field: str, schema: dict[str, Any]) -> click.Option:
     settings: dict[str, Any] = {"help": f"{text[0].upper()}{text[1:]}."}
     settings["required"] = field in schema["required"] and field != "who"
     if field == "values":
-        return ListOption(flag, type=_named_value, metavar="READOUT=VALUE...", **settings)
+        settings |= {"multiple": True, "metavar": "READOUT=VALUE..."}
+        return ListOption(flag, type=_named_value, **settings)
     if field == "results":
         return click.Option(flag, type=PATH, help="If measured, a table of ids and readouts.")
     if "enum" in described:
@@ -81,6 +82,14 @@ def _named_value(text: str) -> tuple[str, float]:
     except ValueError:
         pass
     raise click.BadParameter(f"write {text!r} as READOUT=NUMBER")
+
+
+def _by_readout(given: list[tuple[str, float]]) -> dict[str, float]:
+    values = dict(given)
+    for name, value in given:
+        if values[name] != value:
+            raise click.UsageError(f"--values gives {name!r} two values. Give it one.")
+    return values
 
 
 def _rows(path: Path, id_field: str, readouts: list[str]) -> list[dict[str, object]]:

@@ -220,9 +220,8 @@ class Runs:
         why = f"it failed through no fault of the agent's ({fault})"
         with self._live.writing() as writer:
             if self._lab_api.standing(writer.state, key).state not in OVER:
-                writer.record(
-                    ev.TrialVoided(key.campaign, key.agent, key.wave, who="labquota", why=why)
-                )
+                trial = key.campaign, key.agent, key.wave
+                writer.record(ev.TrialVoided(*trial, recalls=True, who="labquota", why=why))
 
     def _stop(self, keys: Iterable[TrialKey], limit: str) -> None:
         names = []

@@ -17,6 +17,9 @@ Well = Annotated[
 ]
 Role = Literal["trial", "agent", "operator", "viewer", "verifier", "metrics", "technician"]
 Value = Annotated[float, Field(ge=-1e100, le=1e100)]
+Values = Annotated[
+    dict[str, Value], Field(min_length=1, description="the right value of each readout")
+]
 
 
 class Action(BaseModel):
@@ -28,11 +31,19 @@ class Action(BaseModel):
     why: Text = Field(description="the reason, for the ledger")
 
 
-class Pause(Action):
+class Conditional(Action):
+    """An action that could come to mean something else while its author makes up their mind."""
+
+    seen: int | None = Field(
+        None, ge=1, description="refuse if what it acts on has changed since this event"
+    )
+
+
+class Pause(Conditional):
     """Open and close no round, send no job, and hold the deadlines."""
 
 
-class Resume(Action):
+class Resume(Conditional):
     """End a pause."""
 
 
@@ -40,7 +51,7 @@ class Stop(Action):
     """End the study for good, and cancel the jobs that are at a lab."""
 
 
-class SetCapacity(Action):
+class SetCapacity(Conditional):
     """Change a campaign's capacity from its next round."""
 
     campaign: Campaign
@@ -56,19 +67,19 @@ class AddAgent(Action):
 
 
 class WithdrawAgent(Action):
-    """Stop funding an agent, and never recommend it."""
+    """Stop funding an agent, take back its unsent orders, and never recommend it."""
 
     agent: Agent
 
 
-class ExtendDeadline(Action):
+class ExtendDeadline(Conditional):
     """Give more time for the orders or deliverables that a campaign waits for."""
 
     campaign: Campaign
     by: Text = Field(description="how much longer, such as 90m or 1d")
 
 
-class OverrideQuota(Action):
+class OverrideQuota(Conditional):
     """Set the quota of an agent that has not yet ordered in the open round."""
 
     campaign: Campaign
@@ -76,22 +87,38 @@ class OverrideQuota(Action):
     quota: int = Field(ge=0, le=10**6, description="from 0 to the batch")
 
 
-class Approve(Action):
+class Approve(Conditional):
     """Let a closed round go to the lab."""
 
     campaign: Campaign
+    job: Job | None = Field(None, description="refuse unless this is the job that waits")
 
 
-class CorrectResult(Action):
+class Decline(Conditional):
+    """Measure nothing of a closed round. Its trials go on as if the lab had lost its wells."""
+
+    campaign: Campaign
+    job: Job | None = Field(None, description="refuse unless this is the job that waits")
+
+
+class CorrectResult(Conditional):
     """Replace a well's reading, and score its trials again."""
 
     job: Job
     design: Design
-    values: dict[str, Value] = Field(min_length=1, description="the right value of each readout")
+    values: Values
     well: Well = None
 
 
-class RetractResult(Action):
+class CorrectSetup(Conditional):
+    """Replace a seed or held-out reading that the study began with."""
+
+    campaign: Campaign
+    design: Design
+    values: Values
+
+
+class RetractResult(Conditional):
     """Take a well's reading back as if the lab had lost it, and score its trials again."""
 
     job: Job
@@ -99,7 +126,7 @@ class RetractResult(Action):
     well: Well = None
 
 
-class CorrectOutcome(Action):
+class CorrectOutcome(Conditional):
     """Set or retract the outcome of a finished full-budget trial."""
 
     campaign: Campaign
@@ -128,7 +155,7 @@ class SettleJob(Action):
     )
 
 
-class Reissue(Action):
+class Reissue(Conditional):
     """Replace a trial's link, or a token. The old one stops working at once."""
 
     role: Role = Field("trial", description="whose secret")
@@ -146,7 +173,9 @@ ACTIONS: dict[str, type[Action]] = {
     "extend-deadline": ExtendDeadline,
     "override-quota": OverrideQuota,
     "approve": Approve,
+    "decline": Decline,
     "correct-result": CorrectResult,
+    "correct-setup": CorrectSetup,
     "retract-result": RetractResult,
     "correct-outcome": CorrectOutcome,
     "void-trial": VoidTrial,

@@ -57,7 +57,7 @@ class Alerts:
                 )
                 alerts.append(Alert("stalled", job.key, message, name))
             elif self._live.setup.awaits_approval(state, job):
-                message = f"{what} has {len(job.designs)} wells, and waits for approval."
+                message = self._live.setup.approval_needed(job)
                 alerts.append(Alert("approval", job.key, message, name))
         for campaign in state.campaigns:
             # Otherwise a lab that fails every job would use up the study's waves unnoticed.

@@ -4,7 +4,7 @@ import logging
 import threading
 from typing import Any
 
-from lab_adapters.lab import Reading, WellStatus
+from lab_adapters.lab import Reading
 from labquota_base.errors import InputError
 from scheduler.campaigns.catalog import Catalog
 from scheduler.runner.builtin_agents import Roster
@@ -15,12 +15,14 @@ from scheduler.runner.live import LiveStudy, Writer
 from scheduler.service.access.keys import STAFF, Holder, Keyring
 from scheduler.service.errors import RefusedError, quoted
 from scheduler.service.operator import actions as act
+from scheduler.service.operator.corrections import job_named, setup_correction, well_correction
+from scheduler.service.operator.timeliness import refuse_if_outdated
 from scheduler.service.operator.typed_results import readings_from_rows
 from scheduler.state import events as ev
 from scheduler.state.errors import TransitionError
 from scheduler.state.identity import version_of
 from scheduler.state.study_state import StudyState
-from scheduler.state.trials import LabJob, TrialKey
+from scheduler.state.trials import TrialKey
 from scheduler.studyfile.durations import seconds_of
 from scheduler.studyfile.schema import AgentSpec
 
@@ -52,6 +54,7 @@ class Controls:
         """
         try:
             with self._live.writing() as writer:
+                refuse_if_outdated(action, writer.entries)
                 event = self._event(action, writer)
                 reply: dict[str, Any] = {"sequence": writer.record(event)}
                 if isinstance(event, ev.ReadingCorrected):
@@ -91,18 +94,17 @@ class Controls:
             case act.AddAgent():
                 return ev.AgentAdded(action.agent, *self._newcomer(action), **signed)
             case act.WithdrawAgent():
-                return ev.AgentWithdrawn(action.agent, **signed)
+                return ev.AgentWithdrawn(action.agent, True, **signed)
             case act.ExtendDeadline():
                 return ev.DeadlineExtended(action.campaign, _extension(action, writer), **signed)
             case act.OverrideQuota():
                 return ev.QuotaOverridden(action.campaign, action.agent, action.quota, **signed)
-            case act.Approve():
-                job = state.job(action.campaign)
-                if job is None or not self._live.setup.awaits_approval(state, job):
-                    raise RefusedError(409, f"No round of {action.campaign} waits for approval.")
-                return ev.RoundApproved(action.campaign, **signed)
+            case act.Approve() | act.Decline():
+                return self._ruling(action, state)
             case act.CorrectResult() | act.RetractResult():
-                return self._correction(action, state)
+                return well_correction(self._live.study, state, action)
+            case act.CorrectSetup():
+                return setup_correction(self._live, state, action)
             case act.CorrectOutcome():
                 trial = state.trials.get(TrialKey(action.agent, action.campaign, action.wave))
                 if not (trial and trial.finished and trial.scored == trial.funded):
@@ -112,7 +114,7 @@ class Controls:
                     action.campaign, action.agent, action.wave, outcome, **signed
                 )
             case act.VoidTrial():
-                return ev.TrialVoided(action.campaign, action.agent, action.wave, **signed)
+                return ev.TrialVoided(action.campaign, action.agent, action.wave, True, **signed)
             case act.SettleJob():
                 return self._settlement(action, state)
             case act.Reissue():
@@ -129,36 +131,18 @@ class Controls:
         )
         return version_of(spec, self._roster.version), spec.builtin
 
-    def _correction(
-        self, action: act.CorrectResult | act.RetractResult, state: StudyState
-    ) -> ev.ReadingCorrected:
-        job = _job(state, action.job)
-        wells = [place for place, design in enumerate(job.designs) if design == action.design]
-        if action.well is not None:
-            wells = [place for place in wells if place + 1 == action.well]
-        if not wells:
-            raise RefusedError(404, f"{job.key} has no such well of {quoted(action.design)}.")
-        if len(wells) > 1:
-            places = ", ".join(str(place + 1) for place in wells)
-            raise RefusedError(400, f"This design is in the wells {places}. Name one.")
-        if not job.readings or state.is_measuring(job):
-            raise RefusedError(409, "Correct a result once its round's results are out.")
-        well, readouts = wells[0], self._live.campaigns[job.campaign].readouts
-        old = job.readings[well]
-        if not old.values and (well not in job.retracted or isinstance(action, act.RetractResult)):
-            raise RefusedError(409, "This well has no reading.")
-        reading = Reading(WellStatus.FAILED, note="retracted")
-        if isinstance(action, act.CorrectResult):
-            values = {**old.values, **action.values}
-            if set(values) != set(readouts):
-                raise RefusedError(400, f"The readouts are: {', '.join(readouts)}.")
-            reading = Reading(WellStatus.MEASURED, values, "corrected")
-        return ev.ReadingCorrected(
-            job.campaign, job.key, well, action.design, reading, who=action.who, why=action.why
-        )
+    def _ruling(self, action: act.Approve | act.Decline, state: StudyState) -> ev.Event:
+        job, signed = state.job(action.campaign), {"who": action.who, "why": action.why}
+        if job is None or not self._live.setup.awaits_approval(state, job):
+            raise RefusedError(409, f"No round of {action.campaign} waits for approval.")
+        if action.job not in (None, job.key):
+            raise RefusedError(409, f"The job that waits for approval is now {job.key}.")
+        if isinstance(action, act.Decline):
+            return ev.RoundDeclined(action.campaign, job.key, **signed)
+        return ev.RoundApproved(action.campaign, **signed)
 
     def _settlement(self, action: act.SettleJob, state: StudyState) -> ev.JobSettled:
-        job, readings = _job(state, action.job), tuple[Reading, ...]()
+        job, readings = job_named(state, action.job), tuple[Reading, ...]()
         if state.job(job.campaign) is not job or job.sent_at is None:
             raise RefusedError(409, f"{job.key} is not at a lab.")
         if (action.outcome == "measured") != (action.results is not None):
@@ -205,12 +189,6 @@ class Controls:
             trials = self._keyring.links(event.agent)["trials"]
             return {"token": self._keyring.secret(Holder("agent", event.agent)), "trials": trials}
         return {}
-
-
-def _job(state: StudyState, key: str) -> LabJob:
-    if key not in state.jobs:
-        raise RefusedError(404, f"There is no job {quoted(key)}.")
-    return state.jobs[key]
 
 
 def _extension(action: act.ExtendDeadline, writer: Writer) -> float:

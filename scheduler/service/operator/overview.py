@@ -16,6 +16,7 @@ from scheduler.service.agents.lab_api import LabApi
 from scheduler.service.errors import RefusedError, quoted
 from scheduler.service.operator.alerts import Alerts
 from scheduler.service.operator.lab_status import lab_status
+from scheduler.service.operator.timeliness import applicable
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, DrawSeeds, Release
@@ -58,6 +59,7 @@ class Overview:
                 "agents": [self._agent(state, number) for number in range(len(plan.agents))],
                 "campaigns": [self._campaign(state, n, now) for n in range(len(plan.campaigns))],
                 "labs": [lab_status(state, lab, now) for lab in state.labs.values()],
+                "actions": applicable(state, self._live.setup),
                 "alerts": [alert._asdict() for alert in self._alerts.current(state)],
             }
         return document | {"verdict": asdict(self.verdict())}
@@ -182,6 +184,7 @@ class Overview:
         }
 
     def _job(self, state: StudyState, job: LabJob) -> Document:
+        shape = state.campaign(job.campaign).shape
         abandoned = job.state == "waiting" and state.job(job.campaign) is not job
         return {
             "key": job.key,
@@ -190,6 +193,8 @@ class Overview:
             "wave": job.wave,
             "round": job.round,
             "wells": len(job.designs),
+            "physical_wells": len(job.designs) * shape.replicates,
+            "cost": len(job.designs) * shape.cost,
             "state": "abandoned" if abandoned else job.state,
             "outcome": job.outcome,
             "message": job.message,

@@ -30,7 +30,7 @@ def any_action(lot, service):
         "capacity": lot.randint(3, 14),
         "quota": lot.randint(0, 4),
         "by": "1h",
-        "job": job["key"],
+        "job": None if name in ("approve", "decline") else job["key"],
         "design": lot.choice(job["designs"]),
         "values": {"gain": lot.uniform(0, 20)},
         "outcome": lot.choice(outcomes),
@@ -69,6 +69,7 @@ def test_the_promises_hold_whatever_is_done(serve, bench, seed, policy, sharing,
     (bench / "dry").write_text(" ".join(f"d{x}3" for x in range(10)))
     remote = serve(
         scheduler=f'policy = "{policy}"\nwaves = 3\nbudget = 260\nshare_measurements = {sharing}',
+        service=f"approve_rounds = {str(seed == 3).lower()}",
         agents=rig.outside(*AGENTS[:3]),
         campaigns=campaigns,
     )
