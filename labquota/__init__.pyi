@@ -12,6 +12,7 @@ from lab_adapters.registry import LabContext as LabContext
 from labquota._api.audit import audit as audit
 from labquota._api.backups.restoring import restore as restore
 from labquota._api.backups.taking import backup as backup
+from labquota._api.plan import plan_study as plan_study
 from labquota._api.prepare import prepare_study as prepare_study
 from labquota._api.report import export_study as export_study
 from labquota._api.report import read_result as read_result
@@ -48,6 +49,7 @@ from scheduler.results.audit import Audit as Audit
 from scheduler.results.result import StudyResult as StudyResult
 from scheduler.service.operator.actions import ACTIONS as ACTIONS
 from scheduler.studyfile.study import Study as Study
+from simulations.planning.results import Forecast as Forecast
 from simulations.sweeps.arms import Arm as Arm
 from simulations.sweeps.comparison import Comparison as Comparison
 from simulations.sweeps.export import write_comparison as write_comparison

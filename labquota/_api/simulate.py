@@ -1,6 +1,5 @@
 """Compares policies offline, on simulated studies."""
 
-import re
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -52,8 +51,8 @@ def simulate(
         policies: Names, classes or arms. By default, the study's policy and `paper`.
         results: Files of recorded runs to replay in place of a study, judged by `success`.
         scenarios: Which records the policies are given; see `SCENARIOS`.
-        capacities: Designs a round, or multiples of the batch such as "2b". Each is tried with
-            each of `budgets` and `waves`.
+        capacities: Designs a round, batches such as "2b", or a multiple such as "2x". Each is
+            tried with each of `budgets` and `waves`.
         runs: How many real runs are banked for each agent and campaign.
         exact: Run the agents afresh under their real quotas, instead of drawing from the bank.
         seed: Chooses the studies; by default, the study's own seed.
@@ -63,7 +62,8 @@ def simulate(
         cluster: The address of a Dask scheduler to use instead.
     """
     goal = Goal(tolerance, confidence)
-    _check(scenarios, repeats, runs, jobs, seed, goal)
+    _check_scenarios(scenarios)
+    check_ranges(repeats, jobs, goal, runs, seed)
     scenarios = list(dict.fromkeys(scenarios))
     source: StudySource
     unit = "runs"
@@ -100,14 +100,19 @@ def simulate(
     return replace(comparison, unit=unit, notes=tuple(notes))
 
 
-def _check(
-    scenarios: Sequence[str], repeats: int, runs: int, jobs: int, seed: int | None, goal: Goal
-) -> None:
+def _check_scenarios(scenarios: Sequence[str]) -> None:
+    if not scenarios:
+        raise InputError(f"scenarios is {scenarios}", "Give at least one.")
     for scenario in scenarios:
         if scenario not in SCENARIOS:
             raise InputError(f"there is no scenario {scenario!r}", suggest(scenario, SCENARIOS))
+
+
+def check_ranges(
+    repeats: int, jobs: int, goal: Goal, runs: int = 1, seed: int | None = None
+) -> None:
+    """Raise an InputError at the first of these that is out of range."""
     for name, value, fine, remedy in (
-        ("scenarios", scenarios, len(scenarios) > 0, "at least one"),
         ("repeats", repeats, repeats >= 2, "2 or more"),
         ("runs", runs, runs >= 1, "1 or more"),
         ("jobs", jobs, jobs != 0, "a number of cores, or -1 for all"),
@@ -140,16 +145,6 @@ def _grid(
         words = [f"{key}={value:.10g}" for key, value in settings.items()]
         point = arm.changed(**settings)
         if capacity is not None:
-            point, words = _with_capacity(point, str(capacity)), [f"capacity={capacity}", *words]
+            point, words = point.with_capacity(str(capacity)), [f"capacity={capacity}", *words]
         grid.append(replace(point, label=" ".join([arm.name, *words])))
     return grid
-
-
-def _with_capacity(arm: Arm, text: str) -> Arm:
-    if text.isdecimal() and int(text) > 0:
-        return replace(arm, capacity=int(text))
-    if (found := re.fullmatch(r"(\d+\.?\d*)?b", text)) and (batches := float(found[1] or 1)):
-        return replace(arm, batches=batches)
-    raise InputError(
-        f"the capacity is {text!r}", "Give a number of designs, or batches such as 3b."
-    )

@@ -57,7 +57,7 @@ _cluster = click.option("--cluster", metavar="ADDRESS", help="Use this Dask sche
     "finds its hits in the last rounds. all: those four. informed: no record, and the best agent "
     "starts with a noisy view of the true values.",
 )
-@_repeatable("--capacity", "capacities", help="Designs a round, or batches such as 3b.")
+@_repeatable("--capacity", "capacities", help="Designs a round, batches (3b) or a multiple (2x).")
 @_repeatable("--budget", "budgets", type=float, help="A budget, in physical measurements.")
 @_repeatable("--waves", type=int, help="The most trials of an agent on a campaign.")
 @click.option(

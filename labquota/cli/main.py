@@ -13,7 +13,7 @@ from labquota.cli.live import links, operate, status
 from labquota.cli.output import notice
 from labquota.cli.parsing import Group
 from labquota.cli.running import rounds, serve
-from labquota.cli.setup import campaigns, fit, priors, read
+from labquota.cli.setup import campaigns, fit, plan, priors, read
 from labquota_base.errors import InputError, LabquotaError
 
 SECTIONS: dict[str, list[click.Command]] = {
@@ -25,6 +25,7 @@ SECTIONS: dict[str, list[click.Command]] = {
         campaigns.calibrate,
         priors.priors,
         fit.fit,
+        plan.plan,
     ],
     "Compare policies": [compare.simulate, compare.benchmark],
     "Run a study": [rounds.run, rounds.allocate, serve.serve],

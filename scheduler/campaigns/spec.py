@@ -138,6 +138,8 @@ class CampaignSpec(Settings):
     """The settings of a `twin` or `function` lab that stands in for `lab` in simulations."""
     round_deadline: str | None = None
     """How long agents have to order. By default, the value in `[scheduler]`."""
+    turnaround: str | None = None
+    """How long the lab takes for a job, for forecasts. By default, its `period` or a day."""
 
     @property
     def sign(self) -> float:

@@ -178,7 +178,7 @@ class Study:
 
 
 def load_study(
-    path: str | PathLike[str],
+    path: str | PathLike[str] | Document,
     *,
     policy: str | None = None,
     seed: int | None = None,
@@ -200,8 +200,8 @@ def load_study(
     Raises:
         InputError: The file has a mistake, or a file that it names has one.
     """
-    path = Path(path)
-    document = read_document(path)
+    document = path if isinstance(path, Document) else read_document(Path(path))
+    path = document.path
     take_folder_settings(document)
     spec = validated(StudySpec, document)
     if not stored:
@@ -335,6 +335,7 @@ def _check_durations(spec: StudySpec, document: Document) -> None:
         durations["service", key] = getattr(spec.service, key)
     for number, campaign in enumerate(spec.campaigns):
         durations["campaigns", number, "round_deadline"] = campaign.round_deadline
+        durations["campaigns", number, "turnaround"] = campaign.turnaround
     for keys, duration in durations.items():
         if duration is not None:
             with document.blaming(*keys):

@@ -1,5 +1,7 @@
 """An arm of a comparison: a policy with its options and study settings."""
 
+import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
@@ -8,7 +10,7 @@ from typing import Any, cast
 from pydantic import ValidationError
 
 from labquota_base.errors import InputError, suggest
-from scheduler.engine.plan import Plan, SchedulerSettings
+from scheduler.engine.plan import CampaignShape, Plan, SchedulerSettings
 from scheduler.engine.policy import Policy
 from scheduler.engine.registry import checked_options, policy_class, policy_names, unversioned
 
@@ -46,6 +48,7 @@ class Arm:
         batches: The same, in multiples of each campaign's batch.
         label: Its name in tables; by default, the policy's.
         lab_limits: Whether it keeps to the labs' capacities.
+        times: Multiplies the capacity of every campaign and lab.
     """
 
     policy: str | PolicyFactory
@@ -55,6 +58,7 @@ class Arm:
     batches: float | None = None
     label: str = ""
     lab_limits: bool = True
+    times: float | None = None
 
     @property
     def policy_name(self) -> str:
@@ -68,6 +72,16 @@ class Arm:
     def changed(self, **settings: Any) -> "Arm":
         """The same arm with other settings."""
         return replace(self, settings={**self.settings, **settings})
+
+    def with_capacity(self, text: str) -> "Arm":
+        """The same arm with so many designs a round, or batches as in 3b, or a multiple: 2x."""
+        if text.isdecimal() and int(text) > 0:
+            return replace(self, capacity=int(text))
+        found = re.fullmatch(r"(\d{1,6}\.?\d*)?([bx])", text)
+        if found and (size := float(found[1] or 1)):
+            return replace(self, batches=size) if found[2] == "b" else replace(self, times=size)
+        remedy = "Give a number of designs, batches such as 3b, or a multiple such as 2x."
+        raise InputError(f"the capacity is {text!r}", remedy)
 
     def factory(self) -> Callable[[], Policy]:
         """Makes a fresh policy for each study."""
@@ -92,10 +106,21 @@ class Arm:
             )
             if "share_measurements" in self.settings:
                 changes["sharing"] = settings.share_measurements
+            if self.times:
+                changes |= _scaled(shape, self.times, plan)
             if shape.lab and not self.lab_limits:
                 changes["lab"] = None
             shapes.append(replace(shape, **changes) if changes else shape)
         return replace(plan, settings=settings, campaigns=tuple(shapes))
+
+
+def _scaled(shape: CampaignShape, times: float, plan: Plan) -> dict[str, Any]:
+    batches = math.ceil(times * (shape.capacity // shape.batch))
+    lab, least = shape.lab, max(each.replicates for each in plan.campaigns)
+    return {
+        "capacity": shape.batch * max(batches, 1),
+        "lab": lab and replace(lab, capacity=max(round(times * lab.capacity), least)),
+    }
 
 
 def reference_arm(plan: Plan) -> Arm:

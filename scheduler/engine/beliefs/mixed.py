@@ -28,6 +28,13 @@ class MixedBelief(Belief):
         """For each agent, the chance that its record fails to hold in the more doubtful part."""
         return np.asarray(np.maximum(*(part.doubts() for part in self._parts)))
 
+    def noise(self) -> Floats:
+        """The standard deviation between one agent's margins or scores, on each campaign."""
+        noise = np.empty(len(self.plan.campaigns))
+        for part, numbers in zip(self._parts, self._numbers, strict=True):
+            noise[numbers] = part.noise()
+        return noise
+
     def _absorb(self, trace: Trace) -> bool:
         part = self.plan.campaigns[trace.campaign].scored
         number = self._numbers[part].index(trace.campaign)

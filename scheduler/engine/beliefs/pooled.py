@@ -36,6 +36,7 @@ class _Solved(NamedTuple):
     live: Tallies
     posterior: TablePosterior
     projected_share: Floats
+    noise: Floats
 
 
 class PooledBelief(Belief):
@@ -61,6 +62,10 @@ class PooledBelief(Belief):
     def doubts(self) -> Floats:
         """For each agent, the chance that its record does not hold in live work."""
         return self._solve().posterior.doubts()
+
+    def noise(self) -> Floats:
+        """The standard deviation between one agent's margins, on each campaign."""
+        return self._solve().noise
 
     def _usable(self, tallies: Tallies) -> Tallies:
         return tallies if self.assumptions.scores else tallies.without_scores()
@@ -110,7 +115,7 @@ class PooledBelief(Belief):
             unfinished = self._unfinished(projections)
             weight = self.assumptions.score_weight
             posterior = solve(self._prior, live, noise, weight, unfinished, self._posterior)
-            self._solved = _Solved(live, posterior, share)
+            self._solved = _Solved(live, posterior, share, noise)
         return self._solved
 
     def _look(self, draws: int) -> PooledOutlook:
@@ -118,7 +123,7 @@ class PooledBelief(Belief):
             rng = self.plan.rng("belief")
             self._draws[draws] = StandardDraws.sample(rng, draws, *self.plan.shape)
         standard = self._draws[draws]
-        live, posterior, projected_share = self._solve()
+        live, posterior, projected_share, _ = self._solve()
         skills = posterior.draw(standard)
 
         # Margins are not quite normal, so counted outcomes take over from them as they mount up.
