@@ -40,6 +40,7 @@ nav:
   - index.md
   - glossary.md
   - Guides:
+      - guides/plan-a-study.md
       - guides/simulate.md
       - guides/use-past-results.md
       - guides/compare-optimisers.md

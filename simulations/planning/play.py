@@ -84,7 +84,7 @@ def _play(start: Start, judge: Judge, truth: Truth, seed: int) -> Outcome:
         before, days = _all_in(state), 0.0
     begun = {(a, c.number, t.key.wave) for c in state.campaigns for a, t in c.trials.items()}
     performer = InventedTrials(state, truth, [each.pool for each in outline.campaigns], seed)
-    calendar = _Calendar(outline, state, np.random.default_rng(seed).random())
+    calendar = _Calendar(outline, state, state.plan.rng("delay", seed).random())
     for event in performer.drive(state, calendar.pick):
         calendar.note(event)
         if start.one_wave and isinstance(event, ev.RoundOpened | ev.RoundReleased):

@@ -15,8 +15,10 @@ from scheduler.state.tasks import CollectOrders, Release
 from simulations.planning.truths import Truth
 from simulations.sources.lockstep import Scripted
 
-# These four were set on the tuning worlds.
-AGREEMENT = 0.3, 0.8  # The range of the correlation between two trials' liking for a design.
+# These were set on the tuning worlds. Agreement is the correlation between two trials' liking for
+# a design, and each possible study draws it from this range.
+POOL_AGREEMENT = 0.55, 0.85
+HOLDOUT_AGREEMENT = 0.7, 0.9
 LEARNING_IS_WEAKER = 0.35  # How often a trial does worse at its learning gate than at discovery.
 GAP_BETWEEN_GATES = 0.25
 INTERIM_NOISE = 1.5  # Early rounds say less of the end than independent rounds would.
@@ -31,10 +33,9 @@ class _Choices:
     """
 
     def __init__(
-        self, size: int, chosen: int, rng: np.random.Generator, known: Sequence[str] = ()
+        self, size: int, chosen: int, agreement: float, rng: np.random.Generator, known: list[str]
     ) -> None:
         size = min(size, _MOST_CANDIDATES * chosen + len(known))
-        agreement = rng.uniform(*AGREEMENT)
         self._appeal = np.sort(rng.standard_normal(size)) * math.sqrt(agreement / (1 - agreement))
         self._chosen, self._known = min(chosen, size), known
 
@@ -73,17 +74,21 @@ class InventedTrials(Scripted):
         self._trials: dict[tuple[int, int, int], _Trial] = {}
         self._counts: defaultdict[tuple[int, int], int] = defaultdict(int)
         self._pools, self._holdouts, self._judged = {}, {}, {}
+        share = np.random.default_rng(seed).random()
+        on_pool, on_holdout = (
+            low + share * (high - low) for low, high in (POOL_AGREEMENT, HOLDOUT_AGREEMENT)
+        )
         for campaign, pool in zip(state.campaigns, pools, strict=True):
             number, shape = campaign.number, campaign.shape
             rng = np.random.default_rng([seed, number])
             if pool and shape.sharing:
                 trials = (t for key, t in state.trials.items() if key.campaign == shape.name)
                 known = list(dict.fromkeys(d for trial in trials for d in sorted(trial.designs)))
-                self._pools[number] = _Choices(pool, shape.full_budget, rng, known)
+                self._pools[number] = _Choices(pool, shape.full_budget, on_pool, rng, known)
             if shape.deferred:
                 known = list(dict(state.own_readings(shape.name, None, "holdout")))
                 size = shape.deferred // shape.replicates
-                self._holdouts[number] = _Choices(size, shape.confirmations, rng, known)
+                self._holdouts[number] = _Choices(size, shape.confirmations, on_holdout, rng, known)
                 self._judged[number] = set(known)
 
     @property

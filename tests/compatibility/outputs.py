@@ -48,6 +48,7 @@ def _printed():
             ("allocate", study, "--history", offline / "history.csv", "--policy", "paper"),
             ("run", study, "--policy", "paper", "--study", "paper"),
             ("simulate", study, *sweep),
+            ("plan", study, "--repeats", 2, "--budget", 50, "--jobs", 1),
             ("audit", "--db", db),
             ("backup", live / "study.toml", "--out", root / "again.zip"),
             ("restore", root / "backup.zip", "--out", root / "restored"),
