@@ -94,7 +94,7 @@ def _play(start: Start, judge: Judge, truth: Truth, seed: int) -> Outcome:
     calendar.end_step()
     plan, wells = state.plan, _all_in(state) - before
     fees = (outline.prices.get(plan.agents[agent], 0) for agent, *_ in {*performer.trials} - begun)
-    money = math.fsum(fees) + wells @ [shape.well_cost for shape in plan.campaigns]
+    money = math.fsum(fees) + float(wells @ [shape.well_cost for shape in plan.campaigns])
     times = days + calendar.days, calendar.rounds
     return Outcome(wells.sum(), money, *times, state.spent, *judge.chances(state))
 

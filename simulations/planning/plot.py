@@ -1,5 +1,6 @@
 """Plots what each way of running a study takes against how often it is right."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from labquota_base.files import atomic_writer
@@ -14,15 +15,14 @@ def plot_forecast(forecast: Forecast, path: Path) -> None:
     from matplotlib.figure import Figure
 
     courses = forecast.courses
-    panels = {
+    panels: dict[str, list[Iterable[float]]] = {
         "All-in wells": [vars(each.wells).values() for each in courses],
         f"Money ({forecast.currency})": [vars(each.money).values() for each in courses],
         "Days": [vars(each.days).values() for each in courses],
         "Right answer (%)": [_percent(each) for each in courses],
     }
     colours = [COLOURS[0] if each is forecast.course else "dimgrey" for each in courses]
-    style = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
-    with rc_context(style):
+    with rc_context({"text.parse_math": False}):
         figure = Figure(figsize=(11, 1.3 + 0.4 * len(courses)), layout="constrained")
         for axes, title in zip(figure.subplots(1, len(panels), sharey=True), panels, strict=True):
             lows, middles, highs = zip(*panels[title], strict=True)
@@ -32,6 +32,7 @@ def plot_forecast(forecast: Forecast, path: Path) -> None:
             axes.set_yticks(range(len(courses)), [each.name for each in courses])
             axes.xaxis.set_major_formatter("{x:,.10g}")
             axes.locator_params("x", nbins=4)
+            axes.spines[["top", "right"]].set_visible(False)
             axes.grid(axis="x", alpha=0.3)
         axes.set(xlim=(0, 100))
         caption = "Medians with 80% intervals. The chance has its 95% sampling interval."

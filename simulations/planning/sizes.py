@@ -9,7 +9,7 @@ from scheduler.campaigns.spec import BUNDLED, CampaignSpec
 from scheduler.engine.plan import CampaignShape
 from scheduler.studyfile.document import Document, read_document
 from scheduler.studyfile.schema import StudySpec
-from scheduler.studyfile.study import load_study, take_folder_settings
+from scheduler.studyfile.study import Study, load_study, take_folder_settings
 from scheduler.studyfile.validation_errors import validated
 from simulations.planning.outline import USUAL_NEED, Outline
 
@@ -23,13 +23,18 @@ def read_outline(path: Path) -> Outline:
     take_folder_settings(document)
     specs = validated(StudySpec, document).campaigns
     missing = {n: spec for n, spec in enumerate(specs) if _lacks_table(spec, path.parent)}
-    for number, spec in missing.items():
-        document.tables["campaigns"][number] = _without_table(spec, number, document)
+
+    def load(measures_itself: bool) -> Study:
+        written = read_document(path)
+        for number, spec in missing.items():
+            written.tables["campaigns"][number] = _without_table(spec, number, document)
+        return load_study(written, measures_itself=measures_itself)
+
     try:
-        study = load_study(document, measures_itself=bool(missing))
+        study = load(measures_itself=bool(missing))
     except InputError as error:
         try:
-            study = load_study(document, measures_itself=True)
+            study = load(measures_itself=True)
         except InputError:
             raise error from None
     outline = Outline.of(study)
@@ -76,6 +81,6 @@ def _with_set_up(shape: CampaignShape, spec: CampaignSpec) -> CampaignShape:
         has_space=False,
         prepared=(seeds - spec.fresh_seeds + first) * shape.replicates,
         fresh_seeds=spec.fresh_seeds,
-        confirmations=spec.score.confirm if spec.score else spec.judging_wells,
+        confirmations=(spec.score.confirm or 0) if spec.score else spec.judging_wells,
         deferred=holdout * shape.replicates if spec.judging_wells else 0,
     )

@@ -31,8 +31,7 @@ class MixedBelief(Belief):
     def noise(self) -> Floats:
         """The standard deviation between one agent's margins or scores, on each campaign."""
         noise = np.empty(len(self.plan.campaigns))
-        for part, numbers in zip(self._parts, self._numbers, strict=True):
-            noise[numbers] = part.noise()
+        noise[self._numbers[0]], noise[self._numbers[1]] = (part.noise() for part in self._parts)
         return noise
 
     def _absorb(self, trace: Trace) -> bool:

@@ -36,7 +36,6 @@ class _Solved(NamedTuple):
     live: Tallies
     posterior: TablePosterior
     projected_share: Floats
-    noise: Floats
 
 
 class PooledBelief(Belief):
@@ -65,7 +64,10 @@ class PooledBelief(Belief):
 
     def noise(self) -> Floats:
         """The standard deviation between one agent's margins, on each campaign."""
-        return self._solve().noise
+        return self._noise(self._usable(tally_traces(self._traces.values(), self.plan.shape)))
+
+    def _noise(self, live: Tallies) -> Floats:
+        return self.assumptions.noise_from(self._record_scatter + live.scatter(), self._hits_needed)
 
     def _usable(self, tallies: Tallies) -> Tallies:
         return tallies if self.assumptions.scores else tallies.without_scores()
@@ -108,14 +110,13 @@ class PooledBelief(Belief):
     def _solve(self) -> _Solved:
         if self._solved is None:
             live = self._usable(tally_traces(self._traces.values(), self.plan.shape))
-            scatter = self._record_scatter + live.scatter()
-            noise = self.assumptions.noise_from(scatter, self._hits_needed)
+            noise = self._noise(live)
             projections = self._projections()
             live, share = with_projections(live, projections)
             unfinished = self._unfinished(projections)
             weight = self.assumptions.score_weight
             posterior = solve(self._prior, live, noise, weight, unfinished, self._posterior)
-            self._solved = _Solved(live, posterior, share, noise)
+            self._solved = _Solved(live, posterior, share)
         return self._solved
 
     def _look(self, draws: int) -> PooledOutlook:
@@ -123,7 +124,7 @@ class PooledBelief(Belief):
             rng = self.plan.rng("belief")
             self._draws[draws] = StandardDraws.sample(rng, draws, *self.plan.shape)
         standard = self._draws[draws]
-        live, posterior, projected_share, _ = self._solve()
+        live, posterior, projected_share = self._solve()
         skills = posterior.draw(standard)
 
         # Margins are not quite normal, so counted outcomes take over from them as they mount up.
