@@ -61,16 +61,17 @@ def paragraph(text: str) -> str:
 
 def describe_verdict(verdict: "labquota.Verdict") -> Iterator[str]:
     """The agents from best to worst, then the recommendation."""
+    from labquota_base.words import chance
     from scheduler.engine.scale import Scale
 
     scale, rows = verdict.scale or Scale(), []
-    for agent in sorted(verdict.agents, key=lambda agent: -agent.estimate):
+    for agent in verdict.in_order:
         row = {
             "agent": agent.name,
             f"estimated {scale.label}" if scale.name else "estimate": scale.number(agent.estimate),
             "90% interval": scale.ends(*agent.interval),
             "Beta estimate": f"{agent.beta_estimate:.2f}",
-            "P(best)": f"{agent.p_best:.0%}",
+            "P(best)": agent.unranked or chance(agent.p_best),
             "resolved": f"{agent.resolved} of {agent.outcomes}",
         }
         if verdict.scale:
@@ -96,6 +97,9 @@ def describe_result(result: "labquota.StudyResult") -> Iterator[str]:
             for campaign, quotas in summary.quotas.items()
         ),
     )
+    for rest in result.rests:
+        why = "; ".join(dict.fromkeys(rest.reasons.values()))
+        yield f"{rest.campaign} rested before wave {rest.wave}: {why}."
     yield from describe_verdict(result.verdict)
     yield paragraph(
         f"Agents ordered {result.ordered:,} designs. All-in, it took {result.all_in:,} wells, "
@@ -106,5 +110,7 @@ def describe_result(result: "labquota.StudyResult") -> Iterator[str]:
         yield paragraph(result.money_sentence)
     for lab in result.labs:
         yield paragraph(lab.sentence)
+    for correction in result.corrections:
+        yield f"Correction: {correction.sentence}"
     for note in result.notes:
         yield f"Note: {note}"

@@ -50,6 +50,11 @@ class Trace(NamedTuple):
         """Its score so far, or under gates its discovery score."""
         return self.discovery if self.score is None else self.score
 
+    @property
+    def weaker_score(self) -> float:
+        """The lower of its gate scores, or 0 if it has none."""
+        return min((s for s in (self.discovery, self.learning) if s is not None), default=0.0)
+
     def discovery_at(self, offered: int) -> float:
         """What `so_far` was when it had been offered so much, taking rounds as even."""
         course = (0, 0.0), *self.earlier, (self.offered, self.so_far or 0.0)

@@ -122,6 +122,8 @@ class RoundView:
         agents = len(self.plan.agents)
         quotas, reasons = [0] * agents, [otherwise] * agents
         able, slots, batch = self.can_finish, self.slots, self.shape.batch
+        for agent in able if slots == 0 else ():
+            reasons[agent] = "the capacity and the budget have no room for a full trial"
         for agent in ranked:
             if slots == 0:
                 break
@@ -132,7 +134,10 @@ class RoundView:
 
     def carry_on(self) -> Allocation:
         """A full batch for the trials that are on track."""
-        return self.fund(self.can_finish, "finishing its trial", "has no trial to finish")
+        able = self.can_finish
+        quotas, reasons = self.fund(able, "finishing its trial", "there was no room for its trial")
+        idle = "has no trial to finish"
+        return Allocation(quotas, [why if i in able else idle for i, why in enumerate(reasons)])
 
 
 class Policy(ABC):

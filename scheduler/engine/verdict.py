@@ -1,17 +1,22 @@
 """The answer to a study's goal, and how sure it is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Literal
 
-from scheduler.engine.belief import Outlook
 from scheduler.engine.beliefs.beta import BetaBelief
-from scheduler.engine.goals import Challenge, Top
+from scheduler.engine.comparison import Basis, Comparison, Contenders
+from scheduler.engine.evidence import Trace
+from scheduler.engine.goals import Top
 from scheduler.engine.plan import Plan
 from scheduler.engine.scale import Scale
 from scheduler.engine.scheduling import Scheduler
+from scheduler.engine.verdict_text import VerdictText
 
 CLEAR_LEAD = 0.8  # A leader less likely than this to beat a rival has not been told from it.
-NO_VERDICT = "No results are in, so there is no verdict yet."
+
+Status = Literal["none", "nobody_passed", "tie", "close", "clear"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,9 @@ class Standing:
         outcomes: Its finished full-budget trials, of which `resolved` passed both gates.
         withdrawn: Whether the operator took it out, so that it cannot be recommended.
         final_scores: Its finished trials on campaigns with a score, and `mean_score` their mean.
+        basis: `live` if it has live results, `record` if it has only a record, `silent` if it has
+            had quotas but placed no order, and else `none`.
+        rank: Its place, which equals share. None if it is withdrawn, silent or has no basis.
     """
 
     name: str
@@ -40,6 +48,14 @@ class Standing:
     withdrawn: bool = False
     final_scores: int = 0
     mean_score: float | None = None
+    basis: Basis = "live"
+    rank: int | None = None
+
+    @property
+    def unranked(self) -> str:
+        """Why it has no rank, if it has none."""
+        words = {"none": "no results", "silent": "never ordered"}
+        return "withdrawn" if self.withdrawn else words.get(self.basis, "")
 
 
 @dataclass(frozen=True)
@@ -49,6 +65,7 @@ class Answer:
     Attributes:
         kind: The goal: `best`, `top` or `challenge`.
         agents: The best agent, the top k, or the champion unless a newcomer has beaten it.
+            It is empty while there is no answer.
         probability: The chance that this answer is right.
     """
 
@@ -67,7 +84,12 @@ class Verdict:
         either_will_do: Whether choosing any of those would also cost little.
         sentence: The verdict in plain words.
         scale: In a study with scores, the units in which to show rates.
-        answer: The answer to the study's goal. `recommended` is the first of its agents.
+        answer: The answer to the study's goal. `recommended` is the first of its agents, and
+            means nothing while it has none.
+        status: `none` if there is no answer yet, `nobody_passed` if every finished trial failed,
+            `tie`, `close` if some rival is too close, and else `clear`.
+        tied: In a tie, the agents that are level.
+        nearest: If nobody passed, the agents that came nearest.
     """
 
     recommended: str
@@ -81,29 +103,45 @@ class Verdict:
     agents: tuple[Standing, ...]
     scale: Scale | None = None
     answer: Answer | None = None
+    status: Status = "clear"
+    tied: tuple[str, ...] = ()
+    nearest: tuple[str, ...] = ()
+
+    @property
+    def in_order(self) -> list[Standing]:
+        """The agents by rank, and then those that have none."""
+        return sorted(self.agents, key=lambda a: (a.withdrawn, a.rank is None, a.rank))
 
 
 def verdict_of(scheduler: Scheduler) -> Verdict:
     """The verdict on the evidence so far."""
-    names, outlook = scheduler.plan.agents, scheduler.belief.outlook()
+    plan, traces = scheduler.plan, scheduler.evidence.traces()
+    names, contenders = plan.agents, Contenders(plan, scheduler.evidence)
+    outlook = contenders.compare(scheduler.belief.outlook())
     leader, runner_up = outlook.leader, outlook.runner_up
-    if runner_up in scheduler.plan.withdrawn:
-        runner_up = None
-    beats = outlook.goal.margins(outlook.draws, outlook.answer)
-    close = [i for i, share in enumerate((beats > 0).mean(axis=0)) if share < CLEAR_LEAD]
-    close.sort(key=lambda i: outlook.regrets[i])
-    tolerance = scheduler.plan.tolerance
-    either = (
-        outlook.goal == Top()
-        and bool(close)
-        and outlook.regret < tolerance
-        and outlook.regrets[close[-1]] < 3 * tolerance
+    leads = (outlook.goal.margins(outlook.draws, outlook.answer) > 0).mean(axis=0)
+    close = sorted(
+        (i for i in outlook.ranked if leads[i] < CLEAR_LEAD), key=outlook.regrets.__getitem__
     )
-    scale, sentence = scheduler.plan.scale, NO_VERDICT
-    if scheduler.evidence.updates:
-        sentence = _sentence(scheduler.plan, outlook, close, bool(either))
-        if scale and outlook.goal == Top():
-            sentence = f"{_finding(names, outlook, runner_up, scale)} {sentence}"
+    status = _status(plan, contenders, outlook, traces) or ("close" if close else "clear")
+    either = bool(
+        outlook.goal == Top()
+        and status in ("tie", "close")
+        and outlook.regret < plan.tolerance
+        and all(outlook.regrets[i] < 3 * plan.tolerance for i in close)
+    )
+    text, nearest = VerdictText(plan, outlook, contenders.bases), []
+    if status == "none":
+        sentences = [text.no_answer(bool(traces))]
+    elif status == "nobody_passed":
+        nearest = _nearest(traces, outlook.ranked)
+        sentences = [text.nobody_passed(traces, nearest)]
+        sentences += [text.answer(close, either)] * (outlook.goal != Top())
+    else:
+        sentences = [text.answer(close, either)]
+    if traces:
+        sentences += text.gaps()
+    answer = () if status == "none" else tuple(names[i] for i in outlook.answer)
     return Verdict(
         recommended=names[leader],
         p_best=float(outlook.p_best[leader]),
@@ -111,19 +149,43 @@ def verdict_of(scheduler: Scheduler) -> Verdict:
         runner_up=None if runner_up is None else names[runner_up],
         lead_interval=None if runner_up is None else outlook.interval(leader, over=runner_up),
         too_close=tuple(names[i] for i in close),
-        either_will_do=bool(either),
-        sentence=sentence,
-        agents=_standings(scheduler, outlook),
-        scale=scale,
-        answer=Answer(
-            scheduler.plan.settings.goal.kind,
-            tuple(names[i] for i in outlook.answer),
-            outlook.probability,
-        ),
+        either_will_do=either,
+        sentence=" ".join(sentences),
+        agents=_standings(scheduler, contenders, outlook),
+        scale=plan.scale,
+        answer=Answer(plan.settings.goal.kind, answer, outlook.probability if answer else 0.0),
+        status=status,
+        tied=tuple(names[i] for i in outlook.tied if status == "tie"),
+        nearest=tuple(dict.fromkeys(names[trace.agent] for trace in nearest)),
     )
 
 
-def _standings(scheduler: Scheduler, outlook: Outlook) -> tuple[Standing, ...]:
+def _status(
+    plan: Plan, contenders: Contenders, outlook: Comparison, traces: Sequence[Trace]
+) -> Status | None:
+    """Why no agent can simply be named, if that is so."""
+    goal, ranked = outlook.goal, set(outlook.ranked)
+    left_out = len(ranked) < len(plan.agents) - len(plan.withdrawn)
+    unopposed = isinstance(goal, Top) and left_out and len(ranked) == goal.k
+    if "live" not in contenders.bases or not goal.has_answer(ranked) or unopposed:
+        return "none"
+    outcomes = {trace.outcome for trace in traces if trace.ordered} - {None}
+    by_record = any(contenders.bases[i] == "record" for i in outlook.answer)
+    if outcomes == {False} and not (plan.has_scores or by_record):
+        return "nobody_passed"
+    return "tie" if outlook.tied else None
+
+
+def _nearest(traces: Sequence[Trace], ranked: Sequence[int]) -> list[Trace]:
+    """The failed trials whose weaker gate score is the highest, if that is above 0."""
+    failed = [t for t in traces if t.outcome is False and t.agent in ranked and t.weaker_score]
+    highest = max((trace.weaker_score for trace in failed), default=0)
+    return [trace for trace in failed if trace.weaker_score == highest]
+
+
+def _standings(
+    scheduler: Scheduler, contenders: Contenders, outlook: Comparison
+) -> tuple[Standing, ...]:
     published, traces = BetaBelief(scheduler.plan), scheduler.evidence.traces()
     outcomes: list[list[bool | None]] = [[] for _ in scheduler.plan.agents]
     scores: list[list[float]] = [[] for _ in scheduler.plan.agents]
@@ -132,7 +194,8 @@ def _standings(scheduler: Scheduler, outlook: Outlook) -> tuple[Standing, ...]:
         outcomes[trace.agent].append(trace.outcome)
         if trace.final:
             scores[trace.agent].append(trace.score or 0.0)
-    whole, withdrawn = scheduler.belief.outlook_with_withdrawn(), scheduler.plan.withdrawn
+    whole = contenders.compare(scheduler.belief.outlook_with_withdrawn())
+    withdrawn = scheduler.plan.withdrawn
     return tuple(
         Standing(
             name=name,
@@ -147,55 +210,8 @@ def _standings(scheduler: Scheduler, outlook: Outlook) -> tuple[Standing, ...]:
             withdrawn=i in withdrawn,
             final_scores=len(scores[i]),
             mean_score=fmean(scores[i]) if scores[i] else None,
+            basis=contenders.bases[i],
+            rank=outlook.rank(i),
         )
         for i, name in enumerate(scheduler.plan.agents)
     )
-
-
-def _finding(names: tuple[str, ...], outlook: Outlook, runner_up: int | None, scale: Scale) -> str:
-    """What the leader achieves, give or take half the width of its 90% interval."""
-    leader, estimates = outlook.leader, outlook.estimates
-    low, high = outlook.interval(leader)
-    result = scale.with_error(estimates[leader], (high - low) / 2)
-    text = f"{names[leader]} {'finds' if scale.name else 'scores'} {result}"
-    if runner_up is None:
-        return f"{text}."
-    lead = scale.gap(estimates[leader] - estimates[runner_up])
-    return f"{text}, {lead} {'more' if scale.best > scale.worst else 'less'} than the next."
-
-
-def _sentence(plan: Plan, outlook: Outlook, close: list[int], either: bool) -> str:
-    names, scale = plan.agents, plan.scale
-    if len(names) == 1:
-        return f"{names[0]} is the only agent, so there is nothing to compare."
-    odds = "over 99%" if outlook.probability > 0.99 else f"{outlook.probability:.0%}"
-    regret = scale.gap(outlook.regret) if scale else f"{outlook.regret:.3f}"
-    opening = f"{_claim(plan, outlook.answer)} is {odds}, and the expected regret is {regret}."
-    if not close:
-        return opening
-    rivals = [names[i] for i in close[:3]] + ([f"{len(close) - 3} more"] if close[3:] else [])
-    group = _listed([names[outlook.answer[-1]], *rivals])
-    if either:
-        which = "either" if len(close) == 1 else "any of them"
-        return f"{opening} {group} are too close to call, and {which} will do."
-    return f"{opening} The evidence does not yet separate {group}, and the gap may matter."
-
-
-def _claim(plan: Plan, answer: tuple[int, ...]) -> str:
-    """The answer, and what its chance is a chance of."""
-    goal, chosen = plan.goal, _listed([plan.agents[i] for i in answer])
-    if not isinstance(goal, Challenge):
-        if goal.k == 1:
-            return f"{chosen} is recommended: its chance of being the best"
-        return f"{chosen} should go on: their chance of being the best {goal.k}"
-    margin = plan.scale.gap(goal.margin) if plan.scale else f"{goal.margin:g}"
-    it = f"the champion, {plan.agents[goal.champion]}" + (f", by {margin}" if goal.margin else "")
-    if answer != (goal.champion,):
-        return f"{chosen} beats {it}: the chance that this is right"
-    newcomers = [plan.agents[i] for i in goal.newcomers if i not in plan.withdrawn]
-    verb = "do" if newcomers[1:] else "does"
-    return f"{_listed(newcomers)} {verb} not beat {it}: the chance that this is right"
-
-
-def _listed(names: list[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]

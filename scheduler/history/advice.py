@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from scheduler.engine.comparison import Contenders
 from scheduler.engine.registry import make_policy
 from scheduler.engine.scheduling import NO_ROOM
 from scheduler.engine.verdict import Verdict, verdict_of
@@ -87,13 +88,15 @@ def advise(study: Study, history_file: Path | None) -> Advice:
     reasons = dict(state.resting)
     for number in filter(state.awaits_period, range(len(plan.campaigns))):
         reasons[number] = dict.fromkeys(plan.agents, NO_ROOM)
+    contenders = Contenders(plan, state.scheduler.evidence)
     for decision in state.decide(state.ready()):
         if isinstance(decision, ev.CampaignRested):
             apply(state, decision)
             reasons[plan.campaign_numbers[decision.campaign]] = decision.reasons
         else:
             name, place = decision.campaign, (decision.wave, decision.round)
-            rounds[name] = NextRound(name, "open", *place, decision.quotas, decision.reasons)
+            why = contenders.with_ties(decision.quotas, decision.reasons)
+            rounds[name] = NextRound(name, "open", *place, decision.quotas, why)
     conclusion = state.conclusion()
     for number, why in reasons.items():
         name = plan.campaign_names[number]

@@ -1,20 +1,15 @@
 """How reports write numbers and lists."""
 
 import re
-from collections.abc import Sequence
 
-MOST_NAMED = 4
+from labquota_base.words import chance as chance
+from labquota_base.words import listed as listed
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
 def percent(share: float) -> str:
     return f"{share:.0%}"
-
-
-def chance(probability: float) -> str:
-    """Format a probability, never as 0% or 100%."""
-    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
 
 
 def amount(value: float | None) -> str:
@@ -36,13 +31,6 @@ def duration(seconds: float) -> str:
         if whole or parts:
             parts.append(counted(whole, unit) if whole else "")
     return " ".join(filter(None, parts[:2])) or "under a second"
-
-
-def listed(names: Sequence[str], most: int = MOST_NAMED) -> str:
-    """Join names as in "a, b and c". A long list ends in "and N more"."""
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def words(class_name: str) -> str:

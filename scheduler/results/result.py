@@ -9,13 +9,17 @@ from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 from scheduler.engine.policy import Policy
 from scheduler.engine.verdict import Verdict, verdict_of
+from scheduler.results.corrections import Correction, Corrections, Uncorrected
 from scheduler.results.money import TrialCost, currency_of, describe_money, trial_costs
+from scheduler.results.rounds import Rest, Rounds
+from scheduler.results.rounds import RoundSummary as RoundSummary
 from scheduler.results.saving import Saving, saving_of
 from scheduler.runner.scoring import NO_PREDICTOR
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState
 from scheduler.state.periods import LabPeriods
-from scheduler.state.transitions import replay
+from scheduler.state.study_state import StudyState
+from scheduler.state.transitions import apply, replay
 from scheduler.studyfile.schema import DOLLARS
 
 ENDINGS: dict[ev.Ending | None, str] = {
@@ -26,16 +30,14 @@ ENDINGS: dict[ev.Ending | None, str] = {
     "stopped": "It was stopped by its operator.",
     None: "It has not finished.",
 }
-
-
-@dataclass(frozen=True)
-class RoundSummary:
-    """One round's quotas and their reasons, by campaign and agent."""
-
-    wave: int
-    round: int
-    quotas: dict[str, dict[str, int]]
-    reasons: dict[str, dict[str, str]]
+# How the notes begin that a new grade replaces.
+_GRADING_NOTES = (
+    NO_PREDICTOR,
+    "No outcome",
+    "It delivered nothing",
+    "No final score",
+    "Its score includes",
+)
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,7 @@ class StudyResult:
         notes: What went wrong in single trials, such as an agent that crashed.
         events: Its ledger, and `times` when each event was stored, if that is known.
         trial_costs: The cost, tokens and transcripts of each trial that has a price or a harness.
+        uncorrected: If there are `corrections`, the verdict without them.
     """
 
     plan: Plan
@@ -115,6 +118,9 @@ class StudyResult:
     currency: str = DOLLARS
     labs: tuple[LabUse, ...] = ()
     saving: Saving = field(default=Saving(0, None, 0, 0, 0), repr=False)
+    rests: tuple[Rest, ...] = ()
+    corrections: tuple[Correction, ...] = ()
+    uncorrected: Uncorrected | None = None
 
     @property
     def recommended(self) -> str:
@@ -189,6 +195,9 @@ class StudyResult:
             "periods": self.periods,
             "labs": [asdict(lab) | {"sentence": lab.sentence} for lab in self.labs],
             "rounds": [asdict(summary) for summary in self.rounds],
+            "rests": [asdict(rest) for rest in self.rests],
+            "corrections": [asdict(each) | {"effect": each.effect} for each in self.corrections],
+            "uncorrected": self.uncorrected and asdict(self.uncorrected),
             "trials": trials,
             "notes": list(self.notes),
         }
@@ -210,57 +219,51 @@ def _use_of(lab: LabPeriods, running: bool) -> LabUse:
     return LabUse(limit.name, limit.capacity, limit.seconds, wells, lab.waiting(lab.left), ends)
 
 
+def _noted(notes: dict[str, None], event: ev.Event, state: StudyState) -> dict[str, None]:
+    """The notes with those of an event that is about to be applied."""
+    if isinstance(event, ev.TrialRegraded):
+        trial = f"{event.agent} on {event.campaign}, wave {event.wave}: "
+        graded = tuple(trial + start for start in _GRADING_NOTES)
+        notes = {note: None for note in notes if not note.startswith(graded)}
+        if event.progress.note:
+            notes[trial + event.progress.note] = None
+    elif isinstance(event, ev.RoundDeclined):
+        notes[f"{event.campaign}, job {event.key}: Declined by {event.who}: {event.why}"] = None
+    elif isinstance(event, ev.AgentWithdrawn):
+        notes[f"{event.agent}: Withdrawn by {event.who}: {event.why}"] = None
+        for key, own in state.trials.items():
+            waiting = sum(len(order.designs) for order in own.orders if order.results is None)
+            if key.agent == event.agent and waiting:
+                place = f"{key.agent} on {key.campaign}, wave {key.wave}"
+                notes[
+                    f"{place}: It was withdrawn before {waiting:,} of its orders had results."
+                ] = None
+    elif isinstance(event, ev.RoundReleased):
+        place = f"{event.campaign}, wave {state.clock(event.campaign).wave}"
+        for agent, progress in event.progress.items():
+            if progress.note:
+                notes[f"{agent} on {place}: {progress.note}"] = None
+    return notes
+
+
 def result_of(
     ledger: Sequence[ev.Event], policy: Policy | None = None, times: Sequence[datetime] = ()
 ) -> StudyResult:
     """Rebuild a study's result from its ledger."""
-    state = replay(ledger, policy, times)
-    rounds: dict[tuple[int, int], RoundSummary] = {}
-    offered = dict.fromkeys(state.plan.campaign_names, 0)
-    current: dict[str, RoundSummary] = {}
-    agents = state.plan.agents
+    state = replay(ledger[:1], policy)
+    rounds, corrections = Rounds(state), Corrections(state)
     notes: dict[str, None] = {}
-    for event in ledger:
-        if isinstance(event, ev.RoundOpened):
-            key = event.wave, event.round
-            summary = rounds.setdefault(key, RoundSummary(*key, {}, {}))
-            summary.quotas[event.campaign] = dict.fromkeys(agents, 0) | event.quotas
-            summary.reasons[event.campaign] = dict.fromkeys(agents, "not yet added") | event.reasons
-            offered[event.campaign] += sum(event.quotas.values())
-            current[event.campaign] = summary
-        elif isinstance(event, ev.QuotaOverridden):
-            summary = current[event.campaign]
-            offered[event.campaign] += event.quota - summary.quotas[event.campaign][event.agent]
-            summary.quotas[event.campaign][event.agent] = event.quota
-            summary.reasons[event.campaign][event.agent] = f"set by {event.who}: {event.why}"
-        elif isinstance(event, ev.TrialRegraded):
-            trial = f"{event.agent} on {event.campaign}, wave {event.wave}: "
-            graded: tuple[str, ...] = (
-                trial + NO_PREDICTOR,
-                trial + "No outcome",
-                trial + "It delivered nothing",
-            )
-            graded += (trial + "No final score", trial + "Its score includes")
-            notes = {note: None for note in notes if not note.startswith(graded)}
-            if event.progress.note:
-                notes[trial + event.progress.note] = None
-        elif isinstance(event, ev.TrialVoided):
-            trial = f"{event.agent} on {event.campaign}, wave {event.wave}"
-            notes[f"{trial}: Voided by {event.who}: {event.why}"] = None
-        elif isinstance(event, ev.RoundDeclined):
-            notes[f"{event.campaign}, job {event.key}: Declined by {event.who}: {event.why}"] = None
-        elif isinstance(event, ev.AgentWithdrawn):
-            notes[f"{event.agent}: Withdrawn by {event.who}: {event.why}"] = None
-        elif isinstance(event, ev.RoundReleased):
-            place = f"{event.campaign}, wave {current[event.campaign].wave}"
-            for agent, progress in event.progress.items():
-                if progress.note:
-                    notes[f"{agent} on {place}: {progress.note}"] = None
+    for place, event in enumerate(ledger[1:], 1):
+        rounds.see(event)
+        corrections.see(event, times[place] if times else None)
+        notes = _noted(notes, event, state)
+        apply(state, event, times[place] if times else ev.NO_TIME)
+    summaries, (corrected, uncorrected) = rounds.summaries(), corrections.finish()
     notes |= dict.fromkeys(filter(None, map(overrun_of, state.campaigns)))
     costs = tuple(
         CampaignCosts(
             name,
-            offered[name],
+            sum(sum(each.quotas.get(name, {}).values()) for each in summaries),
             campaign.ordered,
             campaign.measured,
             campaign.failed,
@@ -279,7 +282,10 @@ def result_of(
         ending=state.ended,
         verdict=verdict_of(state.scheduler),
         costs=costs,
-        rounds=tuple(rounds[key] for key in sorted(rounds)),
+        rounds=summaries,
+        rests=tuple(rounds.rests),
+        corrections=corrected,
+        uncorrected=uncorrected,
         trials=tuple(state.scheduler.evidence.traces()),
         notes=tuple(notes),
         events=tuple(ledger),

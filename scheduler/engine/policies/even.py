@@ -15,7 +15,9 @@ class Uniform(Policy):
             order = view.rng.permutation(available).tolist() if extra else available
             for place, agent in enumerate(order):
                 quotas[agent] = min(each + (place < extra), view.shape.batch)
-        return Allocation(quotas, ["an equal share"] * agents)
+        most = max(quotas)
+        reasons = [f"an equal share{', rounded down by lot' * (quota < most)}" for quota in quotas]
+        return Allocation(quotas, reasons)
 
 
 class Full(Policy):

@@ -59,7 +59,7 @@ class Paper(Policy):
 
 def _explain(quota: int, by_gain: int, any_left: bool) -> str:
     if not any_left:
-        return "no capacity was left after the agents above the threshold"
+        return "the capacity went to other agents that reach the threshold"
     if quota == 0:
         return "others promised more, or won the ties"
     if by_gain == 0:

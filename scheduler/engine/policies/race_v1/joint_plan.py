@@ -66,11 +66,10 @@ class JointPlan:
         self._starting = self._starting[1:]
         size, available = self._sizes[view.campaign], view.available()
         quotas, reasons = [], []
-        for agent, chance in enumerate(self._outlook.p_best.tolist()):
+        for agent in range(len(view.plan.agents)):
             reason = self._funded.get((agent, view.campaign))
             quotas.append(size if reason else 0)
-            reason = reason or self._why_not(view.campaign, agent in available)
-            reasons.append(f"{chance:.0%} likely to be best; {reason}")
+            reasons.append(reason or self._why_not(view.campaign, agent in available))
         return Allocation(quotas, reasons)
 
     def _takes_more(self, campaign: int) -> bool:
@@ -109,8 +108,7 @@ class JointPlan:
         for agent in np.argsort(-estimates, kind="stable").tolist():
             for campaign in self._starting:
                 if estimates[agent] >= threshold and self._open[agent, campaign]:
-                    reason = f"its estimate, {estimates[agent]:.2f}, reaches {threshold:g}"
-                    self._fund(agent, campaign, reason)
+                    self._fund(agent, campaign, f"its estimate reaches {threshold:g}")
 
     def _fund_by_worth(self, bars: Floats) -> None:
         while True:
@@ -119,8 +117,9 @@ class JointPlan:
             agent, campaign = divmod(int(value.argmax()), value.shape[1])
             if value[agent, campaign] <= 0:
                 return
-            worth = self._worth.table[agent, campaign]
-            self._fund(agent, campaign, f"a trial should cut expected regret by {worth:.4f}")
+            self._fund(
+                agent, campaign, "a trial here should cut expected regret enough for its cost"
+            )
 
     def _fund(self, agent: int, campaign: int, reason: str) -> None:
         self._funded[agent, campaign] = reason
