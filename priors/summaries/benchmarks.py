@@ -1,5 +1,6 @@
 """The summary that each benchmark publishes, with posterior intervals."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,6 +24,11 @@ class Row:
     group: str | None
     rank: int | None
     figures: Figures
+
+
+def figure_title(name: str) -> str:
+    """What to call a figure. A trial that failed both gates is counted under neither alone."""
+    return re.sub("failed_(?=discovery|learning)", "failed_only_", name).replace("_", " ")
 
 
 def summarise(rule: Rule, records: Sequence[Record]) -> list[Row]:

@@ -67,6 +67,12 @@ class Comparison(Outlook):
         level = [i for i in self.ranked if self._merits[i] == self._merits[self.answer[-1]]]
         return tuple(level) if isinstance(self.goal, Top) and set(level) - {*self.answer} else ()
 
+    def chance_of(self, answer: tuple[int, ...]) -> float:
+        """The chance that some answer is right."""
+        if self.goal == Top():
+            return float(self.p_best[answer[0]])
+        return float((self.goal.losses(self.draws, answer) == 0).mean())
+
     def rank(self, agent: int) -> int | None:
         """An agent's place from 1, which equals share."""
         above = int((self._merits > self._merits[agent]).sum())

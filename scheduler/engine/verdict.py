@@ -88,7 +88,7 @@ class Verdict:
             means nothing while it has none.
         status: `none` if there is no answer yet, `nobody_passed` if every finished trial failed,
             `tie`, `close` if some rival is too close, and else `clear`.
-        tied: In a tie, the agents that are level.
+        tied: The agents that are level for the last place in the answer, if it cannot take all.
         nearest: If nobody passed, the agents that came nearest.
     """
 
@@ -155,7 +155,7 @@ def verdict_of(scheduler: Scheduler) -> Verdict:
         scale=plan.scale,
         answer=Answer(plan.settings.goal.kind, answer, outlook.probability if answer else 0.0),
         status=status,
-        tied=tuple(names[i] for i in outlook.tied if status == "tie"),
+        tied=tuple(names[i] for i in outlook.tied if answer),
         nearest=tuple(dict.fromkeys(names[trace.agent] for trace in nearest)),
     )
 

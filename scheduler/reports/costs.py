@@ -4,6 +4,8 @@ from dataclasses import asdict
 
 from scheduler.reports.replay import Document, Replay
 from scheduler.results.result import StudyResult
+from scheduler.state.study_state import StudyState
+from scheduler.state.trials import Trial
 
 _SUMMED = (
     "offered",
@@ -53,23 +55,35 @@ def total_costs(result: StudyResult, campaigns: list[Document]) -> Document:
     }
 
 
-def agent_costs(result: StudyResult, agent: int) -> Document:
-    """The cost of an agent's orders at their campaigns' prices, and of its recorded runs."""
-    plan = result.plan
-    own = [trace for trace in result.trials if trace.agent == agent]
-    price = sum(trace.ordered * plan.campaigns[trace.campaign].cost for trace in own)
+def agent_costs(result: StudyResult, replay: Replay, agent: int) -> Document:
+    """An agent's orders, their cost at their campaigns' prices, and that of its recorded runs."""
+    plan, state = result.plan, replay.state
     name = plan.agents[agent]
+    orders = [_orders(state, trial) for key, trial in state.trials.items() if key.agent == name]
+    price = sum(each["ordered"] * state.campaign(each["campaign"]).shape.cost for each in orders)
     priced = [
         each
         for each in plan.records
         if each.agent == name and each.cost is not None and not each.scored
     ]
     return {
-        "ordered": sum(trace.ordered for trace in own),
-        "cost_per_success": _per(price, sum(bool(trace.outcome) for trace in own)),
+        "orders": orders,
+        "ordered": sum(each["ordered"] for each in orders),
+        "cost_per_success": _per(price, result.verdict.agents[agent].resolved),
         "recorded_cost_per_success": _per(
             sum(each.cost or 0 for each in priced), sum(each.successes for each in priced)
         ),
+    }
+
+
+def _orders(state: StudyState, trial: Trial) -> Document:
+    """What one trial ordered, even if it is void or its agent was withdrawn before any result."""
+    return {
+        "campaign": trial.key.campaign,
+        "wave": trial.key.wave,
+        "ordered": sum(len(order.designs) for order in trial.orders),
+        "unanswered": sum(len(order.designs) for order in trial.orders if order.results is None),
+        "void": state.is_void(trial.key),
     }
 
 

@@ -17,7 +17,7 @@ _COLUMNS = {
     "trials.csv": "agent campaign trial wave round offered ordered hits discovery learning "
     "resolved",
     "agents.csv": "agent estimate low high p_best expected_regret beta_estimate prior prior_low "
-    "prior_high trials outcomes resolved ordered withdrawn",
+    "prior_high trials outcomes resolved ordered withdrawn basis rank",
     "campaigns.csv": "campaign offered unused ordered shared measured failed spent resolved",
     "trial_costs.csv": "agent campaign wave cost reported input_tokens cached_tokens "
     "output_tokens transcripts",
@@ -27,6 +27,7 @@ _COLUMNS = {
     "measurements.csv": "campaign wave round job well design control status predicted readout "
     "value note",
     "designs.csv": "campaign design factor level line",
+    "corrections.csv": "sequence at who why campaign subject old new before after changed_verdict",
     "actions.csv": "sequence at action who why details",
 }
 
@@ -55,6 +56,7 @@ def export_files(result: StudyResult, run_id: str) -> dict[str, bytes]:
         "orders.csv": _orders(replay),
         "measurements.csv": _measurements(replay),
         "designs.csv": _designs(result, replay),
+        "corrections.csv": facts["corrections"],
         "actions.csv": _actions(result),
     }
     columns = {name: header.split() for name, header in _COLUMNS.items()}

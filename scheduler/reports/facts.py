@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from scheduler.engine.belief import Outlook
 from scheduler.engine.beliefs.beta import BetaBelief
 from scheduler.engine.beliefs.mixed import MixedBelief
 from scheduler.engine.beliefs.pooled import PooledBelief
 from scheduler.engine.beliefs.pooled_scores import ScoreBelief
+from scheduler.engine.comparison import Comparison, Contenders
 from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 from scheduler.reports import costs, observed
@@ -15,6 +15,7 @@ from scheduler.reports.next_wave import go_on
 from scheduler.reports.replay import Chances, Document, Replay
 from scheduler.reports.scores.findings import findings
 from scheduler.reports.trust import checks_of
+from scheduler.reports.trust.check import compared
 from scheduler.results.result import ENDINGS, StudyResult
 
 _ABOUT = ("designs", "data", "objective", "direction", "limits", "gates")
@@ -32,9 +33,8 @@ def study_facts(
     plan, replay = result.plan, Replay(result, chances)
     belief = replay.state.scheduler.belief
     facts = result.to_json()
-    facts["agents"] = [
-        standing | more for standing, more in zip(facts["agents"], _agents(result), strict=True)
-    ]
+    agents = zip(facts["agents"], _agents(result, replay), strict=True)
+    facts["agents"] = [standing | more for standing, more in agents]
     spending = costs.campaign_costs(result, replay)
     facts["campaigns"] = [row | _campaign(result, replay, row["name"]) for row in spending]
     ending = ENDINGS[result.ending].replace("`stop_regret`", "the limit set for it")
@@ -44,6 +44,7 @@ def study_facts(
         MixedBelief: "pooled",
         BetaBelief: "beta",
     }
+    contenders = Contenders(plan, replay.state.scheduler.evidence)
     return facts | {
         "ending_sentence": ending.replace("It", "The study", 1),
         "belief": kinds.get(type(belief), "other"),
@@ -52,7 +53,7 @@ def study_facts(
         "baseline": result.source.get("baseline"),
         "go_on": go_on(result),
         "costs": costs.total_costs(result, spending),
-        "head_to_head": _head_to_head(plan, belief.outlook_with_withdrawn()),
+        "head_to_head": _head_to_head(plan, contenders.compare(belief.outlook_with_withdrawn())),
         "p_best_by_step": replay.steps,
         "hit_rates": observed.hit_rates(replay),
         "trust": {check.name: check.to_json() for check in checks_of(result, replay, mcmc)},
@@ -66,15 +67,16 @@ def study_facts(
     }
 
 
-def _agents(result: StudyResult) -> Iterable[Document]:
+def _agents(result: StudyResult, replay: Replay) -> Iterable[Document]:
     plan, published = result.plan, BetaBelief(result.plan)
-    prior = result.policy.make_belief(plan).outlook_with_withdrawn()
+    prior = compared(result.policy.make_belief(plan).outlook_with_withdrawn(), plan, ())
     trials: list[list[Trace]] = [[] for _ in plan.agents]
     for trace in result.trials:
         published.observe(trace)
         trials[trace.agent].append(trace)
     for number, own in enumerate(trials):
         yield {
+            "unranked": result.verdict.agents[number].unranked,
             "prior": float(prior.estimates[number]),
             "prior_interval": prior.interval(number),
             "missed": observed.gate_misses(own),
@@ -83,7 +85,7 @@ def _agents(result: StudyResult) -> Iterable[Document]:
                 | {"beta_estimate": float(published.means[number, c])}
                 for c, name in enumerate(plan.campaign_names)
             },
-            **costs.agent_costs(result, number),
+            **costs.agent_costs(result, replay, number),
         }
 
 
@@ -101,17 +103,13 @@ def _campaign(result: StudyResult, replay: Replay, name: str) -> Document:
         "best_designs": observed.best_designs(replay, name, about),
         "score": findings(replay, name, about),
         "scale": shape.scale and asdict(shape.scale),
+        "wave_steps": replay.wave_steps[name],
         "resting": replay.resting.get(name),
     }
 
 
-def _head_to_head(plan: Plan, outlook: Outlook) -> dict[str, dict[str, float]]:
-    """The chance that each agent's rate is above each other's. A tie counts half."""
-    table = {}
-    for number, name in enumerate(plan.agents):
-        own = outlook.draws[:, [number]]
-        wins = ((own > outlook.draws) + 0.5 * (own == outlook.draws)).mean(axis=0).tolist()
-        table[name] = {
-            rival: p for rival, p in zip(plan.agents, wins, strict=True) if rival != name
-        }
-    return table
+def _head_to_head(plan: Plan, outlook: Comparison) -> dict[str, dict[str, float]]:
+    return {
+        name: {rival: p for rival, p in zip(plan.agents, row, strict=True) if rival != name}
+        for name, row in zip(plan.agents, outlook.head_to_head.tolist(), strict=True)
+    }

@@ -8,7 +8,7 @@ _NEXT_STEPS = {
     "budget": "A larger budget would narrow that gap.",
     "nothing_to_gain": "The policy found no single trial worth its cost, so it would take many.",
     "stopped": "A further study would narrow that gap.",
-    "confident": "The evidence has been corrected since the study stopped.",
+    "confident": "A further study would narrow that gap.",
 }
 
 
@@ -24,16 +24,20 @@ def go_on(result: StudyResult) -> Document:
         worth_it, sentence = False, "With one agent, no measurement can change the choice."
     elif not result.trials:
         worth_it, sentence = True, "Measuring is worth it: a record alone never settles a study."
+    elif verdict.status == "none":
+        worth_it, sentence = True, "Measuring is worth it once the other agents take part."
+    elif verdict.status == "nobody_passed":
+        worth_it, sentence = False, "Check the gates before you measure more."
     elif verdict.expected_regret < limit:
         worth_it = False
         sentence = (
-            "More measurements are unlikely to be worth it: even knowing the best agent for "
+            "More measurements are unlikely to be worth it: even knowing the right answer for "
             f"certain is expected to gain only {gain}, less than {bar}."
         )
     else:
         worth_it = True
         sentence = (
-            "More measurements may be worth it: knowing the best agent for certain is expected to "
-            f"gain {gain}, more than {bar}. {_NEXT_STEPS.get(result.ending or '', '')}"
+            "More measurements may be worth it: knowing the right answer for certain is expected "
+            f"to gain {gain}, more than {bar}. {_NEXT_STEPS.get(result.ending or '', '')}"
         )
     return {"worth_it": worth_it, "limit": limit, "sentence": sentence.strip()}

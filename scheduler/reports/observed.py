@@ -13,6 +13,7 @@ from scheduler.campaigns.judging.gates import passes
 from scheduler.campaigns.settings import Bounds
 from scheduler.engine.evidence import Trace
 from scheduler.reports.replay import Document, Replay
+from scheduler.state.trials import Trial
 
 BEST_DESIGNS = 5
 
@@ -37,10 +38,10 @@ def gate_misses(trials: Sequence[Trace]) -> Document:
         if trace.outcome is False:
             missed = _is_missed(trace.discovery), _is_missed(trace.learning)
             counts[_MISSES.get(missed, "other")] += 1
+    # The trials that missed both count for each gate, and so cannot decide.
     discovery, learning = counts["discovery"], counts["learning"]
-    if abs(discovery - learning) > counts["both"]:
-        usual: str | None = "discovery" if discovery > learning else "learning"
-    else:
+    usual: str | None = "discovery" if discovery > learning else "learning"
+    if discovery == learning:
         usual = "both" if discovery or counts["both"] else None
     return counts | {"usual": usual}
 
@@ -93,22 +94,39 @@ def measured_designs(replay: Replay, campaign: str) -> list[Document]:
     finders: dict[str, dict[str, None]] = defaultdict(dict)
     for trial in replay.trials:
         if trial.key.campaign == campaign:
-            for design, reading in trial.readings(trial.funded).items():
+            for design, reading in _readings(replay, trial).items():
                 if not all(map(math.isfinite, reading.values.values())):
                     continue  # Release 0.1 stored whatever an adapter gave.
                 wells[design][id(reading)] = reading  # A shared well counts once.
                 finders[design][trial.key.agent] = None
+    fresh = defaultdict(list)
+    for design, reading in replay.state.own_readings(campaign, None, "confirm"):
+        fresh[design].append(reading)
     return [
         {
             "design": design,
             "readings": _means(list(own.values())),
             "wells": len(own),
+            "confirmed": _means(fresh[design]),
+            "confirmations": len(fresh[design]),
             "bound": any(reading.status is not WellStatus.MEASURED for reading in own.values()),
             "predicted": any(reading.predicted for reading in own.values()),
             "found_by": list(finders[design]),
         }
         for design, own in wells.items()
     ]
+
+
+def _readings(replay: Replay, trial: Trial) -> dict[str, Reading]:
+    """A trial's readings, and those that came in after its agent was withdrawn."""
+    readings, state = trial.readings(trial.funded), replay.state
+    if state.is_withdrawn(trial.key.agent) and trial.orders and trial.orders[-1].results is None:
+        order = trial.orders[-1]
+        for job in state.jobs.values():
+            if (job.campaign, job.wave, job.round) == (*trial.key[1:], order.round):
+                wells = zip(job.designs, job.readings, strict=False)
+                readings |= {d: well for d, well in wells if d in order.designs and well.values}
+    return readings
 
 
 def with_factors(

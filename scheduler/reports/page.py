@@ -1,11 +1,15 @@
 """Renders reports as self-contained HTML files, each from the JSON of its command."""
 
+import re
+from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
+from priors.summaries.benchmarks import figure_title
 from scheduler.engine.scale import Scale
 from scheduler.reports import figures, formats, quotas
 from scheduler.reports.agent_styles import marks_in_order, marks_of
@@ -32,7 +36,7 @@ def render_simulation(facts: Document, unit: str) -> str:
 
 def study_context(facts: Document) -> dict[str, Any]:
     """What the templates of a study's sections need."""
-    ranked = sorted(facts["agents"], key=lambda agent: (agent["withdrawn"], -agent["estimate"]))
+    ranked = sorted(facts["agents"], key=lambda a: (a["withdrawn"], not a["rank"], a["rank"]))
     return {
         "facts": facts,
         "scale": _scale_of(facts["scale"]) if facts["scale"] else None,
@@ -47,6 +51,18 @@ def _scale_of(stored: Document | None) -> Scale:
     return Scale(**stored or {})
 
 
+def _labelled(rows: Markup, columns: Sequence[object]) -> Markup:
+    """Give each cell its column's title, to show where a row is too wide and becomes a card."""
+    titles, place = [escape(title).striptags() for title in columns], 0
+
+    def label(tag: re.Match[str]) -> str:
+        nonlocal place
+        place = -1 if tag[1] == "tr" else place + 1
+        return f'<td data-label="{escape(titles[place])}"' if tag[1] == "td" else tag[0]
+
+    return Markup(re.sub(r"<(t[rhd])\b", label, rows))
+
+
 @cache
 def environment(*packages: str) -> Environment:
     """The Jinja environment for the reports' templates and those of `packages`."""
@@ -59,6 +75,7 @@ def environment(*packages: str) -> Environment:
     )
     filters = "percent", "chance", "amount", "counted", "duration", "listed", "words", "capitalised"
     templates.filters |= {name: getattr(formats, name) for name in filters}
+    templates.filters |= {"labelled": _labelled, "figure_title": figure_title}
     templates.globals |= {
         "figures": figures,
         "score_figures": score_figures,

@@ -7,7 +7,8 @@ import numpy as np
 
 from labquota_base.arrays import Floats
 from priors.summaries.estimates import AgentPrior
-from scheduler.engine.belief import FINE_DRAWS, Outlook
+from scheduler.engine.belief import FINE_DRAWS
+from scheduler.engine.comparison import DIGITS, Comparison, kinds_of
 from scheduler.reports.replay import Document
 
 MOST_CAMPAIGNS_DRAWN = 100
@@ -19,12 +20,16 @@ def prior_standings(priors: Sequence[AgentPrior]) -> list[Document]:
     """Each agent's priors, with a 90% interval for their mean and its chance of being the best."""
     rng = np.random.default_rng(0)
     rates = np.column_stack([_draw_rates(prior, rng) for prior in priors])
-    outlook = Outlook(np.array([prior.estimate for prior in priors]), rates)
+    means = [sorted(round(cell.mean, DIGITS) for cell in p.campaigns.values()) for p in priors]
+    estimates, everyone = np.array([prior.estimate for prior in priors]), range(len(priors))
+    outlook = Comparison(estimates, rates, kinds_of(list(map(tuple, means))), tuple(everyone))
     return [
         asdict(prior)
         | {
             "interval": outlook.interval(column),
             "p_best": float(outlook.p_best[column]),
+            "rank": outlook.rank(column),
+            "successes": sum(cell.successes for cell in prior.campaigns.values()),
             "trials": sum(cell.trials for cell in prior.campaigns.values()),
         }
         for column, prior in enumerate(priors)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from datetime import datetime
 from typing import Any
 
+from scheduler.engine.comparison import Contenders
 from scheduler.engine.evidence import Trace
 from scheduler.results.result import StudyResult
 from scheduler.state import events as ev
@@ -29,6 +30,7 @@ class Replay:
     Attributes:
         steps: P(best) at the start, and whenever enough new results led to a decision.
         histories: Each trial after each round in which it was funded. Void ones are left out.
+        wave_steps: By campaign, the step at which each of its waves began.
         unused: By campaign, the quota that agents let go.
         resting: The policy's reasons, for each campaign that it has last left without a wave.
     """
@@ -39,12 +41,14 @@ class Replay:
         self.state = StudyState(started, result.policy)
         self.steps: list[Document] = []
         self.histories: dict[TrialKey, list[Trace]] = defaultdict(list)
+        self.wave_steps: dict[str, list[int]] = defaultdict(list)
         self.unused: Counter[str] = Counter()
         self.resting: dict[str, dict[str, str]] = {}
         self._chances = {} if chances is None else chances
         self._fresh_orders: Counter[str] = Counter()
         self._released: list[Document] = []
         self._rounds_per_step = len(result.plan.campaigns) / MOST_STEPS_PER_ROUND
+        self._scheduler = self.state.scheduler
 
         self._add_step()
         times = result.times or [ev.NO_TIME] * len(result.events)
@@ -62,7 +66,8 @@ class Replay:
 
     def _take(self, event: ev.Event, at: datetime) -> None:
         deciding = isinstance(event, ev.RoundOpened | ev.CampaignRested)
-        if deciding and len(self._released) >= self._rounds_per_step:
+        intervened = self._scheduler is not self.state.scheduler
+        if deciding and (intervened or len(self._released) >= self._rounds_per_step):
             self._add_step()
         closing = isinstance(event, ev.OrdersClosed | ev.RoundReleased)
         task = self.state.task(getattr(event, "campaign", "")) if closing else None
@@ -70,6 +75,7 @@ class Replay:
         match event:
             case ev.RoundOpened():
                 self.resting.pop(event.campaign, None)
+                self.wave_steps[event.campaign] += [len(self.steps) - 1] * (event.round == 1)
             case ev.CampaignRested():
                 self.resting[event.campaign] = event.reasons
             case ev.OrderPlaced():
@@ -95,7 +101,8 @@ class Replay:
     def _add_step(self) -> None:
         state, length = self.state, self.state.length
         if length not in self._chances:
-            p_best = state.scheduler.belief.outlook().p_best.tolist()
+            contenders = Contenders(state.plan, state.scheduler.evidence)
+            p_best = contenders.compare(state.scheduler.belief.outlook()).p_best.tolist()
             self._chances[length] = dict(zip(state.plan.agents, p_best, strict=True))
         self.steps.append(
             {
@@ -105,4 +112,4 @@ class Replay:
                 "p_best": self._chances[length],
             }
         )
-        self._released = []
+        self._released, self._scheduler = [], state.scheduler

@@ -1,8 +1,9 @@
 """What the operator changed in the evidence, and what that did to the verdict."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from labquota_base.words import chance, listed
 from scheduler.engine.evidence import Trace
@@ -58,6 +59,9 @@ class Correction:
     def sentence(self) -> str:
         change = f"{self.who} changed {self.subject} from {self.old} to {self.new}"
         return f"{change} ({self.why}). {self.effect}"
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"trials": list(map(list, self.trials)), "effect": self.effect}
 
 
 @dataclass(frozen=True)

@@ -196,7 +196,7 @@ class StudyResult:
             "labs": [asdict(lab) | {"sentence": lab.sentence} for lab in self.labs],
             "rounds": [asdict(summary) for summary in self.rounds],
             "rests": [asdict(rest) for rest in self.rests],
-            "corrections": [asdict(each) | {"effect": each.effect} for each in self.corrections],
+            "corrections": [each.to_json() for each in self.corrections],
             "uncorrected": self.uncorrected and asdict(self.uncorrected),
             "trials": trials,
             "notes": list(self.notes),

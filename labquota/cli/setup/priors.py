@@ -163,6 +163,8 @@ def _describe_priors(priors: Sequence[AgentPrior], scored: bool) -> Iterator[str
 
 
 def _describe_summary(rule: str, rows: Sequence[Row], breakdown: bool) -> Iterator[str]:
+    from priors.summaries.benchmarks import figure_title
+
     for by, grouped in groupby(rows, key=lambda row: row.by):
         shown = [row for row in grouped if by is None or breakdown or row.agent is None]
         names = list(dict.fromkeys(name for row in shown for name in row.figures))
@@ -178,7 +180,7 @@ def _describe_summary(rule: str, rows: Sequence[Row], breakdown: bool) -> Iterat
             ]
             for row in shown
         ]
-        header = [name.replace("_", " ") for name in (*labels, "agent", *names)]
+        header = list(map(figure_title, (*labels, "agent", *names)))
         yield table(header, lines, text=len(labels) + 1)
 
 
@@ -188,7 +190,7 @@ def _format(figure: Figure | None) -> str:
     share = figure.unit == "share"
     text = f"{figure.value:.1%}" if share else f"{figure.value:.2f}"
     if figure.count is not None:
-        text = f"{figure.count} = {text}"
+        text = f"{figure.count} of {figure.trials} = {text}"
     if figure.low is None or figure.high is None:
         return text
     if share:

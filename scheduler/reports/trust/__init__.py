@@ -2,6 +2,7 @@
 
 from scheduler.reports.replay import Replay
 from scheduler.reports.trust import (
+    evidence,
     lab,
     outcome_model,
     ranges,
@@ -18,6 +19,9 @@ def checks_of(result: StudyResult, replay: Replay, mcmc: bool) -> list[Check]:
     """Every check, in the order of the report."""
     gated = result.plan.has_gates
     return [
+        evidence.coverage(result),
+        *evidence.corrections(result),
+        *evidence.gates(result),
         sensitivity.other_priors(result),
         record_conflicts.conflicts(result),
         lab.drift(result, replay),

@@ -1,11 +1,14 @@
 """The result of one check on a verdict, and helpers that the checks share."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 from scheduler.engine.belief import Belief, Outlook
-from scheduler.engine.evidence import Trace
+from scheduler.engine.comparison import Comparison, Contenders
+from scheduler.engine.evidence import Evidence, Trace
+from scheduler.engine.plan import Plan
+from scheduler.reports.formats import listed
 from scheduler.reports.replay import Document
 from scheduler.results.result import StudyResult
 
@@ -14,17 +17,42 @@ Status = Literal["fine", "caution", "note", "unchecked"]
 
 @dataclass(frozen=True)
 class Check:
-    """A finding in words, and the numbers behind it."""
+    """A finding in words, and the numbers behind it.
+
+    Attributes:
+        finding: What was found, short enough for the report's first screen. `advice` follows it.
+    """
 
     name: str
     title: str
     status: Status
-    sentence: str
+    finding: str
     numbers: Document = field(default_factory=dict)
+    advice: str = ""
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.finding} {self.advice}".strip()
 
     def to_json(self) -> Document:
-        words = {"title": self.title, "status": self.status, "sentence": self.sentence}
-        return words | {"rows": []} | self.numbers
+        words = {"title": self.title, "finding": self.finding, "sentence": self.sentence}
+        return words | {"status": self.status, "rows": []} | self.numbers
+
+
+class Opinion(NamedTuple):
+    """What another belief answers.
+
+    Attributes:
+        status: `fine` if that is the study's answer, `note` if that only ties, and else `caution`.
+        first: Its first agent. In a tie with the study's recommendation, it is that agent.
+        answer: Its answer in words.
+        probability: Its chance that the study's answer is right.
+    """
+
+    status: Status
+    first: str
+    answer: str
+    probability: float
 
 
 def informed(belief: Belief, trials: Iterable[Trace]) -> Belief:
@@ -34,8 +62,31 @@ def informed(belief: Belief, trials: Iterable[Trace]) -> Belief:
     return belief
 
 
-def first_place(outlook: Outlook, result: StudyResult) -> str:
-    """The agent that another outlook would recommend. A tie keeps the study's recommendation."""
-    chosen = result.plan.agent_numbers[result.recommended]
-    level = outlook.estimates[chosen] >= outlook.estimates.max() - 1e-12
-    return result.plan.agents[chosen if level else outlook.leader]
+def compared(outlook: Outlook, plan: Plan, trials: Sequence[Trace]) -> Comparison:
+    """An outlook on these trials, as it should be shown."""
+    evidence = Evidence(*plan.shape)
+    for trace in trials:
+        evidence.add(trace)
+    return Contenders(plan, evidence).compare(outlook)
+
+
+def has_winner(result: StudyResult) -> bool:
+    return result.verdict.status in ("close", "clear")
+
+
+def opinion(other: Comparison, result: StudyResult) -> Opinion:
+    """Compare another belief's answer with the study's. Both choose among the same agents."""
+    verdict, names = result.verdict, result.plan.agents
+    assert verdict.answer
+    ours = tuple(result.plan.agent_numbers[name] for name in verdict.answer.agents)
+    other = replace(other, ranked=tuple(i for i, a in enumerate(verdict.agents) if a.rank))
+    sure = set(other.answer) - set(other.tied)
+    agrees = sure <= set(ours) <= sure | set(other.tied)
+    words = [listed([names[agent] for agent in other.answer if agent in sure])]
+    words += [f"a tie between {listed([names[i] for i in other.tied])}"] * bool(other.tied)
+    return Opinion(
+        "caution" if not agrees else "note" if other.tied else "fine",
+        result.recommended if agrees else names[other.leader],
+        ", then ".join(filter(None, words)),
+        other.chance_of(ours),
+    )

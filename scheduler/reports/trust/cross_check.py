@@ -6,7 +6,7 @@ from functools import partial
 from priors.record.records import Record
 from scheduler.engine.belief import Outlook
 from scheduler.reports.formats import chance
-from scheduler.reports.trust.check import Check
+from scheduler.reports.trust.check import Check, compared, has_winner, opinion
 from scheduler.results.result import StudyResult
 
 DRAWS = 1000
@@ -32,11 +32,15 @@ def cross_check(result: StudyResult, wanted: bool) -> Check:
 
     records = [*plan.records, *live]
     fit = fit_hierarchy(records, agents, campaigns, draws=DRAWS, seed=plan.seed)
-    whole = Outlook(fit.rates.mean(axis=0), fit.rates)
-    outlook = whole.without(plan.withdrawn)
-    first, diagnostics = plan.agents[outlook.leader], fit.diagnostics
+    finished = [trace for trace in result.trials if trace.outcome is not None]
+    sampled = Outlook(fit.rates.mean(axis=0), fit.rates, goal=plan.goal)
+    whole = compared(sampled, plan, finished)
+    outlook, diagnostics = (
+        compared(sampled.without(plan.withdrawn), plan, finished),
+        fit.diagnostics,
+    )
     numbers = {
-        "first": first,
+        "first": plan.agents[outlook.leader],
         "draws": len(fit.rates),
         "diagnostics": asdict(diagnostics),
         "rows": [
@@ -48,10 +52,12 @@ def cross_check(result: StudyResult, wanted: bool) -> Check:
     if diagnostics.problems:
         problems = "; ".join(diagnostics.problems)
         return found("caution", f"The sampler cannot be relied on here: {problems}.", numbers)
-    agrees = first == result.recommended
+    model = "A hierarchical model of the recorded and the finished live trials"
+    if not has_winner(result):
+        return found("note", f"{model} gives these figures. The study names no winner.", numbers)
+    other = opinion(outlook, result)
     sentence = (
-        "A hierarchical model, which counts recorded and live trials alike and ignores partial "
-        f"ones, {'also' if agrees else 'instead'} puts {first} first, with a chance of "
-        f"{chance(outlook.p_best[outlook.leader])}."
+        f"{model} {'also' if other.status == 'fine' else 'instead'} answers {other.answer}. It "
+        f"gives the study's answer a chance of {chance(other.probability)}."
     )
-    return found("fine" if agrees else "caution", sentence, numbers)
+    return found(other.status, sentence, numbers)

@@ -9,7 +9,7 @@ import numpy as np
 from priors.outcome.model import default_outcome_model
 from scheduler.reports.formats import counted
 from scheduler.reports.replay import Document, Replay
-from scheduler.reports.trust.check import Check, Status, first_place, informed
+from scheduler.reports.trust.check import Check, Status, compared, has_winner, informed, opinion
 from scheduler.results.result import StudyResult
 
 BANDS = ((0.0, 0.2), (0.2, 0.4), (0.4, 0.6), (0.6, 1.0))
@@ -22,7 +22,7 @@ def calibration(result: StudyResult, replay: Replay) -> Check:
     shipped = _shipped_figures() if result.plan.outcome_model == default_outcome_model() else None
     here = _figures_here(result, replay)
     status, use = _reliance(result, partial)
-    sentences = [use]
+    sentences = []
     if shipped:
         better = "better" if shipped["gain_low"] > 0 else "no better"
         sentences.append(
@@ -38,8 +38,8 @@ def calibration(result: StudyResult, replay: Replay) -> Check:
             f"{here['base_brier']:.3f})."
         )
     numbers = {"partial_trials": partial, "shipped": shipped, "rows": here.pop("rows", [])}
-    title = "The outcome model"
-    return Check("outcome_model", title, status, " ".join(sentences), numbers | {"here": here})
+    title, advice = "The outcome model", " ".join(sentences)
+    return Check("outcome_model", title, status, use, numbers | {"here": here}, advice)
 
 
 def _reliance(result: StudyResult, partial: int) -> tuple[Status, str]:
@@ -50,14 +50,17 @@ def _reliance(result: StudyResult, partial: int) -> tuple[Status, str]:
             "fine",
             "It judges unfinished trials. There are none, so the verdict does not use it.",
         )
-    use = f"It judges the {counted(partial, 'trial')} without an outcome"
+    use = f"A model judges the {counted(partial, 'trial')} without an outcome"
     finished = [trace for trace in result.trials if trace.result is not None]
     if not finished:
         return "caution", f"{use}, and no trial has one yet."
+    if not has_winner(result):
+        return "note", f"{use}."
     outlook = informed(result.policy.make_belief(result.plan), finished).outlook()
-    if (other := first_place(outlook, result)) != result.recommended:
-        return "caution", f"{use}. On finished trials alone, {other} would be recommended."
-    return "note", f"{use}. Finished trials alone give the same recommendation."
+    other = opinion(compared(outlook, result.plan, finished), result)
+    if other.status != "fine":
+        return "caution", f"{use}. On finished trials alone, the answer would be {other.answer}."
+    return "note", f"{use}. Finished trials alone give the same answer."
 
 
 @cache

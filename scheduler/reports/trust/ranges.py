@@ -20,26 +20,29 @@ def outside_range(replay: Replay) -> Iterator[Check]:
         return
     better, worse, bounds = (sum(row[key] for row in rows) for key in ("better", "worse", "bounds"))
     status: Status = "caution" if better or bounds else "note" if worse else "fine"
-    sentences = []
+    findings, advice = [], []
     if better:
         campaigns = listed(list(dict.fromkeys(row["campaign"] for row in rows if row["better"])))
-        sentences.append(
-            f"{counted(better, 'reading')} went beyond the better end of the range of {campaigns}. "
-            "Such a reading is kept, but no score exceeds 1, so the best agents may look alike. "
-            "Give a wider range in the next study."
+        findings.append(
+            f"{counted(better, 'reading')} went beyond the better end of the range of {campaigns}, "
+            "so the best agents may look alike."
         )
-    if worse:
-        sentences.append(
-            f"{counted(worse, 'reading')} fell short of the worse end. Such a reading is kept, "
-            "and no score is below 0."
+        advice.append(
+            "They are kept, but no score exceeds 1. Give a wider range in the next study."
         )
     if bounds:
-        sentences.append(
+        findings.append(
             f"{counted(bounds, 'reading')} exceeded what the instrument can measure, and counted "
             "as the better end of the range."
         )
-    sentence = " ".join(sentences) or "Every reading is within the range of its score."
-    yield Check("outside_range", "Readings outside the range", status, sentence, {"rows": rows})
+    if worse:
+        (advice if findings else findings).append(
+            f"{counted(worse, 'reading')} fell short of the worse end. Such a reading is kept, "
+            "and no score is below 0."
+        )
+    finding = " ".join(findings) or "Every reading is within the range of its score."
+    title = "Readings outside the range"
+    yield Check("outside_range", title, status, finding, {"rows": rows}, " ".join(advice))
 
 
 def _counts(replay: Replay, campaign: str, rule: Score) -> Iterator[Document]:

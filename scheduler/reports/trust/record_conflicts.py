@@ -44,11 +44,12 @@ def conflicts(result: StudyResult) -> Check:
     after = belief.doubts()
     rows = [_row(result, agent, float(before[agent]), float(after[agent])) for agent in agents]
     if names := [row["agent"] for row in rows if row["conflict"]]:
-        sentence = (
-            f"Live results conflict with the record of {listed(names)}. A record that is too good "
-            "may come from memorised answers, and any record may be of another version."
+        finding = f"Live results conflict with the record of {listed(names)}."
+        advice = (
+            "A record that is too good may come from memorised answers, and any record may be of "
+            "another version."
         )
-        return found("caution", sentence, {"rows": rows})
+        return found("caution", finding, {"rows": rows}, advice)
     return found("fine", "No agent's live results conflict with its record.", {"rows": rows})
 
 

@@ -9,36 +9,39 @@ from scheduler.engine.belief import Belief
 from scheduler.engine.beliefs.beta import BetaBelief
 from scheduler.engine.beliefs.mixed import pooled_belief
 from scheduler.engine.beliefs.pooled_prior import Assumptions
-from scheduler.reports.formats import chance, listed
-from scheduler.reports.trust.check import Check, first_place, informed
+from scheduler.reports.formats import chance
+from scheduler.reports.replay import Document
+from scheduler.reports.trust.check import Check, Status, compared, has_winner, informed, opinion
 from scheduler.results.result import StudyResult
 
 FACTOR = 4  # How much weaker and stronger the other priors are.
+_DEPARTURES: dict[Status, str] = {
+    "caution": "depends on the prior",
+    "note": "rests on a small lead",
+}
 
 
 def other_priors(result: StudyResult) -> Check:
     """The recommendation on the same trials, under weaker and stronger priors and with none."""
     found = partial(Check, "other_priors", "Other priors")
-    if not result.trials:
-        return found("unchecked", "There are no live results yet.")
-    name = result.recommended
-    chosen, rows = result.plan.agent_numbers[name], []
+    if not has_winner(result):
+        return found("unchecked", "The study names no winner, so there is none to check.")
+    chosen, rows = result.plan.agent_numbers[result.recommended], list[Document]()
     for label, belief in _alternatives(result):
-        outlook = informed(belief, result.trials).outlook()
-        first = first_place(outlook, result)
-        rows.append({"prior": label, "first": first, "p_best": float(outlook.p_best[chosen])})
-    if changed := [row for row in rows if row["first"] != name]:
-        rivals = listed(list(dict.fromkeys(str(row["first"]) for row in changed)))
-        sentence = (
-            f"The verdict depends on the prior: under {len(changed)} of {len(rows)} other choices, "
-            f"first place goes to {rivals}."
-        )
-        return found("caution", sentence, {"rows": rows})
-    lowest = min(row["p_best"] for row in rows if isinstance(row["p_best"], float))
+        other = compared(informed(belief, result.trials).outlook(), belief.plan, result.trials)
+        row = {"prior": label, "p_best": float(other.p_best[chosen])}
+        rows.append(row | opinion(other, result)._asdict())
+    for status, verb in _DEPARTURES.items():
+        if answers := [str(row["answer"]) for row in rows if row["status"] == status]:
+            sentence = (
+                f"The verdict {verb}: under {len(answers)} of {len(rows)} other choices, the "
+                f"answer is {', or '.join(dict.fromkeys(answers))}."
+            )
+            return found(status, sentence, {"rows": rows})
     sentence = (
-        f"{name} stays first under weaker and stronger priors"
-        f"{', and with no record at all' if result.plan.records else ''}. "
-        f"Its lowest chance of being the best is {chance(lowest)}."
+        "The answer is the same under weaker and stronger priors"
+        f"{', and with no record at all' if result.plan.records else ''}. Its lowest chance of "
+        f"being right is {chance(min(row['probability'] for row in rows))}."
     )
     return found("fine", sentence, {"rows": rows})
 

@@ -36,8 +36,10 @@ def test_a_clear_winner_is_never_called_certain():
             "a0, a1 and a2 are too close to call, and any of them will do.",
             True,
         ),
-        ([2, 2], 3, "The evidence does not yet separate a0 and a1, and the gap may matter.", False),
-        ([1] * 6, 2, " and 2 more, and the gap may matter.", False),
+        ([3, 2], 5, "The evidence does not yet separate a0 and a1, and the gap may matter.", False),
+        ([2, 2], 3, "More trials could show a gap.", False),
+        ([190, 190], 200, "Either will do.", True),
+        ([3, 2, 2, 2, 2, 2], 5, " and 2 more, and the gap may matter.", False),
         ([1], 2, "a0 is the only agent, so there is nothing to compare.", False),
     ],
 )

@@ -21,10 +21,26 @@ def test_the_report_on_priors_has_the_numbers_of_the_json(cli, tmp_path):
     for agent in facts["agents"]:
         name, (low, high), cells = agent["name"], agent["interval"], agent["campaigns"].values()
         prior = f"{agent['estimate']:.0%} ({low:.0%} to {high:.0%})"
-        assert page.table("Priors")[name] == [prior, chance(agent["p_best"])]
+        total = f"{sum(cell['successes'] for cell in cells)} of 18"
+        assert page.table("Priors")[name] == [prior, chance(agent["p_best"]), total]
         counts = [f"{cell['successes']} of {cell['trials']}" for cell in cells]
         assert page.table("Recorded outcomes")[name] == counts
-    assert page.table("Summary by agent")["All agents"][0].startswith("22%")
+    assert page.table("Summary by agent")["All agents"][0].startswith("22%, 32 of 144")
+    assert page.table("Summary by agent")["Agent"][1:4] == [
+        "Failed only discovery",
+        "Failed only learning",
+        "Failed both",
+    ]
+    assert "failed only discovery" in cli("priors", PUBLISHED)[1]
+
+
+def test_equal_records_are_a_tie_with_one_chance(cli, tmp_path):
+    record, out = tmp_path / "record.csv", tmp_path / "priors.html"
+    rows = [f"{agent},c,{passed}" for agent in "abc" for passed in ("yes", "no")]
+    record.write_text("\n".join(["agent,campaign,resolved", *rows]))
+    facts = json.loads(cli("priors", record, "--report", out, "--json")[1])
+    assert [agent["p_best"] for agent in facts["agents"]] == pytest.approx([1 / 3] * 3)
+    assert "a, b and c are tied" in Page(out.read_text("utf-8")).text
 
 
 def test_the_shortcut_for_many_campaigns_gives_the_same_interval(monkeypatch):
@@ -41,7 +57,7 @@ def test_a_certain_record_with_awkward_names_is_reported(cli, tmp_path):
     assert cli("priors", record, "--pooling", 0, "--report", out)[0] == 0
     page = Page(out.read_text("utf-8"))
     assert "script" not in {tag for tag, _ in page.tags}
-    assert page.table("Priors")["<script>"] == ["100% (100% to 100%)", ">99%"]
+    assert page.table("Priors")["<script>"] == ["100% (100% to 100%)", ">99%", "1 of 1"]
     status, _, err = cli("priors", record, "--report", record)
     assert (status, "is not a report" in err) == (2, True)
 

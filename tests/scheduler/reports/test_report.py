@@ -39,7 +39,7 @@ def test_the_numbers_of_the_page_are_those_of_the_json(cli, finished, tmp_path):
     assert "holds for these campaigns (north and south) and their gates" in page.text
     for agent in facts["agents"]:
         name, (low, high) = agent["name"], agent["interval"]
-        prior, after, beta, p_best = page.table("Estimates")[name]
+        p_best, after, prior, beta = page.table("Estimates")[name]
         assert prior.startswith("50%")
         assert after == f"{agent['estimate']:.0%} ({low:.0%} to {high:.0%})"
         assert (beta, p_best) == (f"{agent['beta_estimate']:.0%}", chance(agent["p_best"]))
@@ -205,9 +205,9 @@ def test_a_report_can_be_made_after_any_event(policy):
         pages.append(Page(render_report(json.loads(json.dumps(facts, allow_nan=False)))).text)
     assert "no verdict yet" in pages[0]
     assert "is recommended" not in pages[0]
-    assert "So far, " in pages[-2]
+    assert "So far: " in pages[-2]
     assert "has not finished" in pages[-2]
-    assert "So far, " not in pages[-1]
+    assert "So far: " not in pages[-1]
 
 
 def test_an_added_a_withdrawn_and_a_voided_agent_are_reported():
@@ -219,7 +219,7 @@ def test_an_added_a_withdrawn_and_a_voided_agent_are_reported():
     ]
     facts = study_facts(result_of(ledger))
     page = Page(render_report(facts))
-    assert page.table("Estimates")["a2"][-1] == "withdrawn"
+    assert page.table("Estimates")["a2"][0] == "withdrawn"
     assert page.table("Observed outcomes")["late"] == ["not tried"]
     assert facts["p_best_by_step"][-1]["p_best"] == {
         a["name"]: a["p_best"] for a in facts["agents"]

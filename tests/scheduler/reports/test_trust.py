@@ -62,6 +62,7 @@ def cautions(facts):
 def test_a_clear_study_raises_no_caution():
     facts = study_facts(scripted(a0_passes, record_of([3, 0], 3), controls=("1", "2")))
     assert {name: check["status"] for name, check in facts["trust"].items()} == {
+        "coverage": "fine",
         "other_priors": "fine",
         "record_conflicts": "fine",
         "drift": "fine",
@@ -70,7 +71,10 @@ def test_a_clear_study_raises_no_caution():
         "outcome_model": "fine",
         "mcmc": "unchecked",
     }
-    assert "Before you act" not in Page(render_report(facts)).text
+    assert (
+        "No check found a problem, but 1 of the 8 could not be made"
+        in Page(render_report(facts)).text
+    )
 
 
 @pytest.mark.parametrize("policy", ["full", "race"])
@@ -87,7 +91,7 @@ def test_a_verdict_that_rests_on_the_record_is_flagged_at_the_top(policy):
     page = Page(render_report(facts))
     assert (facts["recommended"], "other_priors" in cautions(facts)) == ("a1", True)
     assert page.table("Other priors")["No record at all"][0] == "a0"
-    assert "Before you act on it, read Other priors" in page.text
+    assert "depends on the prior" in page.text.partition("Best designs found")[0]
 
 
 def test_a_memorised_record_conflicts_with_live_results():
@@ -142,7 +146,7 @@ def test_a_missing_control_or_a_noisy_one_is_no_drift():
 
 
 def test_predicted_readings_are_owned_up_to():
-    assert cautions(study_facts(scripted(a0_passes, waves=1, predicted=True))) == {"predicted"}
+    assert cautions(study_facts(scripted(a0_passes, waves=3, predicted=True))) == {"predicted"}
 
 
 def test_trials_lost_to_the_lab_are_listed():
@@ -178,8 +182,8 @@ def test_the_outcome_model_is_scored_on_early_rounds_alone():
 @pytest.mark.parametrize(
     ("rates", "problems", "status", "words"),
     [
-        ((0.8, 0.2), (), "fine", "also puts a0 first"),
-        ((0.2, 0.8), (), "caution", "instead puts a1 first"),
+        ((0.8, 0.2), (), "fine", "also answers a0"),
+        ((0.2, 0.8), (), "caution", "instead answers a1"),
         ((0.8, 0.2), ("3 draws diverged",), "caution", "cannot be relied on here: 3 draws"),
     ],
 )
