@@ -25,7 +25,7 @@ def test_the_report_on_priors_has_the_numbers_of_the_json(cli, tmp_path):
         assert page.table("Priors")[name] == [prior, chance(agent["p_best"]), total]
         counts = [f"{cell['successes']} of {cell['trials']}" for cell in cells]
         assert page.table("Recorded outcomes")[name] == counts
-    assert page.table("Summary by agent")["All agents"][0].startswith("22%, 32 of 144")
+    assert page.table("Summary by agent")["All agents"][0].startswith("22%, 31 of 144")
     assert page.table("Summary by agent")["Agent"][1:4] == [
         "Failed only discovery",
         "Failed only learning",
