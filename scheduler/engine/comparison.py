@@ -94,7 +94,7 @@ class Comparison(Outlook):
     def head_to_head(self) -> Floats:
         """The chance that the agent of a row is better than that of a column. A tie counts half."""
         signs = [np.sign(own[:, None] - self.draws).mean(axis=0) for own in self.draws.T]
-        return np.asarray(self._means @ np.array(signs) @ self._means + 1) / 2
+        return np.asarray(self._means @ np.array(signs) @ self._means / 2 + 0.5)
 
     def interval(
         self, agent: int, over: int | None = None, mass: float = 0.9

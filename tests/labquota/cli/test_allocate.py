@@ -34,7 +34,7 @@ def test_a_runs_own_history_gives_its_next_quotas(tmp_path, policy, limits):
     study = load_study(write_study(tmp_path, scheduler=scheduler, campaigns=CAMPAIGN + SOUTH))
     events = []
     result = run_study(study, "sqlite://", on_event=events.append)
-    compared = 0
+    compared, told = 0, {(each.wave, each.round): each.reasons for each in result.rounds}
     for count, event in enumerate(events):
         before = events[count - 1]
         if not isinstance(event, DECISIONS) or (
@@ -49,8 +49,10 @@ def test_a_runs_own_history_gives_its_next_quotas(tmp_path, policy, limits):
         assert [each.campaign for each in advice.rounds if each.status == "open"] == opened
         for decision in together:
             given = advised[decision.campaign]
-            assert given.reasons == decision.reasons
-            if isinstance(decision, ev.RoundOpened):
+            if isinstance(decision, ev.CampaignRested):
+                assert given.reasons == decision.reasons
+            else:
+                assert given.reasons == told[decision.wave, decision.round][decision.campaign]
                 assert (given.wave, given.round) == (decision.wave, decision.round)
                 assert given.quotas == decision.quotas
                 compared += 1

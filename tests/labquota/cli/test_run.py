@@ -72,7 +72,7 @@ def test_run_prints_quotas_and_a_verdict_that_match_its_json(cli, tmp_path):
     status, out, err = cli("run", path)
     result = json.loads(cli("run", path, "--json")[1])
     assert (status, "Wave 1" in err) == (0, True)
-    assert f"{result['recommended']} is recommended" in out
+    assert result["sentence"] in " ".join(out.split())
     assert 0 < result["measured"] <= result["ordered"]
     assert {"name", "estimate", "beta_estimate", "p_best"} <= result["agents"][0].keys()
     printed = [line.split()[1:] for line in out.splitlines() if line.startswith("north")]

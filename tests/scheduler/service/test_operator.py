@@ -162,6 +162,13 @@ def test_corrections_score_every_trial_that_shared_the_well_again(serve):
     assert remote.act("correct-result", **well, values={"gain": 21})["ok"]
     assert scores() == [(8, False), (8, True)]
     assert remote.status()["verdict"]["recommended"] == "bob"
+    told = [(c["old"], c["new"], c["changed_verdict"]) for c in remote.result()["corrections"]]
+    assert told[1:] == [
+        ("gain = 1", "no reading", True),
+        ("no reading", "gain = 20", False),
+        ("resolved", "failed", True),
+        ("gain = 20", "gain = 21", False),
+    ]
     assert labquota.audit(remote.db).ok
 
 
