@@ -1,6 +1,6 @@
 """What the operator changed in the evidence, and what that did to the verdict."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -14,7 +14,9 @@ from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
 from scheduler.state.trials import TrialKey
 
-Correcting = ev.ReadingCorrected | ev.OutcomeCorrected | ev.TrialVoided
+Correcting = ev.ReadingCorrected | ev.SetupCorrected | ev.OutcomeCorrected | ev.TrialVoided
+
+Traces = dict[tuple[int, int, int], Trace]
 
 _OUTCOMES = {True: "resolved", False: "failed", None: "no result"}
 
@@ -27,9 +29,9 @@ class Correction:
         sequence: Its place in the ledger, from 1.
         subject: The well or the trial, in words.
         old, new: What it was and what it became, in words.
-        design, readings: For a well, its design and the values that it had before.
+        design: That of a corrected reading.
         trials: The trials that rest on it, as agent, campaign and wave.
-        before, after: The verdict's answer just before and after it, with its chance.
+        before, after: The answer at that time without it and with it, each with its chance.
         changed_verdict: Whether those two answers differ in more than their chance.
     """
 
@@ -42,9 +44,8 @@ class Correction:
     old: str
     new: str
     design: str | None
-    readings: dict[str, float] | None
     trials: tuple[tuple[str, str, int], ...]
-    before: str
+    before: str = ""
     after: str = ""
     changed_verdict: bool = False
 
@@ -83,75 +84,92 @@ class Corrections:
     def __init__(self, state: StudyState) -> None:
         self._state = state
         self._found: list[Correction] = []
-        self._open: tuple[Correction, Verdict] | None = None
-        self._originals: dict[tuple[int, int, int], Trace] = {}
+        self._open: tuple[Correction, Traces] | None = None
+        self._originals: Traces = {}
         self._undoable: list[tuple[Correcting, set[TrialKey]]] = []
         self._latest: tuple[Scheduler, int, Verdict] | None = None
 
     def see(self, event: ev.Event, at: datetime | None) -> None:
+        state = self._state
         # The new grades that follow a corrected reading are part of its effect.
-        if not isinstance(event, ev.TrialRegraded):
+        regrading = isinstance(event, ev.TrialRegraded) or state.ungraded
+        if isinstance(event, Correcting) or not regrading:
             self._close()
         if not isinstance(event, Correcting):
             return
-        state, verdict = self._state, self._verdict()
         keys = [key for key in self._resting_on(event) if not state.is_void(key)]
         graded = {key: state.trace(key) for key in keys if state.trial(key).scored}
-        over = {key for key in graded if state.trial(key).finished}
-        for key in graded if isinstance(event, ev.TrialVoided) else over:
+        # A trial under way will be scored again, on the corrected readings alone.
+        over = {k for k in keys if state.trial(k).finished or isinstance(event, ev.TrialVoided)}
+        for key in over & graded.keys():
             self._originals.setdefault(state.numbered(key), graded[key])
-        self._undoable.append((event, set(keys) if isinstance(event, ev.TrialVoided) else over))
+        self._undoable.append((event, over))
         when = at.isoformat(timespec="seconds") if at else None
         signed = state.length + 1, when, event.who, event.why, event.campaign
-        if isinstance(event, ev.ReadingCorrected):
-            values = dict(state.jobs[event.key].readings[event.well].values)
-            subject = f"the reading of {event.design} in well {event.well + 1} of {event.key}"
-            change = _values(values), _values(event.reading.values), event.design, values
-            correction = Correction(*signed, subject, *change, tuple(keys), _summary(verdict))
-        else:
-            subject = f"the trial of {event.agent} on {event.campaign} in wave {event.wave}"
-            old = _result(state, graded.get(TrialKey.of(event)))
-            new = "void" if isinstance(event, ev.TrialVoided) else _OUTCOMES[event.outcome]
-            correction = Correction(
-                *signed, subject, old, new, None, None, tuple(keys), _summary(verdict)
-            )
-        self._open = correction, verdict
+        correction = Correction(*signed, *_change(state, event, graded), tuple(keys))
+        self._open = correction, {trace[:3]: trace for trace in graded.values()}
 
     def finish(self) -> tuple[tuple[Correction, ...], Uncorrected | None]:
         """The corrections, and the verdict without them, once the last event is applied."""
         self._close()
         if not self._found:
             return (), None
-        now = self._state.scheduler
-        traces = {trace[:3]: trace for trace in now.evidence.traces()} | self._originals
-        undone = Scheduler(replace(now.plan, voided=()), now.policy)
-        for trace in traces.values():
-            undone.observe(trace)
-        for rehearsal in now.evidence.rehearsals:
-            undone.observe_rehearsal(rehearsal)
-        verdict = verdict_of(undone)
+        verdict = self._verdict(self._originals)
         inseparable = sum(not over.issuperset(self._resting_on(e)) for e, over in self._undoable)
-        differs = _gist(verdict) != _gist(self._verdict())
+        differs = _gist(verdict) != _gist(self._verdict({}))
         return tuple(self._found), Uncorrected(_summary(verdict), differs, inseparable)
 
     def _close(self) -> None:
         if self._open:
-            (correction, before), after, self._open = self._open, self._verdict(), None
-            changed = _gist(before) != _gist(after)
-            self._found.append(replace(correction, after=_summary(after), changed_verdict=changed))
+            (correction, earlier), self._open = self._open, None
+            before, after = self._verdict(earlier), self._verdict({})
+            correction = replace(correction, before=_summary(before), after=_summary(after))
+            self._found.append(replace(correction, changed_verdict=_gist(before) != _gist(after)))
 
-    def _verdict(self) -> Verdict:
-        """A whole plate may be corrected at once, and most of its wells change no score."""
-        scheduler = self._state.scheduler
-        changes = scheduler.evidence.updates + len(scheduler.evidence.rehearsals)
-        if not self._latest or self._latest[:2] != (scheduler, changes):
-            self._latest = scheduler, changes, verdict_of(scheduler)
+    def _verdict(self, earlier: Traces) -> Verdict:
+        """The verdict now, with some trials as they were earlier."""
+        now = self._state.scheduler
+        traces = {trace[:3]: trace for trace in now.evidence.traces()}
+        if not earlier.items() <= traces.items():
+            then = Scheduler(now.plan, now.policy)
+            for trace in (traces | earlier).values():
+                then.observe(trace)
+            for rehearsal in now.evidence.rehearsals:
+                then.observe_rehearsal(rehearsal)
+            return verdict_of(then)
+        # A whole plate may be corrected at once, and most of its wells change no score.
+        changes = now.evidence.updates + len(now.evidence.rehearsals)
+        if not self._latest or self._latest[:2] != (now, changes):
+            self._latest = now, changes, verdict_of(now)
         return self._latest[2]
 
-    def _resting_on(self, event: Correcting) -> Sequence[TrialKey]:
-        if not isinstance(event, ev.ReadingCorrected):
+    def _resting_on(self, event: Correcting) -> list[TrialKey]:
+        state = self._state
+        if isinstance(event, ev.ReadingCorrected):
+            return [trial.key for trial in state.resting_on(state.jobs[event.key], event.well)]
+        if not isinstance(event, ev.SetupCorrected):
             return [TrialKey.of(event)]
-        return [t.key for t in self._state.resting_on(self._state.jobs[event.key], event.well)]
+        if event.held_out:
+            return [trial.key for trial in state.judged_on_holdout(event.campaign)]
+        waves = [wave for wave, each in state.campaign(event.campaign).corrections if each is event]
+        trials = (key for key in state.trials if key.campaign == event.campaign)
+        return [key for key in trials if waves and key.wave >= waves[0]]
+
+
+def _change(
+    state: StudyState, event: Correcting, graded: Mapping[TrialKey, Trace]
+) -> tuple[str, str, str, str | None]:
+    """A correction's subject, its old and new value, and its design."""
+    if isinstance(event, ev.ReadingCorrected):
+        subject = f"the reading of {event.design} in well {event.well + 1} of {event.key}"
+        old = state.jobs[event.key].readings[event.well]
+        return subject, _values(old.values), _values(event.reading.values), event.design
+    if isinstance(event, ev.SetupCorrected):
+        subject = f"the {'held-out' if event.held_out else 'seed'} reading of {event.design}"
+        return subject, _values(event.old.values), _values(event.reading.values), event.design
+    subject = f"the trial of {event.agent} on {event.campaign} in wave {event.wave}"
+    new = "void" if isinstance(event, ev.TrialVoided) else _OUTCOMES[event.outcome]
+    return subject, _result(state, graded.get(TrialKey.of(event))), new, None
 
 
 def _summary(verdict: Verdict) -> str:

@@ -406,12 +406,13 @@ class RoundDeclined(Intervention):
 
 @dataclass(slots=True)
 class SetupCorrected(Intervention):
-    """A seed or held-out design's reading, in place of the one that the study began with."""
+    """A seed or held-out design's reading, in place of the `old` one."""
 
     campaign: str
     design: str
     reading: Reading
     held_out: bool
+    old: Reading
 
 
 @dataclass(slots=True)

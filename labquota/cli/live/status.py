@@ -59,8 +59,8 @@ def _describe_status(status: dict[str, Any]) -> Iterator[str]:
         ends = f" The period ends at {lab['period_ends']}." if lab["period_ends"] else ""
         yield f"\n{lab['sentence']}{ends}"
     verdict = status["verdict"]
-    provisional = not status["ending"] and any(agent["trials"] for agent in verdict["agents"])
-    yield f"\n{'So far, ' if provisional else ''}{verdict['sentence']}"
+    provisional = not status["ending"] and verdict["answer"]["agents"]
+    yield f"\n{'So far: ' if provisional else ''}{verdict['sentence']}"
     for alert in status["alerts"]:
         yield f"Alert: {alert['message']}"
 

@@ -100,7 +100,7 @@ def setup_correction(
     old = setup_reading(campaign, state, action.design)
     reading = _corrected(live.study, campaign, old, action.values)
     signed = {"who": action.who, "why": action.why}
-    return ev.SetupCorrected(campaign.name, action.design, reading, held_out, **signed)
+    return ev.SetupCorrected(campaign.name, action.design, reading, held_out, old, **signed)
 
 
 def ranges_of(study: Study, campaign: str) -> Mapping[str, tuple[float, float]]:

@@ -130,6 +130,9 @@ def test_a_held_out_correction_grades_trials_again_and_a_seeds_waits_for_a_new_w
     for name in ("ada", "bob"):
         assert after[name]["learning"] < before[name]["learning"] / 10
     assert (before["ada"]["outcome"], after["ada"]["outcome"]) == (True, False)
+    result = labquota.read_result(remote.db).to_json()
+    assert result["corrections"][0]["old"] == f"gain = {float(seed['gain']):g}"
+    assert (len(result["corrections"]), result["uncorrected"]["inseparable"]) == (6, 1)
     assert regrade(remote.path, remote.db).problems == ()
     assert labquota.audit(remote.db).ok
     assert serve(remote.path).trials() == after
