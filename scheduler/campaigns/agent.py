@@ -35,6 +35,7 @@ class Brief:
         directions: Whether each objective is to be "max" or "min", by its name.
         numeric: The factors that are numbers, in their own units.
         sites: For a `sequence` factor, the ASCII code at each site that varies. 0 is the wild type.
+        rehearsal: Whether the trial runs on a twin, so that its readings come from a model.
     """
 
     campaign: str
@@ -55,6 +56,7 @@ class Brief:
     directions: Mapping[str, str] = field(default_factory=dict)
     numeric: Mapping[str, Floats] = field(default_factory=dict)
     sites: Mapping[str, Residues] = field(default_factory=dict)
+    rehearsal: bool = False
 
 
 class Attempt(Protocol):

@@ -68,6 +68,7 @@ class Campaign:
         lab: The limit of its lab, if that has a capacity.
         recorded: Whether its values stand in for a lab, and so count as wells when they are used.
         model: What gives the values of any design, if its lab is a function or a twin of a space.
+        rehearsal: Whether it is a draw of a twin, and stands in for the study's own campaign.
     """
 
     spec: CampaignSpec
@@ -81,6 +82,7 @@ class Campaign:
     lab: LabLimit | None = None
     recorded: bool = True
     model: Model | None = None
+    rehearsal: bool = False
 
     @property
     def name(self) -> str:
@@ -203,7 +205,7 @@ class Campaign:
     def learning(self) -> Learning | None:
         if (rule := self.spec.learning) is None:
             return None
-        if self.task:
+        if self.task and not self.rehearsal:
             return Learning(need_as_number(rule.need), rule.k, self.task.held_out.relevance)
         return learning_gate(rule, self.designs, Merit.of(self.spec), self.holdout)
 
@@ -371,6 +373,7 @@ class Campaign:
                 for name in self.designs.factors
                 if self.designs.sites and name == self.spec.sequence
             },
+            rehearsal=self.rehearsal,
         )
 
     def __getstate__(self) -> dict[str, Any]:

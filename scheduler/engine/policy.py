@@ -89,11 +89,16 @@ class RoundView:
         return self.evidence.twins.get(self.campaign)
 
     def rehearsals_left(self, agent: int) -> int:
-        """How many more rehearsals an agent may have on this campaign, now or on later twins."""
-        plan = self.plan
+        """How many more rehearsals an agent may have on this campaign, now or on later twins.
+
+        An agent that has failed to finish one has none until the next twin.
+        """
+        plan, done = self.plan, self.evidence.rehearsed(agent, self.campaign)
+        if done and done[-1].result is None and self.twin and done[-1].fit == self.twin.fit:
+            return 0
         if agent in plan.withdrawn or plan.agents[agent] in plan.remembering:
             return 0
-        return plan.settings.rehearsals - len(self.evidence.rehearsed(agent, self.campaign))
+        return plan.settings.rehearsals - len(done)
 
     def running(self) -> list[int]:
         """How many trials of each agent are on track now, in all campaigns."""

@@ -93,7 +93,8 @@ def conclude(
         return
     # Had every well in doubt been a hit, could it have passed? Then the failure may be the lab's.
     undecided = for_grading(campaign, readings, arrays_of(campaign, readings)[1])[1]
-    if not passes(scores.discovery + (lost + undecided) * _most_per_design(campaign.discovery)):
+    doubt = lost + undecided
+    if not (doubt and passes(scores.discovery + doubt * _most_per_design(campaign.discovery))):
         return
     if lost:
         scores.outcome = None

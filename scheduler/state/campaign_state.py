@@ -43,6 +43,9 @@ class CampaignState:
         control_wells: The wave and design of each control well, by its job and place in it.
         corrections: Those of its seed and held-out readings, each with the first wave to use it.
         values: In a space, the factors of each design that has been ordered.
+        twin_wells: The usable readings, with their designs, that its latest twin is fitted to.
+        rehearsing: How many ordered rehearsals have yet to end, by agent.
+        rehearsing_since: When each outside agent's latest rehearsal began.
     """
 
     number: int
@@ -64,6 +67,9 @@ class CampaignState:
     control_wells: dict[tuple[str, int], tuple[int, str]] = field(default_factory=dict)
     corrections: list[tuple[int, SetupCorrected]] = field(default_factory=list)
     values: Values = field(default_factory=dict)
+    twin_wells: list[tuple[str, Reading]] = field(default_factory=list)
+    rehearsing: dict[str, int] = field(default_factory=dict)
+    rehearsing_since: dict[str, datetime] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

@@ -320,6 +320,62 @@ class TrialRegraded:
     progress: Progress
 
 
+@dataclass(slots=True)
+class TwinFitted:
+    """A campaign's rehearsals now run on a twin of all its readings so far, of so many designs."""
+
+    campaign: str
+    readings: int
+
+
+@dataclass(slots=True)
+class TwinPaidFor:
+    """The wells of the trials that fed a banked twin. It is never stored."""
+
+    campaign: str
+    ordered: int
+    readings: dict[str, Reading]
+    wells: int
+
+
+@dataclass(slots=True)
+class RehearsalsOrdered:
+    """How many more rehearsals each agent has, by campaign, before `opening` is decided."""
+
+    counts: dict[str, dict[str, int]]
+    opening: tuple[str, ...]
+
+
+@dataclass(slots=True)
+class RehearsalBegun:
+    """An outside agent is called to its next rehearsal. Their waves follow the study's last."""
+
+    campaign: str
+    agent: str
+    wave: int
+
+
+@dataclass(slots=True)
+class RehearsalStep:
+    """An event within an outside agent's rehearsal, which is a study of one trial."""
+
+    campaign: str
+    agent: str
+    wave: int
+    step: Any
+
+
+@dataclass(slots=True)
+class RehearsalEnded:
+    """A rehearsal's last scores. They have no outcome and are not final if it was cut short."""
+
+    campaign: str
+    agent: str
+    wave: int
+    progress: Progress
+    seconds: float = 0.0
+
+
 @dataclass(slots=True, kw_only=True)
 class Intervention:
     """Something that the operator did."""
@@ -494,6 +550,9 @@ OfTrial = (
     | TrialRegraded
     | OutcomeCorrected
     | TrialVoided
+    | RehearsalBegun
+    | RehearsalStep
+    | RehearsalEnded
 )
 
 Event = (
@@ -536,4 +595,9 @@ Event = (
     | JobSettled
     | ResultsUploaded
     | SecretReissued
+    | TwinFitted
+    | RehearsalsOrdered
+    | RehearsalBegun
+    | RehearsalStep
+    | RehearsalEnded
 )

@@ -18,7 +18,8 @@ from scheduler.state.tasks import CollectOrders, Measure, Release
 def pause(state: StudyState, event: ev.StudyPaused, at: datetime) -> None:
     if state.stopping or state.paused:
         raise TransitionError(f"The study is {'stopping' if state.stopping else 'already paused'}.")
-    state.paused_at = at
+    for each in (state, *_rehearsals_under_way(state)):
+        each.paused_at = at
 
 
 def resume(state: StudyState, event: ev.StudyResumed, at: datetime) -> None:
@@ -37,7 +38,8 @@ def stop(state: StudyState, event: ev.StudyStopped, at: datetime) -> None:
 
 
 def extend_deadline(state: StudyState, event: ev.DeadlineExtended, at: datetime) -> None:
-    _postpone(state.campaign(event.campaign), timedelta(seconds=event.seconds))
+    for each in (state, *_rehearsals_under_way(state, event.campaign)):
+        _postpone(each.campaign(event.campaign), timedelta(seconds=event.seconds))
 
 
 def change_capacity(state: StudyState, event: ev.CapacityChanged, at: datetime) -> None:
@@ -53,7 +55,10 @@ def add_agent(state: StudyState, event: ev.AgentAdded, at: datetime) -> None:
         raise TransitionError(
             f"The study already has an agent {event.agent!r}. A new version needs a new name."
         )
-    rebuild(state, replace(state.plan, agents=(*state.plan.agents, event.agent)))
+    plan = replace(state.plan, agents=(*state.plan.agents, event.agent))
+    if not event.builtin:  # Only the study file can say that an agent keeps no memory.
+        plan = replace(plan, remembering=(*plan.remembering, event.agent))
+    rebuild(state, plan)
     state.added[event.agent] = event
     for number, clock in enumerate(state.clocks):
         if clock.quotas:
@@ -182,9 +187,15 @@ def leave_wave(state: StudyState, number: int, agent: int, recalls: bool, at: da
 
 
 def _end_pause(state: StudyState, at: datetime) -> None:
-    for campaign in state.campaigns:
-        _postpone(campaign, at - (state.paused_at or at))
-    state.paused_at = None
+    for each in (state, *_rehearsals_under_way(state)):
+        for campaign in each.campaigns:
+            _postpone(campaign, at - (each.paused_at or at))
+        each.paused_at = None
+
+
+def _rehearsals_under_way(state: StudyState, campaign: str | None = None) -> list[StudyState]:
+    begun = state.rehearsals.items()
+    return [each for key, each in begun if not each.ended and campaign in (None, key.campaign)]
 
 
 def _postpone(campaign: CampaignState, delay: timedelta) -> None:

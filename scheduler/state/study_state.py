@@ -44,6 +44,8 @@ class StudyState:
         unopened: The campaigns of the latest opening that have no decision yet. Only a ledger of
             release 0.1, which stored decisions one by one, can end with any.
         ungraded: Scored trials whose deliverable or held-out readings have changed since.
+        rehearsals: The state of each rehearsal of an outside agent, as a study of one trial.
+        draw: In such a state, the twin and the draw of it that the trial runs on.
         reissues: How often each secret has been replaced.
         length: How many events it has taken.
         turns: Grows with every event but an order, so that those who wait know when to look.
@@ -83,6 +85,8 @@ class StudyState:
         self.resting: dict[int, dict[str, str]] = {}
         self.unopened: tuple[str, ...] = ()
         self.ungraded: set[TrialKey] = set()
+        self.rehearsals: dict[TrialKey, StudyState] = {}
+        self.draw: tuple[int, int] | None = None
         self.added: dict[str, ev.AgentAdded] = {}
         self.reissues: Counter[tuple[str, str, str, int]] = Counter()
         self.paused_at: datetime | None = None
@@ -101,6 +105,10 @@ class StudyState:
     @property
     def opens_rounds(self) -> bool:
         return self.ended is None and self.stopped_at is None
+
+    @property
+    def rehearsing(self) -> bool:
+        return any(campaign.rehearsing for campaign in self.campaigns)
 
     @property
     def ordered(self) -> int:
@@ -277,8 +285,9 @@ class StudyState:
         return self.clocks[number].wave > self.plan.settings.waves
 
     def is_ready(self, number: int) -> bool:
-        """Whether a campaign is between rounds, and neither resting nor finished."""
-        idle = not self.clocks[number].quotas and number not in self.resting
+        """Whether a campaign is between rounds, and neither resting, rehearsing nor finished."""
+        busy = self.clocks[number].quotas or self.campaigns[number].rehearsing
+        idle = not busy and number not in self.resting
         return idle and not self.is_finished(number) and self.opens_rounds
 
     def has_room(self, number: int) -> bool:
@@ -318,6 +327,16 @@ class StudyState:
                 decisions.append(ev.RoundOpened(name, clock.wave, number, shares, reasons, rest))
         return decisions
 
+    def decide_rehearsals(self, opening: Sequence[int]) -> ev.RehearsalsOrdered | None:
+        """The rehearsals that the policy wants before it decides on these campaigns, if any."""
+        plan, names = self.plan, self.plan.campaign_names
+        ordered = self.scheduler.rehearse(opening, self.clocks, self.budget_left, self._room())
+        counts = {
+            names[number]: {agent: n for agent, n in zip(plan.agents, each, strict=True) if n}
+            for number, each in ordered.items()
+        }
+        return ev.RehearsalsOrdered(counts, tuple(names[n] for n in opening)) if counts else None
+
     def _room(self) -> LabRoom:
         if not self.labs:
             return UNLIMITED
@@ -335,6 +354,8 @@ class StudyState:
     def conclusion(self) -> ev.StudyEnded | None:
         """The event that ends the study, once no round is open and none can open."""
         if self.ended or self.ready() or any(campaign.round for campaign in self.campaigns):
+            return None
+        if self.rehearsing:
             return None
         if self.labs and any(map(self._is_worth_waiting, range(len(self.campaigns)))):
             return None

@@ -6,9 +6,10 @@ from typing import Any
 
 from scheduler.engine.policy import Policy
 from scheduler.state import events as ev
-from scheduler.state import interventions, outcomes, round_steps
+from scheduler.state import interventions, outcomes, rehearsals, round_steps
 from scheduler.state.errors import TransitionError
 from scheduler.state.study_state import StudyState
+from scheduler.state.trials import TrialKey
 
 Transition = Callable[[StudyState, Any, datetime], None]
 
@@ -21,6 +22,12 @@ def _end(state: StudyState, event: ev.StudyEnded, at: datetime) -> None:
     if any(campaign.round for campaign in state.campaigns):
         raise TransitionError("The study cannot end while a round is open.")
     state.ended = event.reason
+
+
+def _step_rehearsal(state: StudyState, event: ev.RehearsalStep, at: datetime) -> None:
+    if (rehearsal := state.rehearsals.get(TrialKey.of(event))) is None:
+        raise TransitionError(f"This rehearsal of {event.agent} has not begun.")
+    apply(rehearsal, event.step, at)
 
 
 # Results can still be corrected, and secrets replaced, once a study is over.
@@ -36,6 +43,7 @@ _EVEN_AFTER_THE_END: dict[type, Transition] = {
     ev.TrialVoided: outcomes.void_trial,
     ev.ResultsUploaded: interventions.note_upload,
     ev.SecretReissued: interventions.reissue_secret,
+    ev.RehearsalStep: _step_rehearsal,
 }
 _TRANSITIONS: dict[type, Transition] = {
     ev.StudyStarted: _start_again,
@@ -55,6 +63,11 @@ _TRANSITIONS: dict[type, Transition] = {
     ev.RoundReported: round_steps.report_round,
     ev.PredictorRanked: outcomes.rank_predictor,
     ev.DeliveryForfeited: outcomes.forfeit_delivery,
+    ev.TwinFitted: rehearsals.fit_twin,
+    ev.TwinPaidFor: rehearsals.pay_for_twin,
+    ev.RehearsalsOrdered: rehearsals.order,
+    ev.RehearsalBegun: rehearsals.begin,
+    ev.RehearsalEnded: rehearsals.end,
     ev.StudyEnded: _end,
     ev.StudyPaused: interventions.pause,
     ev.StudyResumed: interventions.resume,
@@ -71,7 +84,11 @@ _TRANSITIONS: dict[type, Transition] = {
 }
 
 
-def apply(state: StudyState, event: ev.Event | ev.RoundReported, at: datetime = ev.NO_TIME) -> None:
+def apply(
+    state: StudyState,
+    event: ev.Event | ev.RoundReported | ev.TwinPaidFor,
+    at: datetime = ev.NO_TIME,
+) -> None:
     """Take an event that happened at some time.
 
     Raises:

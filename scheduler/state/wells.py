@@ -33,7 +33,7 @@ class Wells:
         return self._readings.get(EVERYONE if self._sharing else agent, {})
 
     def correct(self, design: str, reading: Reading) -> None:
-        """Change or forget a reading that later rounds would reuse."""
+        """Add, change or forget a reading that later rounds would reuse."""
         if self._sharing == "study":
             kept = self._readings.setdefault(EVERYONE, {})
             kept[design] = reading

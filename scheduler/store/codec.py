@@ -3,12 +3,13 @@
 import hashlib
 import json
 import math
+from dataclasses import replace
 from functools import cache
 from typing import Any, cast, get_args
 
 from pydantic import TypeAdapter, ValidationError
 
-from scheduler.state.events import Event
+from scheduler.state.events import Event, RehearsalStep
 
 KINDS: dict[str, type] = {kind.__name__: kind for kind in get_args(Event)}
 
@@ -21,6 +22,9 @@ def _adapter(kind: str) -> TypeAdapter[Any]:
 def encode(event: Event) -> tuple[str, str]:
     """An event's kind, and its fields as JSON."""
     kind = type(event).__name__
+    if isinstance(event, RehearsalStep):
+        inner_kind, fields = encode(event.step)
+        event = replace(event, step={"kind": inner_kind, "fields": json.loads(fields)})
     # The standard library's JSON keeps every float exactly, and escapes what a database refuses.
     payload = json.dumps(_adapter(kind).dump_python(event), separators=(",", ":"))
     # One event that cannot be read back would close the whole ledger for good.
@@ -39,6 +43,8 @@ def decode(kind: str, payload: str) -> Event:
     fields = json.loads(payload)
     if kind == "JobEnded":
         _mend_readings(fields)
+    elif kind == "RehearsalStep":
+        fields["step"] = decode(fields["step"]["kind"], json.dumps(fields["step"]["fields"]))
     try:
         # To ignore a field would be to replay another study than the one that ran.
         return cast(Event, _adapter(kind).validate_python(fields, extra="forbid"))
