@@ -93,7 +93,7 @@ def run_start(campaign: Campaign, run: int) -> Campaign:
 
 def bank_path(campaign: Campaign, agent: Bankable) -> Path:
     """The cache file of these runs. Its name is a hash of everything that affects them."""
-    agent = _resolved(agent)
+    agent = resolved_agent(agent)
     key = digest(FORMAT_VERSION, campaign.fingerprint, agent.name, agent.key, _SEED)
     if campaign.space and campaign.model:
         key = digest(key, campaign.model.version, campaign.model.noise.tolist())
@@ -129,7 +129,7 @@ def build_banks(
     After an interruption, calling this again goes on from what was saved.
     """
     batches: dict[Path, list[_Batch]] = {}
-    for campaign, agent in product(campaigns, map(_resolved, agents)):
+    for campaign, agent in product(campaigns, map(resolved_agent, agents)):
         path = bank_path(campaign, agent)
         is_quick = isinstance(agent, StudyAgent) and agent.name in RECIPES
         size = _RUNS_BETWEEN_SAVES if is_quick else 1
@@ -154,17 +154,38 @@ def build_banks(
     return missing
 
 
-def _resolved(agent: Bankable) -> StudyAgent | CommandAgent:
+def resolved_agent(agent: Bankable) -> StudyAgent | CommandAgent:
+    """The agent itself, or the built-in one of that name."""
     return StudyAgent.of(agent) if isinstance(agent, str) else agent
 
 
 def _make(batch: _Batch) -> list[Run]:
     _, campaign, agent, numbers = batch
-    starts = ((run_start(campaign, n), run_rng(campaign, agent.name, n)) for n in numbers)
+    return [
+        full_run(agent, run_start(campaign, n), run_rng(campaign, agent.name, n)) for n in numbers
+    ]
+
+
+def full_run(agent: StudyAgent | CommandAgent, start: Campaign, rng: np.random.Generator) -> Run:
+    """One full-budget trial from a campaign's present seed designs."""
     if isinstance(agent, CommandAgent):
-        return [agent.run(start, rng) for start, rng in starts]
+        return agent.run(start, rng)
     with agent.explaining_faults():
-        return [run_trial(start, agent, full_quotas(campaign), rng) for start, rng in starts]
+        return run_trial(start, agent, full_quotas(start), rng)
+
+
+def scores_of(campaign: Campaign, run: Run) -> Floats:
+    """A run's outcome or score, and its normalised discovery and learning scores."""
+    table = None if run.values is None else (run.ids, run.values)
+    runs = graded(campaign, _slots(campaign, run)[None], np.array([run.learning]), table)
+    return np.array([runs.pass_rate, runs.discovery[0], runs.learning[0]])
+
+
+def _slots(campaign: Campaign, run: Run, first_row: int = 0) -> Ints:
+    slots = np.full((campaign.rounds, campaign.batch), NO_ORDER)
+    for round_slots, rows in zip(slots, run.orders, strict=True):
+        round_slots[: len(rows)] = rows + first_row
+    return slots.ravel()
 
 
 def _save(batch: _Batch, runs: Sequence[Run]) -> None:
@@ -174,10 +195,7 @@ def _save(batch: _Batch, runs: Sequence[Run]) -> None:
     for number, run in zip(batch.numbers, runs, strict=True):
         if number != len(orders):
             continue
-        slots = np.full((campaign.rounds, campaign.batch), NO_ORDER)
-        for round_slots, rows in zip(slots, run.orders, strict=True):
-            round_slots[: len(rows)] = rows + len(ids)
-        orders = np.vstack([orders, slots.ravel()])
+        orders = np.vstack([orders, _slots(campaign, run, len(ids))])
         learning = np.vstack([learning, [run.learning, *run.top]])
         if run.values is not None:
             ids, values = np.append(ids, run.ids), np.vstack([values, run.values])

@@ -101,12 +101,13 @@ class CommandAgent:
                     time.sleep(0.05)
             with service.live.reading() as state:
                 (trial,) = state.trials.values()
+                designs = state.campaigns[0].values
             if not trial.orders:
                 log = b"".join(map(Path.read_bytes, service.supervisor.folder.glob(f"*/{LOG}")))
                 ending = "\n".join(log.decode(errors="replace").splitlines()[-_LOG_LINES:])
                 problem = f"{self.name!r} ordered nothing in {campaign.name}. {trial.note}"
                 raise InputError(problem, f"Correct its command. Its log ends:\n{ending}")
-            return _run_of(campaign, trial, Grader(service.live))
+            return replace(_run_of(campaign, trial, Grader(service.live)), designs=designs)
 
 
 def _run_of(campaign: Campaign, trial: Trial, grader: Grader) -> Run:

@@ -16,8 +16,8 @@ NOISE = 0.5  # In standard deviations of the campaign's values.
 class Informed(StudyAgent):
     """Gives an agent noisy readings of more designs than its seed designs, at no cost in wells.
 
-    They are held-out designs where there are any. They always come from the true values, so they
-    would not help the agent on a twin that knows less.
+    They are held-out designs where there are any. They come from the true values, so the agent
+    has none in a rehearsal.
     """
 
     def __init__(self, agent: StudyAgent, campaigns: Sequence[Campaign]) -> None:
@@ -29,6 +29,8 @@ class Informed(StudyAgent):
         return f"{super().key}, informed of {KNOWN_DESIGNS} designs with noise {NOISE}"
 
     def start(self, brief: Brief, rng: np.random.Generator) -> Attempt:
+        if brief.rehearsal:
+            return super().start(brief, rng)
         campaign = self._campaigns[brief.campaign]
         unseen = brief.holdout if len(brief.holdout) else brief.pool
         rows = rng.choice(unseen, min(KNOWN_DESIGNS, len(unseen) // 4), replace=False)

@@ -1,7 +1,7 @@
 """One trial of an in-process agent on recorded data, outside any study."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from labquota_base.errors import InputError
 from scheduler.campaigns.agent import Agent, Attempt
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.designs.orders import Proposals
+from scheduler.campaigns.designs.space import Design
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class Run:
         top: The held-out rows on which that score rests.
         ids, values: In a space, the id and readings of each design in turn, and `orders` has rows
             of these. A repeat and a failed well have NaN, so they add nothing to a score.
+        designs: In a space, the factors of each of `ids`.
     """
 
     orders: tuple[Ints, ...]
@@ -33,6 +35,7 @@ class Run:
     top: Ints
     ids: tuple[str, ...] = ()
     values: Floats | None = None
+    designs: Mapping[str, Design] = field(default_factory=dict)
 
 
 def full_quotas(campaign: Campaign) -> tuple[int, ...]:
@@ -103,7 +106,8 @@ def _run_in_space(
     hits, discovery = 0, np.nan
     if campaign.spec.discovery:
         hits, discovery, _ = campaign.discovery.score(np.arange(len(ids)), values)
-    return Run(tuple(orders), hits, discovery, np.nan, campaign.holdout, tuple(ids), values)
+    table = tuple(ids), values, proposals.values
+    return Run(tuple(orders), hits, discovery, np.nan, campaign.holdout, *table)
 
 
 def _check_order(rows: Ints, quota: int, orderable: Bools, when: str) -> None:

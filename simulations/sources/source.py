@@ -6,6 +6,7 @@ from typing import Protocol
 
 from labquota_base.arrays import Floats
 from scheduler.engine.plan import Plan
+from simulations.rehearsals.play import StudyTwins, TwinUse
 from simulations.sources.lockstep import Performer
 
 SCENARIOS = {
@@ -29,6 +30,7 @@ class Draw:
         performer: Makes the agents and the lab for the plan, as an arm has adjusted it.
         pick: Chooses which ready campaigns open, where not all do at once.
         price: What the study has cost so far, where runs have prices of their own.
+        twins: Makes the banked twins for the plan, if the source has any.
     """
 
     plan: Plan
@@ -36,6 +38,7 @@ class Draw:
     performer: Callable[[Plan], Performer]
     pick: Callable[[tuple[int, ...]], Sequence[int]] | None = None
     price: Callable[[], float] | None = None
+    twins: Callable[[Plan, TwinUse], StudyTwins] | None = None
 
 
 class StudySource(Protocol):

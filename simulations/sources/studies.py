@@ -57,4 +57,7 @@ def study_source(
     if set(scenarios) - {"own", *WITHOUT_RECORD}:
         others = [resplit(campaign, study.seed + 1) for campaign in study.campaigns]
         record_bank = banked(others, builtins, min(runs, RECORD_RUNS), jobs)
-    return TableSource(plan, study.campaigns, builtins, bank, record_bank, entrants, exact)
+    source = TableSource(plan, study.campaigns, builtins, bank, record_bank, entrants, exact)
+    if study.settings.rehearsals and not exact:
+        source.twins.build(study.settings.rehearsals, jobs)
+    return source

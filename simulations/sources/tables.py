@@ -13,6 +13,7 @@ from priors.record.records import Record
 from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.plan import Plan
 from simulations.agents import LATE_BLOOMERS, StudyAgent
+from simulations.rehearsals.play import StudyTwins, TwinBank
 from simulations.sources.bank import Bankable, BankedRuns, build_banks, load_bank
 from simulations.sources.banked import BankedPerformer, PreparedRuns
 from simulations.sources.commands import CommandAgent
@@ -63,6 +64,10 @@ class TableSource:
         return [list(map(PreparedRuns, self.campaigns, row)) for row in self.bank]
 
     @cached_property
+    def twins(self) -> TwinBank:
+        return TwinBank(self.campaigns, self.builtins)
+
+    @cached_property
     def informed(self) -> Self:
         """The source in which the roster's best agent has a noisy view of the true values."""
         best, builtins, bank = int(self.truth.argmax()), list(self.builtins), list(self.bank)
@@ -109,7 +114,9 @@ class TableSource:
         delayed = int(truth.argmax()) if late else None
         if delayed is not None and self.builtins[chosen[delayed]] in LATE_BLOOMERS:
             delayed = None
-        return Draw(plan, truth, partial(self._performer, chosen, delayed))
+        return self._with_twins(
+            Draw(plan, truth, partial(self._performer, chosen, delayed)), chosen
+        )
 
     def _draw_informed(self, seed: int, rng: np.random.Generator) -> Draw:
         chosen, best, source = self._draw_agents(rng), self.truth.argmax(), self.informed
@@ -117,7 +124,13 @@ class TableSource:
             chosen[rng.integers(len(chosen))] = best
         names = tuple(self.plan.agents[agent] for agent in chosen)
         plan = replace(self.plan, seed=seed, agents=names, records=())
-        return Draw(plan, source.truth[chosen], partial(source._performer, chosen, None))
+        draw = Draw(plan, source.truth[chosen], partial(source._performer, chosen, None))
+        return self._with_twins(draw, chosen)  # On a twin, its view is of no use to it.
+
+    def _with_twins(self, draw: Draw, chosen: Ints) -> Draw:
+        if self.exact:
+            return draw
+        return replace(draw, twins=partial(StudyTwins, self.twins, chosen.tolist()))
 
     def _draw_agents(self, rng: np.random.Generator) -> Ints:
         # Shuffled even when all enter, since ties go to the first agent.

@@ -13,6 +13,7 @@ from labquota_base.errors import InputError, suggest
 from scheduler.engine.plan import CampaignShape, Plan, SchedulerSettings
 from scheduler.engine.policy import Policy
 from scheduler.engine.registry import checked_options, policy_class, policy_names, unversioned
+from simulations.rehearsals.play import TwinUse
 
 PolicyFactory = Callable[..., Policy]
 REFERENCE_TRIALS = 3
@@ -49,6 +50,7 @@ class Arm:
         label: Its name in tables; by default, the policy's.
         lab_limits: Whether it keeps to the labs' capacities.
         times: Multiplies the capacity of every campaign and lab.
+        twins: How it comes by banked twins, if `rehearsals` is set. See `StudyTwins`.
     """
 
     policy: str | PolicyFactory
@@ -59,6 +61,7 @@ class Arm:
     label: str = ""
     lab_limits: bool = True
     times: float | None = None
+    twins: TwinUse = "paid"
 
     @property
     def policy_name(self) -> str:

@@ -125,7 +125,12 @@ class _SimulatedStudy:
         if isinstance(policy, Oracle):
             policy.truth = draw.truth
         self._draw = draw
-        started = ev.StudyStarted(arm.adjust(draw.plan), policy.version)
+        plan, self._twins = arm.adjust(draw.plan), None
+        rehearses = arm.twins == "record" or type(policy).rehearse is not Policy.rehearse
+        if draw.twins and plan.settings.rehearsals and rehearses:
+            self._twins = draw.twins(plan, arm.twins)
+            plan = self._twins.with_record(plan)
+        started = ev.StudyStarted(plan, policy.version)
         self._performer = draw.performer(started.plan)
         is_banked = isinstance(self._performer, Scripted)
         self._state = StudyState(started, policy, keeps_orders=not is_banked)
@@ -137,6 +142,10 @@ class _SimulatedStudy:
         in_round: dict[str, set[str]] = {name: set() for name in state.plan.campaign_names}
         in_study: dict[str, set[str]] = {name: set() for name in in_round}
         by_round = dict.fromkeys(in_round, 0)
+        for paid in self._twins.pay(state) if self._twins else ():
+            in_study[paid.campaign].update(paid.readings)
+            by_round[paid.campaign] += paid.ordered
+            self._rounds = max(self._rounds, state.campaign(paid.campaign).shape.rounds)
         for event in self._performer.drive(state, self._pick):
             if type(event) is ev.OrderPlaced:
                 in_round[event.campaign].update(event.designs)
@@ -197,4 +206,6 @@ class _SimulatedStudy:
         news = self._count_round()
         if not self.checkpoints or (news and any(state.clocks[c].opened == 0 for c in ready)):
             self._checkpoint(state.scheduler.belief.outlook(QUICK_DRAWS))
+        if self._twins:
+            self._twins.rehearse(state, ready)
         return self._draw.pick(ready) if self._draw.pick else ready

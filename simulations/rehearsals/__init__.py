@@ -1,0 +1,1 @@
+"""Rehearsals in banked studies. Exact studies rehearse on the runner, as live ones do."""
