@@ -16,6 +16,7 @@ from labquota_base.errors import InputError
 MIN_MEASURED = 5
 FOLDS = 5
 _TREES = 60
+_DRAWN_TREES, _DRAWN_NOISE = 5, 0.4  # Chosen on the tuning world.
 _MOST_VALIDATED = 2_000  # Keeps `check` quick. On a larger table the error is overstated.
 _MOST_TUNED, _MOST_FITTED = 250, 3_000  # A Gaussian process costs the cube of its rows.
 
@@ -76,11 +77,26 @@ class Surrogate:
 
         Bare predictions are smoother than any real response, and would flatter every agent.
         """
-        rng, values = np.random.default_rng(seed), self.completed.copy()
+        return self._with_errors(self.completed.copy(), 1.0, seed)
+
+    def drawn(self, seed: int) -> Floats:
+        """One of the tables that the readings allow, from a few trees and a little noise.
+
+        From few readings, most of a model's error is structure that it has missed, which agents can
+        learn. A few trees have such errors. As noise, they would make every agent fail.
+        """
+        values = self._values.copy()
+        for column, known in enumerate(self._known):
+            if len(gaps := np.flatnonzero(np.isnan(values[:, column]))):
+                values[gaps, column] = self._forest(column, known, gaps, _DRAWN_TREES, seed)
+        return self._with_errors(values, _DRAWN_NOISE, seed)
+
+    def _with_errors(self, values: Floats, share: float, seed: int) -> Floats:
+        rng = np.random.default_rng(seed)
         for column, errors in enumerate(self._errors):
             recorded = self._values[:, column]
             gaps = np.isnan(recorded)
-            drawn = values[gaps, column] + rng.choice(errors, int(gaps.sum()))
+            drawn = values[gaps, column] + share * rng.choice(errors, int(gaps.sum()))
             values[gaps, column] = np.clip(drawn, np.nanmin(recorded), np.nanmax(recorded))
         return values
 
@@ -110,9 +126,12 @@ class Surrogate:
         return errors
 
     def _predict(self, column: int, known: Ints, wanted: Ints) -> Floats:
+        return self._forest(column, known, wanted, _TREES, 0)
+
+    def _forest(self, column: int, known: Ints, wanted: Ints, trees: int, seed: int) -> Floats:
         from sklearn.ensemble import ExtraTreesRegressor  # Slow to import.
 
-        model = ExtraTreesRegressor(_TREES, max_features=0.6, random_state=0)
+        model = ExtraTreesRegressor(trees, max_features=0.6, random_state=seed)
         model.fit(self._features[known], self._values[known, column])
         return np.asarray(model.predict(self._features[wanted]), dtype=np.float64)
 

@@ -65,7 +65,7 @@ class CampaignTwin:
             values = rng.normal(model.surrogate.at(table), model.noise)
             values[campaign.seed_rows] = campaign.values[campaign.seed_rows]
         else:
-            values = fit.scattered(seed)
+            values = fit.drawn(seed)
         values.flags.writeable = False
         spec, score = campaign.spec, campaign.score
         changes: dict[str, object] = {"holdout_measured": "first"}

@@ -261,6 +261,10 @@ class Plan:
         """Agents by campaigns."""
         return len(self.agents), len(self.campaigns)
 
+    def is_rehearsal(self, wave: int) -> bool:
+        """Whether a trial of this wave is a rehearsal. Their waves follow the study's last."""
+        return wave > self.settings.waves
+
     def rng(self, *purpose: str | int) -> np.random.Generator:
         """A generator that depends on the study's seed and on `purpose` alone."""
         words = (zlib.crc32(part.encode()) if isinstance(part, str) else part for part in purpose)

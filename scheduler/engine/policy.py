@@ -170,6 +170,11 @@ class Policy(ABC):
     def allocate(self, view: RoundView) -> Allocation:
         """Whole quotas from 0 to the batch that sum to at most `view.capacity`."""
 
+    @property
+    def rehearses(self) -> bool:
+        """Whether it ever orders rehearsals."""
+        return type(self).rehearse is not Policy.rehearse
+
     def rehearse(self, view: RoundView) -> Sequence[int]:
         """How many rehearsals each agent should have on `view.twin` before a wave opens.
 

@@ -17,8 +17,9 @@ def draws_file(result: StudyResult) -> bytes:
     plan, file = result.plan, io.BytesIO()
     # Written directly, since ArviZ 0.23 and 1.x share the format but not the calls that write it.
     with h5netcdf.File(file, "w") as root:
-        for name, trials in (("posterior", result.trials), ("prior", ())):
-            draws = informed(result.policy.make_belief(plan), trials).outlook_with_withdrawn().draws
+        posterior = informed(result.policy.make_belief(plan), result.trials, result.rehearsals)
+        for name, belief in (("posterior", posterior), ("prior", result.policy.make_belief(plan))):
+            draws = belief.outlook_with_withdrawn().draws
             rates = draws.reshape(CHAINS, -1, len(plan.agents))
             group = root.create_group(name)
             group.attrs["inference_library"] = "labquota"

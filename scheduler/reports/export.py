@@ -20,7 +20,8 @@ _COLUMNS = {
     "prior_high trials outcomes resolved ordered withdrawn basis rank",
     "campaigns.csv": "campaign offered unused ordered shared measured failed spent resolved",
     "trial_costs.csv": "agent campaign wave cost reported input_tokens cached_tokens "
-    "output_tokens transcripts",
+    "output_tokens transcripts rehearsal",
+    "rehearsals.csv": "agent campaign fit draw result discovery learning seconds",
     "quotas.csv": "campaign wave round agent quota reason",
     "p_best.csv": "step measured agent p_best",
     "orders.csv": "agent campaign wave round design answered void",
@@ -47,6 +48,7 @@ def export_files(result: StudyResult, run_id: str) -> dict[str, bytes]:
         "trial_costs.csv": (
             each | {"transcripts": "\n".join(each["transcripts"])} for each in facts["trial_costs"]
         ),
+        "rehearsals.csv": facts["rehearsal_results"],
         "quotas.csv": _quotas(facts),
         "p_best.csv": (
             step | {"agent": agent, "p_best": p_best}

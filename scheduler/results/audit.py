@@ -82,6 +82,11 @@ def _disagreement(state: StudyState, event: ev.Event, decided: list[ev.Decision]
         if due != event:
             reason = f"ends as {due.reason!r}" if due else "is not over"
             return f"the study ended as {event.reason!r}, but by its events it {reason}"
+    elif isinstance(event, ev.RehearsalsOrdered):
+        wanted = state.decide_rehearsals([state.campaign(name).number for name in event.opening])
+        if wanted != event:
+            counts = wanted.counts if wanted else "none"
+            return f"the rehearsals {event.counts} were ordered, but the policy orders {counts}"
     elif isinstance(event, ev.Decision):
         stored, recomputed = (
             each.quotas if isinstance(each, ev.RoundOpened) else "no wave"

@@ -1,10 +1,9 @@
 """What a study's agents cost, trial by trial."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
 
+from scheduler.state.rehearsals import ended_keys
 from scheduler.state.study_state import StudyState
 from scheduler.state.trials import Trial
 from scheduler.studyfile.schema import DOLLARS
@@ -29,28 +28,20 @@ class TrialCost:
     cached_tokens: int | None
     output_tokens: int | None
     transcripts: tuple[str, ...]
+    rehearsal: bool
 
 
 def currency_of(state: StudyState) -> str:
     return str(state.started.source.get("currency", DOLLARS))
 
 
-def prices_of(state: StudyState) -> dict[str, float]:
-    """What each agent's trial costs: the mean over its finished trials, or else its `price`."""
-    real = defaultdict(list)
-    for trial in state.trials.values():
-        if trial.finished and (cost := _reported(trial)) is not None:
-            real[trial.key.agent].append(cost)
-    means = {agent: fmean(costs) for agent, costs in real.items()}
-    return dict(state.started.source.get("prices", {})) | means
-
-
 def trial_costs(state: StudyState) -> tuple[TrialCost, ...]:
-    """The cost of each trial that has begun. A voided trial's stays."""
-    prices, costs = prices_of(state), []
-    for key, trial in state.trials.items():
+    """The cost of each trial and rehearsal that has begun. A voided trial's stays."""
+    prices, costs = state.scheduler.prices, []
+    ended = {key: Trial(key) for key in ended_keys(state)}
+    for key, trial in (state.trials | ended | state.trials_and_rehearsals()).items():
         if trial.runs or key.agent in prices:
-            cost = _reported(trial)
+            cost = trial.reported_cost
             counts = [(r.input_tokens, r.cached_tokens, r.output_tokens) for r in trial.runs]
             counts = [each for each in counts if each[0] is not None]
             given, cached, written = (
@@ -65,6 +56,7 @@ def trial_costs(state: StudyState) -> tuple[TrialCost, ...]:
                     cached,
                     written,
                     tuple(run.transcript for run in trial.runs),
+                    state.plan.is_rehearsal(key.wave),
                 )
             )
     return tuple(costs)
@@ -79,13 +71,8 @@ def describe_money(costs: Sequence[TrialCost], spent: float, currency: str) -> s
     estimated = sum(not trial.reported for trial in costs) - unknown
     doubts = [f"{n:,} {how}" for n, how in ((estimated, "estimated"), (unknown, "unknown")) if n]
     aside = f" (of {len(costs):,}, {' and '.join(doubts)})" if doubts else ""
+    what = "trials and rehearsals" if any(trial.rehearsal for trial in costs) else "trials"
     return (
-        f"The agents' trials cost {total:,.2f} {currency}{aside}, which with the measurements "
+        f"The agents' {what} cost {total:,.2f} {currency}{aside}, which with the measurements "
         f"makes {total + spent:,.2f} {currency}."
     )
-
-
-def _reported(trial: Trial) -> float | None:
-    """The sum over a trial's runs, unless one of them used its model for an unknown cost."""
-    costs = [run.cost for run in trial.runs if run.cost is not None or not run.fault]
-    return sum(filter(None, costs), 0.0) if trial.runs and None not in costs else None

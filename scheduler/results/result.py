@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
-from scheduler.engine.evidence import Trace
+from scheduler.engine.evidence import Rehearsal, Trace
 from scheduler.engine.plan import Plan
 from scheduler.engine.policy import Policy
 from scheduler.engine.verdict import Verdict, verdict_of
@@ -101,6 +101,7 @@ class StudyResult:
         events: Its ledger, and `times` when each event was stored, if that is known.
         trial_costs: The cost, tokens and transcripts of each trial that has a price or a harness.
         uncorrected: If there are `corrections`, the verdict without them.
+        rehearsals: The results of trials on twins. They are no part of `trials`.
     """
 
     plan: Plan
@@ -115,6 +116,7 @@ class StudyResult:
     events: tuple[ev.Event, ...] = field(repr=False, compare=False)
     times: tuple[datetime, ...] = field(repr=False, compare=False)
     trial_costs: tuple[TrialCost, ...] = ()
+    rehearsals: tuple[Rehearsal, ...] = ()
     currency: str = DOLLARS
     labs: tuple[LabUse, ...] = ()
     saving: Saving = field(default=Saving(0, None, 0, 0, 0), repr=False)
@@ -168,14 +170,14 @@ class StudyResult:
         """What the agents and the measurements cost. It is empty if no trial has a price."""
         return describe_money(self.trial_costs, self.spent, self.currency)
 
+    def _named(self, row: Trace | Rehearsal) -> dict[str, Any]:
+        fields = {field: value for field, value in row._asdict().items() if field != "earlier"}
+        agent, campaign = self.plan.agents[row.agent], self.plan.campaign_names[row.campaign]
+        return fields | {"agent": agent, "campaign": campaign}
+
     def to_json(self) -> dict[str, Any]:
         """The JSON of `labquota run`."""
         plan = self.plan
-        trials = [
-            {field: value for field, value in trace._asdict().items() if field != "earlier"}
-            | {"agent": plan.agents[trace.agent], "campaign": plan.campaign_names[trace.campaign]}
-            for trace in self.trials
-        ]
         return {
             "study": plan.name,
             "seed": plan.seed,
@@ -198,7 +200,9 @@ class StudyResult:
             "rests": [asdict(rest) for rest in self.rests],
             "corrections": [each.to_json() for each in self.corrections],
             "uncorrected": self.uncorrected and asdict(self.uncorrected),
-            "trials": trials,
+            "trials": list(map(self._named, self.trials)),
+            "rehearsals": len(self.rehearsals),
+            "rehearsal_results": list(map(self._named, self.rehearsals)),
             "notes": list(self.notes),
         }
 
@@ -229,6 +233,8 @@ def _noted(notes: dict[str, None], event: ev.Event, state: StudyState) -> dict[s
             notes[trial + event.progress.note] = None
     elif isinstance(event, ev.RoundDeclined):
         notes[f"{event.campaign}, job {event.key}: Declined by {event.who}: {event.why}"] = None
+    elif isinstance(event, ev.RehearsalEnded) and event.progress.note:
+        notes[f"{event.agent} in a rehearsal of {event.campaign}: {event.progress.note}"] = None
     elif isinstance(event, ev.AgentWithdrawn):
         notes[f"{event.agent}: Withdrawn by {event.who}: {event.why}"] = None
         for key, own in state.trials.items():
@@ -291,6 +297,7 @@ def result_of(
         events=tuple(ledger),
         times=tuple(times),
         trial_costs=trial_costs(state),
+        rehearsals=tuple(state.scheduler.evidence.rehearsals),
         currency=currency_of(state),
         saving=saving_of(state),
         labs=tuple(_use_of(lab, bool(times) and not state.ended) for lab in state.labs.values()),

@@ -8,6 +8,7 @@ from scheduler.runner.setup import Setup
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState
 from scheduler.state.periods import LabPeriods
+from scheduler.state.rehearsals import next_key
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, DrawSeeds, Release
 from scheduler.state.trials import LabJob, Trial, TrialKey
@@ -38,7 +39,19 @@ class Regrade(NamedTuple):
     trial: TrialKey
 
 
-SlowWork = AskAgents | FollowJob | Grade | Regrade
+class Rehearse(NamedTuple):
+    """Built-in agents have yet to rehearse in a campaign."""
+
+    campaign: str
+
+
+class FollowRehearsal(NamedTuple):
+    """An outside agent's rehearsal has begun."""
+
+    trial: TrialKey
+
+
+SlowWork = AskAgents | FollowJob | Grade | Regrade | Rehearse | FollowRehearsal
 
 
 def next_period(state: StudyState, setup: Setup, now: datetime) -> ev.PeriodStarted | None:
@@ -49,6 +62,8 @@ def next_period(state: StudyState, setup: Setup, now: datetime) -> ev.PeriodStar
         over = [name for name, lab in state.labs.items() if lab.is_over(now)]
         needed = tuple(name for name in over if _needs_period(state, setup, state.labs[name]))
         return ev.PeriodStarted(needed, timed=True) if needed else None
+    if state.rehearsing:
+        return None
     if open_rounds := [campaign for campaign in state.campaigns if campaign.round]:
         held_up = all(_is_held_up(state, setup, campaign) for campaign in open_rounds)
         done = held_up and not next_event(state, setup, now)
@@ -65,7 +80,7 @@ def opening(state: StudyState, setup: Setup) -> Sequence[int]:
         return ()
     if state.unopened:
         return [state.campaign(name).number for name in state.unopened]
-    if setup.lockstep and any(campaign.round for campaign in state.campaigns):
+    if setup.lockstep and any(each.round or each.rehearsing for each in state.campaigns):
         return ()
     return state.ready()
 
@@ -74,6 +89,9 @@ def next_event(state: StudyState, setup: Setup, now: datetime) -> ev.Event | Non
     """The next event that needs no policy, agent, lab or grader."""
     if state.paused or state.ended:
         return None
+    for key in _next_rehearsals(state):
+        if not (setup.is_builtin(state, key) or key in state.rehearsals):
+            return ev.RehearsalBegun(key.campaign, key.agent, key.wave)
     for campaign in state.campaigns:
         if isinstance(campaign.task, CollectOrders):
             for trial in campaign.awaited:
@@ -107,6 +125,10 @@ def slow_work(state: StudyState, setup: Setup, now: datetime) -> list[SlowWork]:
             due.append(Grade(campaign.name))
         elif (job := state.job(campaign.name)) and job.sent_at:
             due.append(FollowJob(campaign.name, job.key))
+    if not state.paused:
+        keys = _next_rehearsals(state)
+        due += dict.fromkeys(Rehearse(k.campaign) for k in keys if setup.is_builtin(state, k))
+        due += [FollowRehearsal(key) for key in keys if key in state.rehearsals]
     return [*due, *map(Regrade, sorted(state.ungraded))]
 
 
@@ -135,6 +157,10 @@ def need_of_operator(state: StudyState, setup: Setup) -> str | None:
         if (job := state.job(name)) and setup.awaits_approval(state, job):
             return setup.approval_needed(job)
     return None
+
+
+def _next_rehearsals(state: StudyState) -> list[TrialKey]:
+    return [next_key(state, a, each.name) for each in state.campaigns for a in each.rehearsing]
 
 
 def _may_send(state: StudyState, setup: Setup, job: LabJob | None) -> bool:

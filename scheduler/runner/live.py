@@ -15,6 +15,7 @@ from scheduler.state import events as ev
 from scheduler.state.campaign_state import TimeLimits
 from scheduler.state.study_state import StudyState
 from scheduler.state.transitions import apply
+from scheduler.state.trials import TrialKey
 from scheduler.store.deliverables import read_source
 from scheduler.store.ledger import Entry, Ledger
 from scheduler.studyfile.durations import seconds_of
@@ -37,16 +38,34 @@ class Writer:
         self.keep(Entry(self.state.length, self.now, event))
         return self.state.length
 
+    def of(self, trial: TrialKey | None) -> "Writer":
+        """The same transaction, on the state that holds a trial."""
+        if trial is None or (state := self.state.holding(trial)) is self.state:
+            return self
+        return _RehearsalWriter(
+            state, self.now, (), self.keep, self.connection, outer=self, key=trial
+        )
+
+
+@dataclass(kw_only=True)
+class _RehearsalWriter(Writer):
+    outer: Writer
+    key: TrialKey
+
+    def record(self, event: ev.Event) -> int:
+        key = self.key
+        return self.outer.record(ev.RehearsalStep(key.campaign, key.agent, key.wave, event))
+
 
 class Store(Protocol):
     """Where the runner finds a study's state, and records its events."""
 
     setup: Setup
 
-    def reading(self) -> AbstractContextManager[StudyState]:
-        """The state, which stands still meanwhile. Change nothing in it."""
+    def reading(self, trial: TrialKey | None = None) -> AbstractContextManager[StudyState]:
+        """The state, or the one that holds `trial`. It stands still meanwhile. Change nothing."""
 
-    def writing(self) -> AbstractContextManager[Writer]:
+    def writing(self, trial: TrialKey | None = None) -> AbstractContextManager[Writer]:
         """The latest state, with every other writer held off."""
 
     def deliverable(self, sha256: str) -> str:
@@ -101,21 +120,20 @@ class LiveStudy:
             self._announce()
 
     @contextmanager
-    def reading(self) -> Iterator[StudyState]:
+    def reading(self, trial: TrialKey | None = None) -> Iterator[StudyState]:
         with self._lock:
-            yield self._state
+            yield self._state.holding(trial) if trial else self._state
 
     @contextmanager
-    def writing(self) -> Iterator[Writer]:
+    def writing(self, trial: TrialKey | None = None) -> Iterator[Writer]:
         with self._lock:
             before = self._state.length
             try:
                 with self.ledger.locked() as connection:
                     self._follow()
                     keep = partial(self.ledger.add, connection)
-                    yield Writer(
-                        self._state, datetime.now(UTC), self.ledger.entries, keep, connection
-                    )
+                    entries, now = self.ledger.entries, datetime.now(UTC)
+                    yield Writer(self._state, now, entries, keep, connection).of(trial)
             finally:
                 if self._state.length > len(self.ledger.entries):  # It took what was not stored.
                     self._state = self.new_state()

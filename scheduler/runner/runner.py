@@ -14,6 +14,7 @@ from scheduler.runner.builtin_agents import BuiltinAgents
 from scheduler.runner.grades import Grader
 from scheduler.runner.labs import Labs
 from scheduler.runner.live import Store, Writer
+from scheduler.runner.rehearsals.playing import Rehearsals
 from scheduler.runner.work import Work
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
@@ -21,6 +22,8 @@ from scheduler.state.transitions import replay
 from scheduler.state.trials import TrialKey
 from scheduler.studyfile.durations import seconds_of
 from scheduler.studyfile.schema import AgentSpec
+
+_FOLLOW_EVERY_SECONDS = 0.1
 
 
 class Runner:
@@ -30,6 +33,7 @@ class Runner:
         self._store, self._setup, self._labs = store, store.setup, labs
         self._agents, self._agent_of = BuiltinAgents(store, agent_of), agent_of
         self._grader = Grader(store)
+        self._rehearsals = Rehearsals(store, lambda inner, twin: Runner(inner, agent_of, twin).step)
 
     @property
     def finished(self) -> bool:
@@ -62,7 +66,7 @@ class Runner:
             or due.next_event(state, setup, now)
         )
 
-    def _decide(self, writer: Writer, opening: Sequence[int]) -> list[ev.Decision]:
+    def _decide(self, writer: Writer, opening: Sequence[int]) -> Sequence[ev.Event]:
         state = writer.state
         if state.unopened:  # Decide that whole opening again, from where it began.
             events = [entry.event for entry in writer.entries]
@@ -70,6 +74,11 @@ class Runner:
                 before = replay(events[: -len(done)])
                 whole = [before.campaign(name).number for name in done[0].opening]
                 return before.decide(whole)[len(done) :]
+        if state.plan.settings.rehearsals:
+            if twins := self._rehearsals.twins.due(state, opening):
+                return twins
+            if rehearsals := state.decide_rehearsals(opening):
+                return [rehearsals]
         return state.decide(opening)
 
     def _work(self, task: due.SlowWork) -> Work:
@@ -80,6 +89,12 @@ class Runner:
             case due.Regrade(key):
                 name = f"grading {key.agent} again in {key.campaign}"
                 return Work(name, partial(self._regrade, key))
+            case due.Rehearse(campaign):
+                play = partial(self._rehearsals.play_here, campaign)
+                return Work(f"rehearsing in {campaign}", play)
+            case due.FollowRehearsal(key):
+                name = f"following {key.agent}'s rehearsal in wave {key.wave} of {key.campaign}"
+                return Work(name, partial(self._rehearsals.follow, key), _FOLLOW_EVERY_SECONDS)
             case due.AskAgents(campaign):
                 do = self._agents.order
             case due.Grade(campaign):

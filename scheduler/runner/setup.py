@@ -56,8 +56,9 @@ class Setup:
         return key.campaign in self.service.verifiers and not self.is_builtin(state, key)
 
     def seed_rows(self, state: StudyState, campaign: str, wave: int) -> Ints:
-        """A wave's fresh seed designs. They follow from the study's seed."""
-        return self.campaigns[campaign].draw_start(state.plan.rng("start", campaign, wave))
+        """The fresh seed designs of a wave, or of a twin's draw. They follow from the seed."""
+        rng = state.plan.rng("start", campaign, *(state.draw or [wave]))
+        return self.campaigns[campaign].draw_start(rng)
 
     def as_seen(self, state: StudyState, key: TrialKey) -> Campaign:
         """A campaign with the seed designs, the pool and the corrections of a trial's wave."""
@@ -66,7 +67,8 @@ class Setup:
         if not (fresh or own.corrections):
             return campaign
         corrections = [event for first_wave, event in own.corrections if first_wave <= key.wave]
-        known = key.campaign, fresh and key.wave, key.wave in own.seeds, *map(repr, corrections)
+        start = key if state.draw else fresh and key.wave
+        known = key.campaign, start, key.wave in own.seeds, *map(repr, corrections)
         if known not in self._waves:
             if len(self._waves) > 4 * len(self.campaigns):
                 self._waves.clear()

@@ -58,6 +58,13 @@ def _line(event: ev.Event) -> str | None:
             return f"{event.campaign}: job {event.key} has ended.{wells if event.readings else ''}"
         case ev.RoundReleased():
             return f"{event.campaign}: the results are out."
+        case ev.TwinFitted():
+            return f"{event.campaign}: its twin is fitted to {event.readings} designs."
+        case ev.RehearsalsOrdered():
+            count = sum(sum(each.values()) for each in event.counts.values())
+            return f"{count} rehearsals are ordered in {', '.join(event.counts)}."
+        case ev.RehearsalEnded() if event.progress.note:
+            return f"{event.campaign}: a rehearsal of {event.agent} failed. {event.progress.note}"
         case ev.DeadlineExtended(who="labquota"):
             return f"{event.campaign}: the deadline is extended, as {event.why}."
     return None

@@ -66,7 +66,7 @@ class Service:
                 str(ledger.database.address),
             )
         try:
-            self._links, self._links_edition = links, (-1, -1)
+            self._links, self._links_edition = links, tuple[int, ...]()
             self._assemble(roster, url, new_key)
             self._write_links()
             # Before any request: an agent that sat out an outage must not hear that it is late.

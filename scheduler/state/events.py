@@ -414,6 +414,7 @@ class AgentAdded(Intervention):
     agent: str
     version: str
     builtin: str | None = None
+    remembers: bool = False
 
 
 @dataclass(slots=True)

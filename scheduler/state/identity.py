@@ -77,7 +77,6 @@ def start_of(study: Study, agent_versions: Mapping[str, str]) -> StudyStarted:
         "campaigns": campaigns,
         "warnings": study.warnings,
         "currency": study.currency,
-        "prices": {agent.name: agent.price for agent in study.agents if agent.price is not None},
         "baseline": study.baseline,
         "periods": prepared_periods(study.path.parent, study.campaigns),
         **choices_of(study),
@@ -170,6 +169,8 @@ def _in_agents(stored: StudyStarted, given: StudyStarted) -> Iterator[str]:
     for name, agent_version in given.source["agents"].items():
         if stored.source.get("agents", {}).get(name) != agent_version:
             yield f"the agent {name} changed, and a new version is a new agent"
+        if name in given.plan.remembering and name not in stored.plan.remembering:
+            yield f"the agent {name} had keeps_memory = false"
 
 
 def _in_campaigns(stored: StudyStarted, given: StudyStarted) -> Iterator[str]:

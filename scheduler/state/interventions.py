@@ -56,7 +56,7 @@ def add_agent(state: StudyState, event: ev.AgentAdded, at: datetime) -> None:
             f"The study already has an agent {event.agent!r}. A new version needs a new name."
         )
     plan = replace(state.plan, agents=(*state.plan.agents, event.agent))
-    if not event.builtin:  # Only the study file can say that an agent keeps no memory.
+    if event.remembers:
         plan = replace(plan, remembering=(*plan.remembering, event.agent))
     rebuild(state, plan)
     state.added[event.agent] = event

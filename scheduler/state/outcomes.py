@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from statistics import fmean
 
 from scheduler.engine.evidence import Trace
 from scheduler.state import events as ev
@@ -41,7 +42,15 @@ def hold_agent(state: StudyState, event: ev.AgentHeld, at: datetime) -> None:
 
 def note_exit(state: StudyState, event: ev.AgentExited, at: datetime) -> None:
     _trial(state, event).runs.append(event)
+    take_cost(state, event)
+
+
+def take_cost(state: StudyState, event: ev.AgentExited) -> None:
+    """Replace an agent's `price` by the mean reported cost of what it has finished."""
     state.latest_runs[event.agent] = event
+    own = (t for key, t in state.trials_and_rehearsals().items() if key.agent == event.agent)
+    if costs := [t.reported_cost for t in own if t.finished and t.reported_cost is not None]:
+        state.scheduler.prices[event.agent] = fmean(costs)
 
 
 def post_outcome(state: StudyState, event: ev.OutcomePosted, at: datetime) -> None:

@@ -1,5 +1,6 @@
 """What twins and rehearsals do to the state. They touch no well, budget or live trial."""
 
+from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 
@@ -88,6 +89,15 @@ def next_key(state: StudyState, agent: str, campaign: str) -> TrialKey:
     numbers = state.agent_number(agent), state.campaign(campaign).number
     done = len(state.scheduler.evidence.rehearsed(*numbers))
     return TrialKey(agent, campaign, state.plan.settings.waves + done + 1)
+
+
+def ended_keys(state: StudyState) -> list[TrialKey]:
+    """The name of each rehearsal that has ended, in the order of the evidence."""
+    plan, counts, keys = state.plan, Counter[tuple[str, str]](), []
+    for each in state.scheduler.evidence.rehearsals:
+        counts[names := (plan.agents[each.agent], plan.campaign_names[each.campaign])] += 1
+        keys.append(TrialKey(*names, plan.settings.waves + counts[names]))
+    return keys
 
 
 def next_draw(state: StudyState, key: TrialKey) -> tuple[int, int]:

@@ -208,6 +208,15 @@ class StudyState:
         """A trial's record, which is empty if it has neither had a quota nor queued an order."""
         return self.trials.get(key) or self.early.get(key) or Trial(key)
 
+    def holding(self, key: TrialKey) -> "StudyState":
+        """The state that holds a trial: this one, unless it is an outside agent's rehearsal."""
+        return self.rehearsals.get(key, self)
+
+    def trials_and_rehearsals(self) -> dict[TrialKey, Trial]:
+        """The trials that have had a quota, and outside agents' rehearsals."""
+        begun = self.rehearsals.values()
+        return self.trials | {key: trial for each in begun for key, trial in each.trials.items()}
+
     def awaits_order(self, key: TrialKey) -> bool:
         """Whether a trial may still order in the open round."""
         agent, number, wave = self.numbered(key)

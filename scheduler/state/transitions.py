@@ -28,6 +28,8 @@ def _step_rehearsal(state: StudyState, event: ev.RehearsalStep, at: datetime) ->
     if (rehearsal := state.rehearsals.get(TrialKey.of(event))) is None:
         raise TransitionError(f"This rehearsal of {event.agent} has not begun.")
     apply(rehearsal, event.step, at)
+    if isinstance(event.step, ev.AgentExited):
+        outcomes.take_cost(state, event.step)
 
 
 # Results can still be corrected, and secrets replaced, once a study is over.

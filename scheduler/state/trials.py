@@ -109,6 +109,12 @@ class Trial:
         return {s.round: s.quota for s in reversed(self.steps) if isinstance(s, Asked)}
 
     @property
+    def reported_cost(self) -> float | None:
+        """The sum over its runs, unless one of them used its model for an unknown cost."""
+        costs = [run.cost for run in self.runs if run.cost is not None or not run.fault]
+        return sum(filter(None, costs), 0.0) if self.runs and None not in costs else None
+
+    @property
     def latest_delivery(self) -> ev.DeliverableReceived | None:
         return self.deliveries[-1] if self.deliveries else None
 

@@ -78,6 +78,9 @@ class AgentSpec(Settings):
     """Files and folders that a confined agent may also read."""
     version: str = ""
     """Any text that identifies the agent's version. A study does not resume if it changes."""
+    keeps_memory: Annotated[bool, Field(strict=True)] = True
+    """Set it to `false` to let an agent that connects by its link rehearse. You then vouch that
+    it carries nothing from one trial to another."""
     webhook: Url | None = None
     """A URL that is notified when one of the agent's trials has something to do."""
     queue_orders: Annotated[bool, Field(strict=True)] | None = None
@@ -93,8 +96,15 @@ class AgentSpec(Settings):
         """Whether it runs inside labquota, and so needs no link."""
         return bool(self.builtin or self.python)
 
+    @property
+    def remembers(self) -> bool:
+        """Whether it could use a rehearsal's readings in a live trial."""
+        return self.keeps_memory and not (self.in_process or self.is_launched)
+
     @model_validator(mode="after")
     def _runs_one_way(self) -> Self:
+        if "keeps_memory" in self.model_fields_set and (self.in_process or self.is_launched):
+            raise ValueError("keeps_memory is only for an agent that connects by its link")
         if self.python and (self.builtin or self.command):
             raise ValueError("give python without builtin or command")
         if self.harness and (self.in_process or self.command):

@@ -29,6 +29,7 @@ from scheduler.studyfile.durations import seconds_of
 from scheduler.studyfile.labs import lab_keys, lab_of, lab_warnings, limit_of
 from scheduler.studyfile.launching import Launch, launches_of
 from scheduler.studyfile.limits import check_sizes
+from scheduler.studyfile.rehearsals import rehearsal_warnings
 from scheduler.studyfile.schema import (
     DOLLARS,
     REPLAY,
@@ -174,6 +175,10 @@ class Study:
             settings=self.settings,
             outcome_model=self.outcome_model,
             records=self.records,
+            prices={each.name: each.price for each in self.agents if each.price is not None},
+            remembering=tuple(
+                agent.name for agent in self.agents if agent.remembers and self.settings.rehearsals
+            ),
         )
 
 
@@ -228,6 +233,7 @@ def load_study(
     )
     _check_tasks(spec, campaigns, document)
     warnings = [*_warnings(campaigns, spec.scheduler), *lab_warnings(campaigns, labs)]
+    warnings += rehearsal_warnings(spec)
     loaded = Loaded()
     if spec.priors is not None:
         with document.blaming("priors"):

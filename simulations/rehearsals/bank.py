@@ -88,7 +88,7 @@ class BankedTwin:
     @cached_property
     def _feeders(self) -> list[Bankable]:
         order = self._rng("feeders").permutation(len(self.roster))
-        return [self.roster[agent] for agent in np.resize(order, self.trials)]
+        return [self.roster[agent] for agent in np.resize(order, self.trials).tolist()]
 
     def _run_feeders(self) -> Feed:
         start, feed = self.campaign, Feed(0, [], {})

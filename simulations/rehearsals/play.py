@@ -1,4 +1,4 @@
-"""Gives a banked study its twins, has it pay for them, and answers the rehearsals that it orders."""
+"""Gives a banked study its twins, has it pay for them, and answers its rehearsals."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -76,7 +76,7 @@ class StudyTwins:
         return replace(plan, records=(*plan.records, *records))
 
     def pay(self, state: StudyState) -> list[ev.TwinPaidFor]:
-        """Charge a new study for the trials that fed its twins. It gets none that it can't afford."""
+        """Charge a new study for the trials that fed its twins, as far as it can pay."""
         payments = []
         for campaign in state.campaigns if self._use != "earned" else ():
             twin, shape = self._twin(campaign.number), campaign.shape

@@ -15,6 +15,7 @@ from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.plan import SchedulerSettings
 from scheduler.grading.deliverables import DeliverableError
 from scheduler.runner.grades import Grader
+from scheduler.runner.rehearsals.stores import simulated_lab
 from scheduler.service.launching.agent_host import LOG
 from scheduler.service.launching.launcher import Launcher, LaunchError
 from scheduler.state.identity import start_of
@@ -26,7 +27,6 @@ from scheduler.studyfile.launching import Launch
 from scheduler.studyfile.schema import AgentSpec, LabSpec, ServiceSettings
 from scheduler.studyfile.study import Study
 from simulations.sources.cache import digest
-from simulations.sources.exact import simulated_lab
 from simulations.sources.runs import Run
 from simulations.study_roster import StudyRoster
 

@@ -126,7 +126,7 @@ class _SimulatedStudy:
             policy.truth = draw.truth
         self._draw = draw
         plan, self._twins = arm.adjust(draw.plan), None
-        rehearses = arm.twins == "record" or type(policy).rehearse is not Policy.rehearse
+        rehearses = arm.twins == "record" or policy.rehearses
         if draw.twins and plan.settings.rehearsals and rehearses:
             self._twins = draw.twins(plan, arm.twins)
             plan = self._twins.with_record(plan)

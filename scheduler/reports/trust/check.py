@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from scheduler.engine.belief import Belief, Outlook
 from scheduler.engine.comparison import Comparison, Contenders
-from scheduler.engine.evidence import Evidence, Trace
+from scheduler.engine.evidence import Evidence, Rehearsal, Trace
 from scheduler.engine.plan import Plan
 from scheduler.reports.formats import listed
 from scheduler.reports.replay import Document
@@ -55,8 +55,10 @@ class Opinion(NamedTuple):
     probability: float
 
 
-def informed(belief: Belief, trials: Iterable[Trace]) -> Belief:
-    """Show the belief these trials, and return it."""
+def informed(belief: Belief, trials: Iterable[Trace], rehearsals: Iterable[Rehearsal]) -> Belief:
+    """Show the belief these trials and rehearsals, and return it."""
+    for rehearsal in rehearsals:
+        belief.observe_rehearsal(rehearsal)
     for trace in trials:
         belief.observe(trace)
     return belief

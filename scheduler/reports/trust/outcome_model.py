@@ -56,7 +56,8 @@ def _reliance(result: StudyResult, partial: int) -> tuple[Status, str]:
         return "caution", f"{use}, and no trial has one yet."
     if not has_winner(result):
         return "note", f"{use}."
-    outlook = informed(result.policy.make_belief(result.plan), finished).outlook()
+    belief = result.policy.make_belief(result.plan)
+    outlook = informed(belief, finished, result.rehearsals).outlook()
     other = opinion(compared(outlook, result.plan, finished), result)
     if other.status != "fine":
         return "caution", f"{use}. On finished trials alone, the answer would be {other.answer}."

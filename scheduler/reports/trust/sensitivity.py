@@ -28,7 +28,8 @@ def other_priors(result: StudyResult) -> Check:
         return found("unchecked", "The study names no winner, so there is none to check.")
     chosen, rows = result.plan.agent_numbers[result.recommended], list[Document]()
     for label, belief in _alternatives(result):
-        other = compared(informed(belief, result.trials).outlook(), belief.plan, result.trials)
+        outlook = informed(belief, result.trials, result.rehearsals).outlook()
+        other = compared(outlook, belief.plan, result.trials)
         row = {"prior": label, "p_best": float(other.p_best[chosen])}
         rows.append(row | opinion(other, result)._asdict())
     for status, verb in _DEPARTURES.items():

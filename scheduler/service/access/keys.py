@@ -51,7 +51,7 @@ class Keyring:
     """Issues secrets and recognises them.
 
     A trial's secret ends in the trial's number, so it can be made and checked when it is needed.
-    The others, and all those of a study under the first rules, are kept and found by their hashes.
+    The others, a rehearsal's and all those under the first rules are kept and found by hashes.
 
     Attributes:
         url: Where agents reach the service.
@@ -62,17 +62,18 @@ class Keyring:
         self.url = url.rstrip("/")
         self._live = live
         self.key = key
-        self._edition = (-1, -1)
+        self._edition: tuple[int, ...] = ()
         self._plan = live.ledger.started.plan
         self._numbered = rules_of(live.ledger.started) >= Rules.SHUFFLED
         self._agents: list[str] = []
+        self._rehearsals: list[TrialKey] = []
         self._reissues = Counter[Any]()
         self._holders: dict[str, Holder] = {}
         self.update()
         live.listeners.append(self.update)
 
     @property
-    def edition(self) -> tuple[int, int]:
+    def edition(self) -> tuple[int, ...]:
         """Changes whenever a secret is issued or replaced."""
         return self._edition
 
@@ -123,13 +124,18 @@ class Keyring:
             ],
             "trials_listed": listed,
             "trials": [key._asdict() | {"url": self.link(key)} for key in self._trials(agents)],
+            "rehearsals": [
+                key._asdict() | {"url": self.link(key)}
+                for key in self._rehearsals
+                if agent in (key.agent, None)
+            ],
         }
 
     def update(self) -> None:
         """Follow the ledger's agents and reissues."""
         with self._live.reading() as state:
             plan = state.plan
-            edition = len(plan.agents), state.reissues.total()
+            edition = len(plan.agents), state.reissues.total(), len(state.rehearsals)
             if edition == self._edition:
                 return
             self._plan, self._reissues = plan, state.reissues.copy()
@@ -137,6 +143,8 @@ class Keyring:
                 a for a in plan.agents if not self._live.setup.agent(state, a).in_process
             ]
             kept = [*map(Holder, STAFF), *(Holder("agent", name) for name in self._agents)]
+            self._rehearsals = list(state.rehearsals)
+            kept += [Holder("trial", *key) for key in self._rehearsals]
             if not self._numbered:
                 kept += [Holder("trial", *key) for key in self._trials(self._agents)]
             self._holders = {_digest(self.secret(each)): each for each in kept}

@@ -31,6 +31,10 @@ from scheduler.state.trials import Order, Trial, TrialKey
 from scheduler.store.deliverables import store_source
 
 MOST_DELIVERIES = 1000  # This only keeps a runaway loop from filling the disk.
+REHEARSAL = (
+    "This trial is a rehearsal: its readings come from a model of the lab. It counts, so work as "
+    "you would in the lab, and keep nothing from it."
+)
 
 Reply = dict[str, Any]
 
@@ -51,12 +55,12 @@ class LabApi:
 
     def card_of(self, key: TrialKey) -> Card:
         """The card of a trial's wave. Under fresh starts, each wave has its own catalog."""
-        with self._live.reading() as state:
+        with self._live.reading(key) as state:
             return self._card_of(state, key)
 
     def seed(self, key: TrialKey) -> list[dict[str, str]]:
         """The designs that a trial starts with, and their readings."""
-        with self._live.reading() as state:
+        with self._live.reading(key) as state:
             campaign = state.campaign(key.campaign)
             if campaign.shape.fresh_seeds and key.wave not in campaign.seeds:
                 if (standing := self.standing(state, key)).state in OVER:
@@ -81,9 +85,15 @@ class LabApi:
         return status_of(state, key, needs_deliverable, now or datetime.now(UTC))
 
     def card(self, key: TrialKey) -> Reply:
-        with self._live.reading() as state:
+        with self._live.reading(key) as state:
             quotas = announced_quotas(state, key)
-        return self.card_of(key).document(quotas)
+        card = self.card_of(key).document(quotas)
+        if rehearsal := self._is_rehearsal(key):
+            card["objective"] += f" {REHEARSAL}"
+        return card | {"rehearsal": rehearsal}
+
+    def _is_rehearsal(self, key: TrialKey) -> bool:
+        return self._live.ledger.started.plan.is_rehearsal(key.wave)
 
     def holdout(self, key: TrialKey) -> list[dict[str, str]]:
         """The designs that a predictor must score, without their values."""
@@ -106,7 +116,7 @@ class LabApi:
 
     def status(self, key: TrialKey) -> Reply:
         campaign = self._live.campaigns[key.campaign]
-        with self._live.reading() as state:
+        with self._live.reading(key) as state:
             standing, trial = self.standing(state, key), state.trial(key)
             quotas, paused = announced_quotas(state, key), state.paused
             spent = sum(
@@ -140,6 +150,7 @@ class LabApi:
             "deadline": standing.deadline and standing.deadline.isoformat(timespec="seconds"),
             "message": standing.message,
             "wave": key.wave,
+            "rehearsal": self._is_rehearsal(key),
             "paused": paused,
         }
 
@@ -159,7 +170,7 @@ class LabApi:
                 it is early.
         """
         designs, values = self._read(key, entries)
-        with self._live.writing() as writer:
+        with self._live.writing(key) as writer:
             state, trial = writer.state, writer.state.trial(key)
             standing = self.standing(state, key, writer.now)
             if trial.submitted and sorted(trial.submitted[-1].designs) == sorted(designs):
@@ -197,7 +208,7 @@ class LabApi:
 
     def forfeit(self, key: TrialKey) -> Reply:
         """Give up the open quota, so that the round need not wait."""
-        with self._live.writing() as writer:
+        with self._live.writing(key) as writer:
             standing = self.standing(writer.state, key, writer.now)
             if standing.state != "order":
                 raise RefusedError(409, _why_no_order(writer.state, key, standing))
@@ -207,7 +218,7 @@ class LabApi:
 
     def jobs(self, key: TrialKey) -> list[Reply]:
         """A trial's jobs, with their designs and results."""
-        with self._live.reading() as state:
+        with self._live.reading(key) as state:
             trial = state.trial(key)
             return [self._job(state, trial, number + 1) for number in range(len(trial.submitted))]
 
@@ -220,7 +231,7 @@ class LabApi:
             done: Whether the round may go on without waiting for a better one. By default it waits
                 only for an agent that labquota started, since only then is its exit seen.
         """
-        with self._live.reading() as state:
+        with self._live.reading(key) as state:
             self._may_deliver(state, key, datetime.now(UTC))
         if kind == deliverables.SCORE_TABLE and self._hides_holdout(key):
             # Checking the table would name the designs that it lacks.
@@ -231,7 +242,7 @@ class LabApi:
         except deliverables.DeliverableError as fault:
             raise RefusedError(400, str(fault)) from None
         content = source.encode()
-        with self._live.writing() as writer:
+        with self._live.writing(key) as writer:
             trial = self._may_deliver(writer.state, key, writer.now)
             assert writer.connection
             digest = store_source(writer.connection, content)
@@ -253,7 +264,7 @@ class LabApi:
 
     def finish(self, key: TrialKey) -> Reply:
         """Stop waiting for a better deliverable than a trial's latest. A repeat does no harm."""
-        with self._live.writing() as writer:
+        with self._live.writing(key) as writer:
             standing, trial = self.standing(writer.state, key), writer.state.trials.get(key)
             if standing.state not in OVER:
                 if not (trial and trial.deliveries):
@@ -271,13 +282,15 @@ class LabApi:
                 TrialKey(agent, name, clock.wave)
                 for name, clock in zip(plan.campaign_names, clocks, strict=True)
             ]
-            states = {
-                key: self.standing(state, key).public_state for key in keys if key in state.trials
-            }
+            keys += [key for key in state.rehearsals if key.agent == agent]
+            held = ((key, state.holding(key)) for key in keys)
+            states = {k: self.standing(own, k).public_state for k, own in held if k in own.trials}
+        self._keyring.update()  # A rehearsal's link must work as soon as it is known.
         return [
             {
                 "campaign": key.campaign,
                 "wave": key.wave,
+                "rehearsal": self._is_rehearsal(key),
                 "url": self._keyring.link(key),
                 "state": state,
             }
@@ -295,7 +308,7 @@ class LabApi:
         if len(entries) > campaign.batch:
             size = f"The order has {len(entries)} designs; a batch has {campaign.batch} at most."
             raise RefusedError(400, size)
-        with self._live.reading() as state:
+        with self._live.reading(key) as state:
             known, trial = state.campaign(key.campaign).values, state.trial(key)
             own = {design: known[design] for order in trial.submitted for design in order.designs}
         try:

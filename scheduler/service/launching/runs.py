@@ -95,7 +95,7 @@ class Runs:
             name = self.name(key)
             if self._step(key) in OVER or not (starts := self._launcher.starts(name)):
                 continue
-            with self._live.reading() as state:
+            with self._live.reading(key) as state:
                 left_earlier = any(run.run == starts for run in state.trials[key].runs)
             if not self._launcher.is_alive(name):
                 if not left_earlier:
@@ -110,7 +110,7 @@ class Runs:
                 return
             self._launcher.suspend(self.name(key), False)
             self._hold(key, False)
-        with self._live.reading() as state:
+        with self._live.reading(key) as state:
             timers.worked += 0 if state.paused else now - (timers.at_work or now)
         timers.at_work = timers.idle_since = now
         self._check_limits(key)
@@ -149,7 +149,7 @@ class Runs:
         return seconds_of(limit) if limit else task.manifest.agent.timeout_sec if task else math.inf
 
     def _cost_left(self, key: TrialKey) -> float:
-        with self._live.reading() as state:
+        with self._live.reading(key) as state:
             spent = sum(run.cost or 0 for run in state.trials[key].runs)
         return (self._launches[key.agent].agent.cost_limit or math.inf) - spent
 
@@ -172,7 +172,7 @@ class Runs:
         status, starts = self._launcher.exit_status(name), self._launcher.starts(name)
         timers.at_work = None
         self._note_exit(key)
-        with self._live.reading() as state:
+        with self._live.reading(key) as state:
             runs, has_ordered = state.trials[key].runs[:], bool(state.trials[key].submitted)
         stopped = self._journal.get(self._entry("stopped", key)) or {}
         limit = stopped.get("limit") or self._limit_reached(key)
@@ -208,7 +208,7 @@ class Runs:
         self._hold(key, False)
         if self._step(key) not in _AWAITED:
             return
-        with self._live.writing() as writer:
+        with self._live.writing(key) as writer:
             if (step := self._lab_api.standing(writer.state, key).state) in _AWAITED:
                 note = f"Its command {how} before it could {step}."
                 if step == "order":
@@ -218,7 +218,7 @@ class Runs:
 
     def _void(self, key: TrialKey, fault: str) -> None:
         why = f"it failed through no fault of the agent's ({fault})"
-        with self._live.writing() as writer:
+        with self._live.writing(key) as writer:
             if self._lab_api.standing(writer.state, key).state not in OVER:
                 trial = key.campaign, key.agent, key.wave
                 writer.record(ev.TrialVoided(*trial, recalls=True, who="labquota", why=why))
@@ -238,7 +238,7 @@ class Runs:
         run, status = self._launcher.starts(name), self._launcher.exit_status(name)
         if not run or self._noted.get(key) == run:
             return
-        with self._live.reading() as state:
+        with self._live.reading(key) as state:
             has_ordered = bool(state.trials[key].submitted)
         report, harness = self._report(key), launch.harness
         usage, fault = report.usage(), ""
@@ -256,7 +256,7 @@ class Runs:
             event = ev.AgentExited(
                 key.campaign, key.agent, key.wave, run, status, path, fault, *usage
             )
-            with self._live.writing() as writer:
+            with self._live.writing(key) as writer:
                 if all(other.run != run for other in writer.state.trials[key].runs):
                     writer.record(event)
         self._noted[key] = run
@@ -269,20 +269,20 @@ class Runs:
 
     def _hold(self, key: TrialKey, held: bool) -> None:
         if self._is_held(key) != held:
-            with self._live.writing() as writer:
+            with self._live.writing(key) as writer:
                 writer.record(ev.AgentHeld(key.campaign, key.agent, key.wave, held))
 
     def _is_held(self, key: TrialKey) -> bool:
-        with self._live.reading() as state:
+        with self._live.reading(key) as state:
             return state.trials[key].held_since is not None
 
     def _step(self, key: TrialKey) -> str:
-        with self._live.reading() as state:
+        with self._live.reading(key) as state:
             return self._lab_api.standing(state, key).state
 
     def _keys(self) -> list[TrialKey]:
         with self._live.reading() as state:
-            return [key for key in state.trials if key.agent in self._launches]
+            return [key for key in state.trials_and_rehearsals() if key.agent in self._launches]
 
     def _entry(self, kind: str, key: TrialKey) -> str:
         return f"service/{kind}/{self.name(key)}"

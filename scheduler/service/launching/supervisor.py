@@ -44,7 +44,7 @@ class Supervisor:
             spec.name: spec for spec in live.study.agents if spec.is_launched or spec.webhook
         }
         self._watched: set[TrialKey] = set()
-        self._seen = 0
+        self._seen: set[TrialKey] = set()
         self._looked_at: dict[TrialKey, int] = {}
         self._announced: set[str] = set()
 
@@ -61,10 +61,9 @@ class Supervisor:
         if not self._called:
             return []
         with self._live.reading() as state:
-            if len(state.trials) != self._seen:
-                new = list(state.trials)[self._seen :]
+            if len(trials := state.trials_and_rehearsals()) != len(self._seen):
+                new, self._seen = trials.keys() - self._seen, set(trials)
                 self._watched.update(key for key in new if key.agent in self._called)
-                self._seen = len(state.trials)
             # A process can end at any time, but a webhook has news only when the study has.
             keys = [
                 key
@@ -82,9 +81,9 @@ class Supervisor:
 
     def _call(self, key: TrialKey) -> None:
         spec = self._called[key.agent]
-        with self._live.reading() as state:
-            standing, turns = self._lab_api.standing(state, key), state.turns
-            trial = state.trials[key]
+        turns = self._live.turns
+        with self._live.reading(key) as state:
+            standing, trial = self._lab_api.standing(state, key), state.trials[key]
             turn = f"{standing.completed}.{len(trial.orders)}"  # A replacement is a turn too.
         if spec.webhook and standing.state in ("order", "deliver", "dropped"):
             self._announce(spec, key, standing, "" if standing.state == "dropped" else turn)
@@ -100,6 +99,7 @@ class Supervisor:
         document = key._asdict() | {
             "study": self._live.ledger.name,
             "url": self._keyring.link(key),
+            "rehearsal": self._live.ledger.started.plan.is_rehearsal(key.wave),
             "state": standing.state,
             "quota": standing.quota,
             "deadline": standing.deadline and standing.deadline.isoformat(timespec="seconds"),

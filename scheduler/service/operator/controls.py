@@ -92,7 +92,8 @@ class Controls:
             case act.SetCapacity():
                 return ev.CapacityChanged(action.campaign, action.capacity, **signed)
             case act.AddAgent():
-                return ev.AgentAdded(action.agent, *self._newcomer(action), **signed)
+                version, builtin, remembers = self._newcomer(action)
+                return ev.AgentAdded(action.agent, version, builtin, remembers, **signed)
             case act.WithdrawAgent():
                 return ev.AgentWithdrawn(action.agent, True, **signed)
             case act.ExtendDeadline():
@@ -122,14 +123,14 @@ class Controls:
                 return ev.SecretReissued(role, name, campaign, wave, **signed)
         raise TypeError(f"{type(action).__name__} is not an action")
 
-    def _newcomer(self, action: act.AddAgent) -> tuple[str, str | None]:
+    def _newcomer(self, action: act.AddAgent) -> tuple[str, str | None, bool]:
         listed = next((each for each in self._live.study.agents if each.name == action.agent), None)
         if listed and (action.builtin or action.version):
             raise RefusedError(400, "The study file lists this agent, so give only its name.")
         spec = listed or AgentSpec(
             name=action.agent, builtin=action.builtin, version=action.version or ""
         )
-        return version_of(spec, self._roster.version), spec.builtin
+        return version_of(spec, self._roster.version), spec.builtin, spec.remembers
 
     def _ruling(self, action: act.Approve | act.Decline, state: StudyState) -> ev.Event:
         job, signed = state.job(action.campaign), {"who": action.who, "why": action.why}

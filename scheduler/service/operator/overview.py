@@ -77,7 +77,8 @@ class Overview:
         """The verdict so far, worked out on a copy of the evidence."""
         with self._live.reading() as state:
             source = state.scheduler
-            updates, known = source.evidence.updates, self._verdict
+            rehearsals = source.evidence.rehearsals[:]
+            updates, known = source.evidence.updates + len(rehearsals), self._verdict
             if known and known[0] is source and known[1] == updates:
                 return known[2]
             traces = source.evidence.traces()
@@ -85,6 +86,8 @@ class Overview:
         scheduler = Scheduler(source.plan, make_policy(settings.policy, settings.options, version))
         for trace in traces:
             scheduler.observe(trace)
+        for rehearsal in rehearsals:
+            scheduler.observe_rehearsal(rehearsal)
         verdict = verdict_of(scheduler)
         self._verdict = source, updates, verdict
         return verdict

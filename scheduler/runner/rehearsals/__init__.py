@@ -1,0 +1,1 @@
+"""Rehearsals. Each is a study of one trial on a twin, which the ordinary runner plays."""
