@@ -125,7 +125,9 @@ def test_a_space_on_a_lab_with_a_capacity_is_rehearsed(tmp_path):
 def test_rehearsals_that_cannot_happen_are_pointed_out(tmp_path):
     path = write_study(tmp_path, scheduler='policy = "race@1"\nrehearsals = 2')
     assert "orders no rehearsals" in load_study(path).warnings[-1]
-    path = write_study(tmp_path, scheduler=SETTINGS, agents=rig.outside("ada", "bob") + "keeps_memory = false\n")
+    path = write_study(
+        tmp_path, scheduler=SETTINGS, agents=rig.outside("ada", "bob") + "keeps_memory = false\n"
+    )
     assert load_study(path).warnings[-1].startswith("ada will not rehearse")
     with pytest.raises(InputError, match="only for an agent that connects by its link"):
         load_study(write_study(tmp_path, agents=AGENTS + "keeps_memory = true\n"))
