@@ -213,7 +213,7 @@ class CampaignSpec(Settings):
             case {"objectives": [{"name": str(name)} as first, *_]}:
                 direction = "min" if first.get("direction") == "min" else "max"
                 return {"objective": name, "direction": direction} | keys
-            case {"objectives": _}:
+            case {"objectives": listed} if listed:
                 return {"objective": "objectives"} | keys  # So that the real mistake is reported.
         return keys
 
@@ -232,7 +232,7 @@ class CampaignSpec(Settings):
             first = self.objectives[0]
             if self.unit or (self.objective, self.direction) != (first.name, first.direction):
                 raise ValueError("objectives replaces objective, direction and unit: remove them")
-        elif "objectives" in self.model_fields_set:
+        elif self.objectives:
             raise ValueError('objectives needs score = { rule = "hypervolume" }')
         for name in self.directions:
             if name not in self.all_readouts[len(self.all_objectives) :]:

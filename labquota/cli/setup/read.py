@@ -12,7 +12,7 @@ from labquota.cli.parsing import ListOption, command
 
 
 @command(example="read plate.txt --readout yield --set 'blocks.yield = \"OD600\"'")
-@click.argument("file", type=options.PATH)
+@click.argument("file", type=options.PATH, help="The file, as the instrument saved it.")
 @click.option("--study", type=options.PATH, help="Use this study's readouts and lab settings.")
 @click.option("--campaign", help="The study's campaign, if several use an inbox.")
 @click.option(

@@ -78,7 +78,7 @@ def test_a_table_neither_interprets_nor_wraps_nor_cuts_text(monkeypatch):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("re", ["report", "restore", "reconcile"]),
+        ("re", ["read", "report", "restore", "reconcile"]),
         ("run s.toml --p", ["--policy"]),
         ("operate settle-job --outcome n", ["not-run"]),
         ("simulate --results a b --ex", ["--exact"]),

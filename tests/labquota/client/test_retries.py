@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 import ssl
 import subprocess
@@ -153,8 +154,7 @@ def test_an_absent_service_has_its_own_exit_status(cli, script):
 
 def test_the_instructions_name_only_real_actions(cli):
     status, out, _ = cli("agent", "--json", "instructions")
-    words = json.loads(out)["instructions"].split("labquota agent ")[1:]
-    actions = {text.split()[0] for text in words}
+    actions = set(re.findall(r"labquota agent ([^\s`]+)", json.loads(out)["instructions"]))
     assert status == 0 and {"wait", "order", "deliver"} <= actions
     assert [cli("agent", action, "--help")[0] for action in actions] == [0] * len(actions)
 
