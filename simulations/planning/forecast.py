@@ -12,7 +12,7 @@ from labquota_base.arrays import Floats
 from scheduler.engine.belief import FINE_DRAWS
 from scheduler.engine.beliefs.pooled_prior import Assumptions
 from scheduler.engine.plan import Plan
-from scheduler.results.money import prices_of, trial_costs
+from scheduler.results.money import trial_costs
 from scheduler.state.interventions import rebuild
 from scheduler.state.study_state import StudyState
 from simulations.planning.outline import Outline
@@ -88,7 +88,7 @@ class Forecaster:
         plan, traces = state.plan, state.scheduler.evidence.traces()
         judge = Judge(Assumptions(), self.goal.tolerance)
         belief = belief_after(plan, traces, judge.assumptions)
-        outline = replace(outline, plan=plan, prices={**outline.prices, **prices_of(state)})
+        outline = replace(outline, plan=plan, prices={**outline.prices, **state.scheduler.prices})
         truths = draw_truths(belief, traces, self.repeats)
         money = sum((c.measured + c.shape.given) * c.shape.well_cost for c in state.campaigns)
         money += sum(trial.cost or 0 for trial in trial_costs(state))
