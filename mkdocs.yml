@@ -59,6 +59,7 @@ nav:
       - reference/study-file.md
       - reference/campaigns.md
       - reference/spaces.md
+      - reference/rehearsals.md
       - reference/gates.md
       - reference/scores.md
       - reference/tables.md

@@ -19,7 +19,8 @@ class CampaignTwin:
     """It knows the campaign's seed designs and the readings that it is given, and no other value.
 
     Args:
-        wells: Designs with a value for each readout. Held-out designs are left out.
+        wells: Designs with a value for each readout. They replace a seed design's own values.
+            Held-out designs are left out.
         designs: In a space, the factors of those designs that are not rows of its table.
 
     Attributes:
@@ -34,12 +35,14 @@ class CampaignTwin:
     ) -> None:
         self._campaign, self._designs = campaign, designs or {}
         ids, known = campaign.ids, campaign.recorded_values
-        seeds = [(ids[row], known[row].tolist()) for row in campaign.seed_rows.tolist()]
+        seeds = {ids[row]: known[row].tolist() for row in campaign.seed_rows.tolist()}
+        for design, _ in wells:
+            seeds.pop(design, None)
         held_out, repeats = (
             {ids[row] for row in campaign.holdout.tolist()},
             dict[str, list[Floats]](),
         )
-        for design, values in (*seeds, *wells):
+        for design, values in (*seeds.items(), *wells):
             if design not in held_out and np.isfinite(values).all():
                 repeats.setdefault(design, []).append(np.array(values))
         self.readings = {design: np.mean(each, axis=0) for design, each in repeats.items()}

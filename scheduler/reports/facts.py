@@ -16,6 +16,7 @@ from scheduler.reports.replay import Chances, Document, Replay
 from scheduler.reports.scores.findings import findings
 from scheduler.reports.trust import checks_of
 from scheduler.reports.trust.check import compared
+from scheduler.reports.trust.rehearsals import rehearsal_findings
 from scheduler.results.result import ENDINGS, StudyResult
 
 _ABOUT = ("designs", "data", "objective", "direction", "limits", "gates")
@@ -56,6 +57,7 @@ def study_facts(
         "head_to_head": _head_to_head(plan, contenders.compare(belief.outlook_with_withdrawn())),
         "p_best_by_step": replay.steps,
         "hit_rates": observed.hit_rates(replay),
+        "rehearsal_findings": rehearsal_findings(result),
         "trust": {check.name: check.to_json() for check in checks_of(result, replay, mcmc)},
         "warnings": list(result.source.get("warnings", [])),
         "settings": plan.settings.model_dump() | {"stop_regret": plan.stop_regret},

@@ -15,6 +15,7 @@ from scheduler.reports import figures, formats, quotas
 from scheduler.reports.agent_styles import marks_in_order, marks_of
 from scheduler.reports.replay import Document
 from scheduler.reports.scores import figures as score_figures
+from scheduler.reports.trust.rehearsals import predictions_chart
 
 
 def render_report(facts: Document) -> str:
@@ -79,6 +80,7 @@ def environment(*packages: str) -> Environment:
     templates.globals |= {
         "figures": figures,
         "score_figures": score_figures,
+        "predictions_chart": predictions_chart,
         "scale": None,
         "scale_of": _scale_of,
         "version": version("labquota"),

@@ -61,8 +61,7 @@ def _line(event: ev.Event) -> str | None:
         case ev.TwinFitted():
             return f"{event.campaign}: its twin is fitted to {event.readings} designs."
         case ev.RehearsalsOrdered():
-            count = sum(sum(each.values()) for each in event.counts.values())
-            return f"{count} rehearsals are ordered in {', '.join(event.counts)}."
+            return f"Rehearsals ordered in {', '.join(event.counts)}: {event.total}."
         case ev.RehearsalEnded() if event.progress.note:
             return f"{event.campaign}: a rehearsal of {event.agent} failed. {event.progress.note}"
         case ev.DeadlineExtended(who="labquota"):

@@ -33,6 +33,5 @@ class Heartbeat:
         why = f"the service was unavailable for {seconds:g} s"
         with self._live.writing() as writer:
             for name in () if writer.state.paused else self._live.campaigns:
-                state = writer.state
-                if state.deadline(name, writer.now) or state.campaign(name).rehearsing:
+                if writer.state.deadline(name, writer.now):
                     writer.record(ev.DeadlineExtended(name, seconds, who="labquota", why=why))

@@ -345,6 +345,10 @@ class RehearsalsOrdered:
     counts: dict[str, dict[str, int]]
     opening: tuple[str, ...]
 
+    @property
+    def total(self) -> int:
+        return sum(sum(each.values()) for each in self.counts.values())
+
 
 @dataclass(slots=True)
 class RehearsalBegun:

@@ -18,7 +18,7 @@ from scheduler.state.tasks import CollectOrders, Measure, Release
 def pause(state: StudyState, event: ev.StudyPaused, at: datetime) -> None:
     if state.stopping or state.paused:
         raise TransitionError(f"The study is {'stopping' if state.stopping else 'already paused'}.")
-    for each in (state, *_rehearsals_under_way(state)):
+    for each in (state, *state.under_way().values()):
         each.paused_at = at
 
 
@@ -38,7 +38,7 @@ def stop(state: StudyState, event: ev.StudyStopped, at: datetime) -> None:
 
 
 def extend_deadline(state: StudyState, event: ev.DeadlineExtended, at: datetime) -> None:
-    for each in (state, *_rehearsals_under_way(state, event.campaign)):
+    for each in (state, *state.under_way(event.campaign).values()):
         _postpone(each.campaign(event.campaign), timedelta(seconds=event.seconds))
 
 
@@ -187,15 +187,10 @@ def leave_wave(state: StudyState, number: int, agent: int, recalls: bool, at: da
 
 
 def _end_pause(state: StudyState, at: datetime) -> None:
-    for each in (state, *_rehearsals_under_way(state)):
+    for each in (state, *state.under_way().values()):
         for campaign in each.campaigns:
             _postpone(campaign, at - (each.paused_at or at))
         each.paused_at = None
-
-
-def _rehearsals_under_way(state: StudyState, campaign: str | None = None) -> list[StudyState]:
-    begun = state.rehearsals.items()
-    return [each for key, each in begun if not each.ended and campaign in (None, key.campaign)]
 
 
 def _postpone(campaign: CampaignState, delay: timedelta) -> None:

@@ -8,6 +8,7 @@ from lab_adapters.lab import Reading
 from scheduler.engine.evidence import Clock, Rehearsal, Twin
 from scheduler.engine.plan import Plan, SchedulerSettings
 from scheduler.state import events as ev
+from scheduler.state.campaign_state import CampaignState
 from scheduler.state.errors import TransitionError
 from scheduler.state.study_state import StudyState
 from scheduler.state.trials import TrialKey
@@ -75,13 +76,19 @@ def end(state: StudyState, event: ev.RehearsalEnded, at: datetime) -> None:
 
 def paid_wells(state: StudyState, campaign: str) -> list[tuple[str, Reading]]:
     """A campaign's usable readings since the start, with their designs, but no held-out ones."""
-    return [
+    corrected = {e.design: e.reading for _, e in seed_corrections(state.campaign(campaign))}
+    wells = [
         (design, reading)
         for job in state.jobs.values()
         if job.campaign == campaign and job.purpose != "holdout"
         for design, reading in zip(job.designs, job.readings, strict=False)
         if reading.values
     ]
+    return [*corrected.items(), *wells]
+
+
+def seed_corrections(campaign: CampaignState) -> list[tuple[int, ev.SetupCorrected]]:
+    return [(wave, event) for wave, event in campaign.corrections if not event.held_out]
 
 
 def next_key(state: StudyState, agent: str, campaign: str) -> TrialKey:
@@ -116,6 +123,7 @@ def new_rehearsal(state: StudyState, key: TrialKey) -> StudyState:
     alone = Plan(plan.name, plan.seed, (key.agent,), (shape,), settings, plan.outcome_model)
     rehearsal = StudyState(ev.StudyStarted(alone, 1), None, {shape.name: campaign.time_limits})
     rehearsal.clocks, rehearsal.draw = [Clock(key.wave)], next_draw(state, key)
+    rehearsal.campaigns[0].corrections = seed_corrections(campaign)
     return rehearsal
 
 

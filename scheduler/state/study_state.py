@@ -195,6 +195,9 @@ class StudyState:
         A pause moves it along, and so does the time for which a trial's agent is held.
         """
         state = self.campaign(campaign)
+        if state.rehearsing and not of:
+            deadlines = (each.deadline(campaign, now) for each in self.under_way(campaign).values())
+            return min(filter(None, deadlines), default=None)
         if state.due is None or not isinstance(task := state.task, CollectOrders | Release):
             return None
         trials = [of] if of else state.awaited
@@ -211,6 +214,11 @@ class StudyState:
     def holding(self, key: TrialKey) -> "StudyState":
         """The state that holds a trial: this one, unless it is an outside agent's rehearsal."""
         return self.rehearsals.get(key, self)
+
+    def under_way(self, campaign: str | None = None) -> dict[TrialKey, "StudyState"]:
+        """The rehearsals of outside agents that have not ended, in one campaign or in all."""
+        begun = self.rehearsals.items()
+        return {k: each for k, each in begun if not each.ended and campaign in (None, k.campaign)}
 
     def trials_and_rehearsals(self) -> dict[TrialKey, Trial]:
         """The trials that have had a quota, and outside agents' rehearsals."""

@@ -82,6 +82,8 @@ def _play(start: Start, judge: Judge, truth: Truth, seed: int) -> Outcome:
     else:
         state = pickle.loads(origin)
         before, days = _all_in(state), 0.0
+        for campaign in state.campaigns:
+            campaign.rehearsing.clear()  # Nobody here would end them.
     begun = {(a, c.number, t.key.wave) for c in state.campaigns for a, t in c.trials.items()}
     performer = InventedTrials(state, truth, [each.pool for each in outline.campaigns], seed)
     calendar = _Calendar(outline, state, state.plan.rng("delay", seed).random())

@@ -47,7 +47,9 @@ def links(service: Connection, role: str, mcp: bool, browser: bool, **filters: A
         if role == "trial":
             if not found.get("trials_listed", True):
                 found = service.call(f"/api/links?agent={quote(given['agent'])}")
-            trials = list(map(_with_mcp, _matching(found["trials"], given)))
+            trials = list(
+                map(_with_mcp, _matching(found["trials"] + found.get("rehearsals", []), given))
+            )
             document = {"trials": trials}
             lines = [trial["mcp_command" if mcp else "url"] for trial in trials]
         else:

@@ -29,6 +29,11 @@ def study_progress(plan: Plan) -> Iterator[Callable[[ev.Event], None]]:
             wave = max(wave, event.wave)
             bar.set_description_str(label, refresh=False)
             bar.update()
+        elif isinstance(event, ev.RehearsalsOrdered):
+            label = f"Rehearsals ordered: {event.total:,}"
+            if bar.disable:
+                notice(label)
+            bar.set_description_str(label)
 
     most = plan.settings.waves * sum(shape.rounds for shape in plan.campaigns)
     layout = "{desc} {bar} round {n} of at most {total} [{elapsed}]"

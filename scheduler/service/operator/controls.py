@@ -174,7 +174,8 @@ class Controls:
             )
         if action.agent and self._live.setup.agent(state, action.agent).in_process:
             raise RefusedError(404, "A built-in agent has no link.")
-        if action.wave and action.wave > state.plan.settings.waves:
+        is_begun = (action.agent, action.campaign, action.wave) in state.rehearsals
+        if action.wave and action.wave > state.plan.settings.waves and not is_begun:
             raise RefusedError(404, f"The study has no wave {action.wave}.")
         return Holder(action.role, action.agent or "", action.campaign or "", action.wave or 0)
 

@@ -163,6 +163,8 @@ class Overview:
             if waiting == "queued" and not state.designs_that_fit(job):
                 waiting = "waiting"
             step = "measuring" if job.sent_at else waiting
+        elif campaign.rehearsing:
+            step, awaited = "rehearsing", list(state.under_way(name))
         elif not state.opens_rounds or state.is_finished(number):
             step = "finished"
         elif state.awaits_period(number):

@@ -53,11 +53,12 @@ def applicable(state: StudyState, setup: Setup) -> list[str]:
     jobs = [job for name in state.plan.campaign_names if (job := state.job(name))]
     tasks = [campaign.task for campaign in state.campaigns]
     awaits_approval = any(setup.awaits_approval(state, job) for job in jobs)
+    awaits_agent = any(isinstance(t, CollectOrders | Release) for t in tasks) or state.rehearsing
     running = state.opens_rounds
     applies = dict.fromkeys(("capacity", "add-agent", "withdraw-agent", "stop"), running) | {
         "pause": running and not state.paused,
         "resume": running and state.paused,
-        "extend-deadline": running and any(isinstance(t, CollectOrders | Release) for t in tasks),
+        "extend-deadline": running and awaits_agent,
         "override-quota": any(isinstance(task, CollectOrders) for task in tasks),
         "approve": awaits_approval,
         "decline": awaits_approval,
