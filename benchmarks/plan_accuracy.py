@@ -21,8 +21,8 @@ from simulations.planning.results import Course
 from simulations.planning.truths import belief_after, draw_truths
 from simulations.sources.source import Draw
 from simulations.sources.tables import TableSource
+from simulations.sweeps.advice import Goal
 from simulations.sweeps.arms import Arm
-from simulations.sweeps.comparison import Goal
 from simulations.sweeps.play import EQUAL, play_many
 from simulations.sweeps.statistics import mean
 from simulations.sweeps.sweep import Sweeper

@@ -15,7 +15,7 @@ from simulations.planning.forecast import Forecaster, usual_repeats
 from simulations.planning.outline import Outline
 from simulations.planning.results import Forecast
 from simulations.planning.sizes import read_outline
-from simulations.sweeps.comparison import Goal
+from simulations.sweeps.advice import Goal
 
 
 def plan_study(

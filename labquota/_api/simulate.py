@@ -14,8 +14,9 @@ from simulations.sources.cache import cache_dir, digest
 from simulations.sources.matrix import MatrixSource
 from simulations.sources.source import SCENARIOS, StudySource
 from simulations.sources.studies import study_source
+from simulations.sweeps.advice import Goal
 from simulations.sweeps.arms import Arm, PolicyFactory
-from simulations.sweeps.comparison import Comparison, Goal, compare
+from simulations.sweeps.comparison import Comparison, compare
 from simulations.sweeps.sweep import Sweeper
 
 StrPath = str | PathLike[str]

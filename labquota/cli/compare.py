@@ -70,7 +70,7 @@ _cluster = click.option("--cluster", metavar="ADDRESS", help="Use this Dask sche
 @click.option("--seed", type=int, help="The seed that chooses the studies. Default: the study's.")
 @click.option("--tolerance", default=0.02, help="The regret that you accept.")
 @click.option("--confidence", default=0.9, help="How often regret must be within the tolerance.")
-@click.option("--no-curves", is_flag=True, help="Skip the runs that find how many wells you need.")
+@click.option("--no-curves", is_flag=True, help="Skip the runs that find the setting to advise.")
 @click.option("--out", type=PATH, metavar="DIR", help="Write a report, JSON, CSV and a plot here.")
 @_jobs
 @_cluster
@@ -148,8 +148,10 @@ def _describe_comparison(comparison: Comparison) -> Iterator[str]:
         f"less than {REGRET_ALLOWANCE} above the reference's, which takes "
         f"{STUDIES_FOR_A_SAVING} or more repeats."
     )
-    for answer in comparison.answers():
-        yield f"\n{answer}"
+    for answer, each in zip(comparison.answers(), comparison.advised(), strict=True):
+        yield paragraph(answer)
+        if each.setting:
+            yield f"\n{each.setting.paste}"
 
 
 def _row(each: Performance, priced: bool) -> list[str]:

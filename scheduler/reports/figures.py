@@ -64,10 +64,16 @@ def hits_chart(facts: Document, campaign: Document, coloured: Sequence[str]) -> 
     )
 
 
+def regret_ceiling(reference: Document, policies: Sequence[Document]) -> float:
+    """The most regret to draw. It cuts off the high start of a curve, but never its later half."""
+    later = (point for each in policies for point in each["curve"][(len(each["curve"]) - 1) // 2 :])
+    stops = (4 * each["regret"] for each in (reference, *policies))
+    return float(max(0.04, *stops, *(point["regret"] for point in later)))
+
+
 def regret_chart(reference: Document, policies: Sequence[Document], unit: str) -> Chart:
     """Each simulated policy's regret against its cost, with a dot where it stops."""
-    # Regret before any measurement is so high that it would flatten the rest of the chart.
-    ceiling = max(0.04, *(4 * each["regret"] for each in (reference, *policies)))
+    ceiling = regret_ceiling(reference, policies)
     series = []
     for each in policies:
         curve = [(point["measured"], point["regret"]) for point in each["curve"]]

@@ -4,9 +4,9 @@ import numpy as np
 
 from labquota_base.arrays import Floats, Ints
 from simulations.benchmark.tables import percent, times
-from simulations.benchmark.tuning import stopped_at
 from simulations.sweeps import statistics as st
 from simulations.sweeps.play import EQUAL, Played
+from simulations.sweeps.statistics import stopped_at
 
 LAXER_STOPS = np.geomspace(0.004, 0.3, 60)
 

@@ -11,11 +11,11 @@ from scheduler.engine.plan import STOP_REGRET_WITHOUT
 from simulations.benchmark import plain_ucb_e
 from simulations.benchmark.runner import BenchmarkRunner
 from simulations.benchmark.tables import Table, Tables, percent
-from simulations.benchmark.tuning import stopped_at
 from simulations.sources.matrix import MatrixSource
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm
 from simulations.sweeps.play import EQUAL, Played
+from simulations.sweeps.statistics import stopped_at
 
 STUDIES = 100
 RACE_STUDIES = 400

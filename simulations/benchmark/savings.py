@@ -14,11 +14,12 @@ from simulations.benchmark.measures import CLAIMS, at_equal_regret, claims, well
 from simulations.benchmark.race_variants import FullThenPooled
 from simulations.benchmark.runner import BenchmarkRunner
 from simulations.benchmark.tables import Table, Tables, percent, times
-from simulations.benchmark.tuning import frozen_arm, stopped_at
+from simulations.benchmark.tuning import frozen_arm
 from simulations.sources.source import PROTOCOL_SCENARIOS
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm
 from simulations.sweeps.play import EQUAL, Played
+from simulations.sweeps.statistics import stopped_at
 
 SCENARIOS = *PROTOCOL_SCENARIOS, "informed"
 MAIN_SCENARIOS = "honest", "cold"

@@ -11,14 +11,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
-from labquota_base.arrays import Ints
 from simulations.benchmark.runner import BenchmarkRunner
 from simulations.sources.source import PROTOCOL_SCENARIOS, WITHOUT_RECORD
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm
 from simulations.sweeps.play import Played
+from simulations.sweeps.statistics import stopped_at
 
 STUDIES = 80  # On each split.
 STOPS = 0.004, 0.006, 0.008, 0.01, 0.0125, 0.015, 0.0175, 0.02, 0.025, 0.03, 0.035, 0.04, 0.05
@@ -93,16 +91,6 @@ def _best(runner: BenchmarkRunner, policy: str, references: Mapping[str, Played]
             }
             ranked.append(((0, ordered) if valid else (1, round(excess, 4), ordered), found))
     return min(ranked, key=lambda pair: pair[0])[1]
-
-
-def stopped_at(played: Played, stop: float) -> Ints:
-    """The checkpoint at which each study would have stopped, had `stop_regret` been `stop`."""
-    studies = played.at_checkpoints("study")
-    last = np.append(studies[1:] != studies[:-1], True)
-    rows = np.flatnonzero(
-        last | ((played.at_checkpoints("claimed") < stop) & (played.at_checkpoints("ordered") > 0))
-    )
-    return np.asarray(rows[np.unique(studies[rows], return_index=True)[1]])
 
 
 @cache

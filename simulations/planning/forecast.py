@@ -20,8 +20,8 @@ from simulations.planning.play import Judge, Outcome, Start, play_all
 from simulations.planning.results import Course, Forecast
 from simulations.planning.truths import Truth, assuming_spread, belief_after, draw_truths, spread_of
 from simulations.progress import progress_bar
+from simulations.sweeps.advice import Goal
 from simulations.sweeps.arms import Arm, reference_arm
-from simulations.sweeps.comparison import Goal
 from simulations.sweeps.pasting import lines_to_paste
 from simulations.sweeps.sweep import SEEDS_APART
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from labquota_base.arrays import Floats
-from simulations.sweeps.comparison import Goal
+from simulations.sweeps.advice import Goal
 from simulations.sweeps.statistics import mean
 
 

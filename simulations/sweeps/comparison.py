@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from simulations.sources.source import StudySource
 from simulations.sweeps import statistics as st
-from simulations.sweeps.arms import Arm, reference_arm
+from simulations.sweeps.advice import Goal, Setting, cheapest_setting
+from simulations.sweeps.arms import SIMULATION_ONLY, Arm, reference_arm
 from simulations.sweeps.play import EQUAL, Played
 from simulations.sweeps.statistics import CurvePoint, Estimate
 from simulations.sweeps.sweep import Sweeper
 
 # Fewer studies may all pick right by luck, and the interval for their regret then has no width.
 STUDIES_FOR_A_SAVING = 30
+FRESH_SEEDS = 1_000_003  # Advice is tried on the studies of a seed that is so much higher.
 # A policy's all-in wells are set against a full evaluation that measures its whole holdout first,
 # against one that judges on demand, and against one that also shares wells.
 _ALL_IN_SAVINGS = {
@@ -23,19 +25,6 @@ _ALL_IN_SAVINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Goal:
-    """To pick an agent within `tolerance` of the best, with this `confidence`."""
-
-    tolerance: float = 0.02
-    confidence: float = 0.9
-
-    def __str__(self) -> str:
-        odds = Fraction(self.confidence).limit_denominator(1000)
-        times = f"{odds.numerator} time{'s' * (odds.numerator != 1)} in {odds.denominator}"
-        return f"pick within {self.tolerance:g} of the best {times}"
-
-
 @dataclass(frozen=True, eq=False)
 class Performance:
     """How one arm did in one scenario.
@@ -43,12 +32,14 @@ class Performance:
     Attributes:
         figures: Means over the studies. A saving is None where it is not valid.
         curve: Regret against measurements, when the policy is never stopped early.
+        setting: The setting with which it reaches the goal, if one was found.
     """
 
     scenario: str
     arm: Arm
     figures: dict[str, Estimate | None]
     curve: list[CurvePoint]
+    setting: Setting | None = None
 
     @property
     def name(self) -> str:
@@ -59,11 +50,6 @@ class Performance:
         estimate = self.figures[figure]
         assert estimate is not None
         return estimate
-
-    def needed(self, goal: Goal) -> CurvePoint | None:
-        """The fewest measurements that reach a goal, if any do."""
-        good = [point.within.value >= goal.confidence for point in self.curve]
-        return st.first_lasting(self.curve, good)
 
     def saving_in_words(self) -> str | None:
         """The factors of its all-in saving, if that is valid."""
@@ -141,33 +127,43 @@ class Comparison:
     notes: tuple[str, ...] = ()
 
     def answers(self) -> list[str]:
-        """For each scenario, a sentence on what the goal costs."""
+        """For each scenario, a sentence on how to reach the goal."""
         return [
-            f"{reference.scenario}: " * (len(self.references) > 1) + self._answer(rivals)
+            f"{each.scenario}: " * (len(self.references) > 1) + self._answer(each)
+            for each in self.advised()
+        ]
+
+    def advised(self) -> list[Performance]:
+        """For each scenario, the cheapest arm that reaches the goal, or else the nearest."""
+
+        def rank(each: Performance) -> tuple[bool, bool, float]:
+            cost = each.setting.all_in if each.setting else -each.curve[-1].within.value
+            return each.arm.policy_name in SIMULATION_ONLY, each.setting is None, cost
+
+        return [
+            min(rivals, key=rank)
             for reference in self.references
             if (
                 rivals := [p for p in self.policies if p.scenario == reference.scenario and p.curve]
             )
         ]
 
-    def _answer(self, rivals: Sequence[Performance]) -> str:
-        practical = [each for each in rivals if each.arm.policy_name != "oracle"] or rivals
-        reached = [(point, each) for each in practical if (point := each.needed(self.goal))]
-        if not reached:
-            best = max(practical, key=lambda each: each.curve[-1].within.value)
-            end = best.curve[-1]
+    def _answer(self, best: Performance) -> str:
+        if setting := best.setting:
+            within = setting.within
             return (
-                f"Nothing tried here can {self.goal}: {best.name} comes closest, at "
-                f"{end.within.value:.0%} with about {end.measured:,.0f} {self.unit}. Allow more "
-                "waves, capacity or budget, or a wider tolerance."
+                f"To {self.goal}, run {best.name} with stop_regret = {setting.stop_regret:g}. "
+                f"That did so in {within.value:.0%} ({within.low:.0%} to {within.high:.0%}) of "
+                f"fresh studies, and took {setting.all_in:,.0f} {self.unit} all-in on average."
             )
-        point, best = min(reached, key=lambda pair: pair[0].limit)
-        if point.limit == 0:
-            return f"To {self.goal}, you need no {self.unit}: what is known already does it."
-        about = float(f"{point.limit:.2g}")
+        end = best.curve[-1]
+        remedy = "Allow more waves, capacity or budget, or a wider tolerance."
+        if end.within.high >= self.goal.confidence:
+            remedy = f"More --repeats may show that it does. {remedy}"
         return (
-            f"To {self.goal}, you need about {about:,.0f} {self.unit} with {best.name} (it did so "
-            f"in {point.within.low:.0%} to {point.within.high:.0%} of studies)."
+            f"Nothing tried here is sure to {self.goal}: {best.name} comes closest, at "
+            f"{end.within.value:.0%} ({end.within.low:.0%} to {end.within.high:.0%}) with about "
+            f"{end.measured:,.0f} {self.unit}. {remedy}"
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -175,11 +171,12 @@ class Comparison:
         references = [reference.to_json() for reference in self.references]
         policies = []
         for each in self.policies:
-            point = each.needed(self.goal)
             curve = [
                 {**vars(p), "regret": p.regret.value, "within": p.within.value} for p in each.curve
             ]
-            policies.append({**each.to_json(), "needed": point and point.limit, "curve": curve})
+            found = each.setting
+            advice = {"needed": found and found.measured, "paste": found and found.paste}
+            policies.append({**each.to_json(), **advice, "curve": curve})
         return {
             "repeats": self.repeats,
             "tolerance": self.goal.tolerance,
@@ -188,6 +185,7 @@ class Comparison:
             "references": references,
             "policies": policies,
             "answers": self.answers(),
+            "paste": [each.setting and each.setting.paste for each in self.advised()],
             "notes": list(self.notes),
         }
 
@@ -203,22 +201,30 @@ def compare(
     curves: bool = True,
     sweeper: Sweeper | None = None,
 ) -> Comparison:
-    """Play the reference and every arm on the same studies. Curves take a second, longer run."""
+    """Play the reference and every arm on the same studies. Curves and advice take further runs."""
     goal = goal or Goal()
     # A matrix has fewer runs to replay in a scenario that sets some aside as the record.
     full = {scenario: reference_arm(source.draw(scenario, 0).plan) for scenario in scenarios}
     endless = [replace(arm.changed(stop_regret=0.0), label="") for arm in arms] if curves else []
     cases = [(name, arm) for name in scenarios for arm in (full[name], *arms, *endless)]
-    played = iter((sweeper or Sweeper()).play(source, cases, repeats, seed))
+    sweeper = sweeper or Sweeper()
+    played = iter(sweeper.play(source, cases, repeats, seed))
+
+    def afresh(scenario: str, arm: Arm) -> Played:
+        return sweeper.play(source, [(scenario, arm)], repeats, seed + FRESH_SEEDS)[0]
+
     references, policies = [], []
     for scenario in scenarios:
         base, *own = (next(played) for _ in range(1 + len(arms)))
-        lines = [st.regret_curve(next(played), goal.tolerance) for _ in endless] or [[]] * len(arms)
         references.append(
             Performance(scenario, full[scenario], figures_of(base, base, goal.tolerance), [])
         )
-        for arm, each, line in zip(arms, own, lines, strict=True):
-            policies.append(
-                Performance(scenario, arm, figures_of(each, base, goal.tolerance), line)
-            )
+        for arm, each in zip(arms, own, strict=True):
+            found = Performance(scenario, arm, figures_of(each, base, goal.tolerance), [])
+            if curves:
+                longest, plan = next(played), source.draw(scenario, 0).plan
+                setting = cheapest_setting(arm, plan, longest, goal, partial(afresh, scenario))
+                curve = st.regret_curve(longest, goal.tolerance)
+                found = replace(found, curve=curve, setting=setting)
+            policies.append(found)
     return Comparison(repeats, goal, tuple(references), tuple(policies))

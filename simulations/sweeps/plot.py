@@ -4,7 +4,8 @@ from pathlib import Path
 
 from labquota_base.files import atomic_writer
 from scheduler.reports.agent_styles import COLOURS
-from simulations.sweeps.comparison import Comparison, Performance
+from scheduler.reports.figures import regret_ceiling
+from simulations.sweeps.comparison import Comparison
 
 DASHES = "-", "--", ":", "-."
 
@@ -14,6 +15,7 @@ def plot_regret(comparison: Comparison, path: Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
+    policies = comparison.to_json()["policies"]
     columns = min(len(comparison.references), 2)
     rows = -(-len(comparison.references) // columns)
     with rc_context(
@@ -38,7 +40,8 @@ def plot_regret(comparison: Comparison, path: Path) -> None:
             )
             title = f"{reference.scenario} (the reference takes {reference['measured'].value:,.0f})"
             axes.set(title=title, xlabel=f"Mean {comparison.unit}", ylabel="Mean regret")
-            top = _ceiling(axes.get_ylim()[1], bar, rivals)
+            own = [each for each in policies if each["scenario"] == reference.scenario]
+            top = min(axes.get_ylim()[1], 1.1 * regret_ceiling(reference.to_json(), own))
             axes.set(xlim=(0, None), ylim=(-0.03 * top, top))  # Or the axis hides a regret of 0.
         figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
         figure.suptitle(
@@ -48,8 +51,3 @@ def plot_regret(comparison: Comparison, path: Path) -> None:
         )
         with atomic_writer(path) as file:
             figure.savefig(file, format="png", dpi=120)
-
-
-def _ceiling(top: float, bar: float, rivals: list[Performance]) -> float:
-    """The top of the y axis. It cuts off high early regret, to show how the policies differ."""
-    return min(top, max(4 * bar, 0.04, *(2 * each["regret"].high for each in rivals)))

@@ -89,6 +89,16 @@ def last_checkpoints(played: Played, allowed: Bools) -> Ints:
     return np.asarray(rows[np.append(studies[1:] != studies[:-1], True)])
 
 
+def stopped_at(played: Played, stop: float) -> Ints:
+    """The checkpoint at which each study would have stopped, had `stop_regret` been `stop`."""
+    studies = played.at_checkpoints("study")
+    last = np.append(studies[1:] != studies[:-1], True)
+    rows = np.flatnonzero(
+        last | ((played.at_checkpoints("claimed") < stop) & (played.at_checkpoints("ordered") > 0))
+    )
+    return np.asarray(rows[np.unique(studies[rows], return_index=True)[1]])
+
+
 def regret_curve(played: Played, tolerance: float) -> list[CurvePoint]:
     """Regret against the measurements allowed, from the start to the most that a study made."""
     measured = played.at_checkpoints("measured")

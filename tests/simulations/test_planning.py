@@ -10,7 +10,7 @@ from scheduler.state import events as ev
 from scheduler.state.transitions import replay
 from simulations.planning.forecast import Forecaster
 from simulations.planning.outline import Outline
-from simulations.sweeps.comparison import Goal
+from simulations.sweeps.advice import Goal
 from tests.small_space import SCORE, write_space
 from tests.small_study import CAMPAIGN, SOUTH, write_study
 from tests.small_task import CAMPAIGN as TASK

@@ -15,11 +15,11 @@ import labquota
 from priors.record.records import Record
 from scheduler.campaigns.campaign import Campaign
 from scheduler.engine.registry import make_policy, policy_names
+from scheduler.reports.figures import regret_chart
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
 from simulations import default_outcome_model as training
 from simulations.agents import LATE_BLOOMERS
-from simulations.benchmark.tuning import stopped_at
 from simulations.sources.bank import BankedRuns
 from simulations.sources.matrix import MatrixSource
 from simulations.sources.studies import study_source
@@ -28,6 +28,7 @@ from simulations.sweeps import sweep
 from simulations.sweeps.arms import Arm, reference_arm
 from simulations.sweeps.comparison import compare
 from simulations.sweeps.play import Played, StudyMetrics, play_many
+from simulations.sweeps.statistics import stopped_at
 from simulations.sweeps.sweep import Sweeper
 from simulations.worlds import load_world
 from tests.small_study import AGENTS, CAMPAIGN, SOUTH, write_study
@@ -340,21 +341,41 @@ def test_simulate_gives_json_csv_a_plot_and_an_answer(cli, study_path, tmp_path)
     assert all(0 < policy["spent"] <= policy["budget"] for policy in found["policies"])
     assert len((tmp_path / "simulation.csv").read_text().splitlines()) == 1 + 2 + 4
     assert (tmp_path / "simulation.png").read_bytes().startswith(b"\x89PNG")
-    assert "within 0.02 of the best 9 times in 10" in cli(*words)[1]
+    assert "within 0.02 of the best 9 times in 10" in " ".join(cli(*words)[1].split())
 
 
-def test_the_answer_is_a_budget_that_really_reaches_the_goal():
-    rates = {"a": 16, "b": 9, "c": 4}
-    matrix = MatrixSource.of(
-        [Record(a, f"t{t}", s, 20) for a, s in rates.items() for t in range(3)]
+def test_the_advice_when_pasted_gives_what_it_promises_on_fresh_seeds(cli, tmp_path):
+    campaign = CAMPAIGN.replace("need = 4", "need = 3")
+    hasty = 'waves = 12\npolicy = "uniform"\nstop_regret = 0.5'
+    path = write_study(tmp_path, scheduler=hasty, campaigns=campaign)
+    words = "--policy", "thompson", "--capacity", "1b", "--confidence", 0.8, "--repeats", 60
+    found = json.loads(cli("simulate", path, "--runs", 12, "--jobs", 1, "--json", *words)[1])
+    (paste,), (advised,) = found["paste"], found["policies"]
+    assert advised["p_within"] < 0.8
+
+    scheduler, capacity = paste.removeprefix("[scheduler]").split('# In the campaign "north":')
+    campaign = campaign.replace("\ncapacity = 9", capacity)
+    study = labquota.load_study(
+        write_study(tmp_path, scheduler=f"waves = 12{scheduler}", campaigns=campaign)
     )
-    arm = Arm("thompson").changed(stop_regret=0.0, budget=90)
-    played = play_many(matrix, "cold", arm, range(60))
-    curve = st.regret_curve(played, 0.02)
-    point = st.first_lasting(curve, [p.within.value >= 0.9 for p in curve])
-    cut = play_many(matrix, "cold", arm.changed(budget=point.limit), range(60))
-    assert 0 < point.limit < 90
-    assert (cut["regret"] <= 0.02).mean() >= 0.9
+    (fresh,) = labquota.simulate(
+        study, [study.settings.policy], repeats=100, runs=12, seed=77, curves=False, jobs=1
+    ).policies
+    assert fresh["p_within"].value >= 0.8
+    assert fresh["measured"].value == pytest.approx(advised["needed"], rel=0.2)
+
+
+def test_too_few_studies_promise_nothing(source):
+    found = compare(source, [Arm("full")], ["cold"], 3, sweeper=Sweeper(1, progress=False))
+    assert found.to_json()["paste"] == [None]
+    assert "More --repeats" in found.answers()[0]
+
+
+def test_a_curve_is_drawn_even_if_it_stays_above_every_stop():
+    curve = [{"measured": 10 * n, "regret": 0.3 - 0.01 * n} for n in range(6)]
+    policy = {"name": "lucky", "measured": 10, "regret": 0.0, "curve": curve}
+    (series,) = regret_chart({"regret": 0.0}, [policy], "wells").series
+    assert len(series.line) > 3
 
 
 @pytest.mark.parametrize(
