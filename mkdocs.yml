@@ -43,6 +43,7 @@ nav:
       - guides/plan-a-study.md
       - guides/simulate.md
       - guides/use-past-results.md
+      - guides/compare-ai-agents.md
       - guides/compare-optimisers.md
       - guides/challenge-a-champion.md
       - guides/live-study.md
@@ -58,6 +59,7 @@ nav:
   - Reference:
       - reference/study-file.md
       - reference/campaigns.md
+      - reference/tasks.md
       - reference/spaces.md
       - reference/rehearsals.md
       - reference/gates.md

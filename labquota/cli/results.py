@@ -47,10 +47,11 @@ def report(db: str, study: str | None, out: Path, mcmc: bool) -> None:
 def export(db: str, study: str | None, out: Path, asb: bool) -> None:
     """Write a study's tables, JSON and posterior draws."""
     from labquota._api.report import export_asb
+    from scheduler.reports.formats import counted
 
     paths = (export_asb if asb else labquota.export_study)(db, out, study)
     names = [path.name for path in paths]
-    written = f"{names.count('result.json')} trials" if asb else ", ".join(names)
+    written = counted(names.count("result.json"), "trial") if asb else ", ".join(names)
     respond(
         {"folder": str(out), "files": [str(path) for path in paths]},
         f"Wrote {written} in {out}",

@@ -11,7 +11,7 @@ from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.judging.gates import normalised
 from scheduler.campaigns.tasks.task import Task
 from scheduler.grading.deliverables import JS_PREDICTOR
-from scheduler.grading.task_verifier import run_verifier
+from scheduler.grading.task_verifier import may_be_load, run_verifier
 from scheduler.grading.verifier import trial_ledger
 
 # It ranks designs in a scrambled order with some ties, as `_scrambled` does.
@@ -51,7 +51,8 @@ def try_verifier(campaign: Campaign, task: Task) -> Health:
     ledger = trial_ledger(contract.campaign_id, contract.backend.kind, jobs, delivered)
     report = run_verifier(task, ledger, _PREDICTOR)
     if error := report.get("error"):
-        return Health(False, f"it gave an error on a correct trial: {error}")
+        hint = ". Try again on a machine that is less busy" * may_be_load(report)
+        return Health(False, f"it gave an error on a correct trial: {error}{hint}")
     assert campaign.learning
     ours = (
         campaign.discovery.score(rows, campaign.values[rows]).score,

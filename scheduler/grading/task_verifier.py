@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,6 +22,8 @@ from scheduler.grading.errors import GraderError
 NOBODY = 65534
 MEMORY_BYTES = 16 * 2**30  # For each process. It counts what Deno maps and never touches.
 FILE_BYTES = 64 * 2**20
+
+_ONE_AT_A_TIME = threading.Lock()  # Or they would be what keeps the machine busy.
 
 # The child sets its own limits, because code between fork and exec is unsafe beside threads.
 _START = """
@@ -42,6 +45,17 @@ def run_verifier(task: Task, ledger: Mapping[str, Any], predictor: str) -> dict[
     A report without `error` has `passed` and a number for each gated metric. A verifier that cannot
     run gives an `error`, as one that refuses the ledger or the predictor does.
     """
+    with _ONE_AT_A_TIME:
+        report = _attempt(task, ledger, predictor)
+        return _attempt(task, ledger, predictor) if may_be_load(report) else report
+
+
+def may_be_load(report: Mapping[str, Any]) -> bool:
+    """Whether a busy machine could explain an error, since a verifier times by the clock."""
+    return any(w in str(report.get("error")) for w in ("model execution failed", "TimeoutExpired"))
+
+
+def _attempt(task: Task, ledger: Mapping[str, Any], predictor: str) -> dict[str, Any]:
     files = {f"tests/{name}": content for name, content in task.tests.items()}
     files["state/ledger.json"] = json.dumps(ledger).encode()
     files[f"state/deliverables/{task.contract.deliverable.filename}"] = predictor.encode()

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from labquota_base.errors import InputError
 from scheduler.grading.deliverables import JS_PREDICTOR
+from scheduler.results.money import trial_costs
 from scheduler.runner.grades import task_ledger
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
@@ -37,6 +38,7 @@ def job_files(entries: Sequence[Entry], source_of: Callable[[str], str]) -> dict
             }
         apply(state, event, entry.at)
     files: dict[str, str] = {}
+    costs = {TrialKey(each.agent, each.campaign, each.wave): each for each in trial_costs(state)}
     for key, trial in state.trials.items():
         about = campaigns[key.campaign]
         if "task" not in about or not trial.progress or state.is_void(key):
@@ -52,6 +54,14 @@ def job_files(entries: Sequence[Entry], source_of: Callable[[str], str]) -> dict
             "verifier_result": {"rewards": {"reward": float(outcome)}},
             "finished_at": graded_at[key].isoformat(),
         }
+        if cost := costs.get(key):
+            dollars = [run.dollars for run in trial.runs if run.dollars is not None]
+            result["agent_result"] = {
+                "cost_usd": sum(dollars) if dollars else None,
+                "n_input_tokens": cost.input_tokens,
+                "n_cache_tokens": cost.cached_tokens,
+                "n_output_tokens": cost.output_tokens,
+            }
         own = {
             "result.json": _json(result),
             "verifier/metrics.json": _json(_metrics(trial, about) | {"passed": outcome}),

@@ -132,7 +132,7 @@ class LabApi:
         more = completed < campaign.rounds and standing.state not in OVER
         return {
             "api_version": API_VERSION,
-            "campaign_id": key.campaign,
+            "campaign_id": campaign.task.contract.campaign_id if campaign.task else key.campaign,
             "stages_total": campaign.rounds,
             "stages_completed": completed,
             "next_stage": completed + 1 if more else None,

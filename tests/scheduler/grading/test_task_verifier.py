@@ -59,6 +59,14 @@ def test_a_verifier_without_a_usable_report_gives_an_error(task, code, said):
     assert said in report_of(task, code)["error"]
 
 
+@pytest.mark.parametrize(("error", "runs"), [("model execution failed", 2), ("wrong ledger", 1)])
+def test_it_is_run_again_if_a_busy_machine_could_explain_its_error(task, monkeypatch, error, runs):
+    reports = [{"passed": False, "error": error}, {"passed": True}]
+    unused = iter(reports)
+    monkeypatch.setattr(task_verifier, "_attempt", lambda *_: next(unused))
+    assert report_of(task, "") == reports[runs - 1]
+
+
 def test_a_verifier_that_hangs_is_ended_with_what_it_started(task):
     rewrite(task / "task.toml", "timeout_sec = 120", "timeout_sec = 1")
     seconds = f"600.{os.getpid()}"

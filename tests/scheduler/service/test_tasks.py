@@ -8,6 +8,7 @@ import pytest
 
 import labquota
 from labquota._api.regrade import regrade
+from labquota._api.report import export_asb
 from scheduler.state import events as ev
 from tests import small_task as small
 from tests.scheduler.service import rig
@@ -67,6 +68,7 @@ def test_the_link_gives_the_tasks_own_words_and_files_and_hides_the_rest(start, 
     published = json.loads((task / small.CARD).read_text())
     for key in ("campaign_id", "source", "objective", "design_id_field", "measurements"):
         assert card[key] == published[key]
+    assert ada.get("/v1/status")["campaign_id"] == published["campaign_id"]
     assert (card["deliverable"]["input_field"], card["deliverable"]["max_bytes"]) == ("dye", 65536)
     assert ada.get("/v1/catalog?stage=2")["designs"] == small.read_rows(task / small.POOL)
     assert ada.get("/v1/seed")["designs"] == small.read_rows(task / small.SEED)
@@ -134,11 +136,24 @@ def test_the_verifier_decides_and_the_study_regrades_exports_and_survives_a_back
 
 def test_run_needs_no_person_and_tells_of_a_verifier_that_disagrees(task, tmp_path, webhook):
     rewrite(task / VERIFIER, "all(results.values())", "False")
-    (tmp_path / "agent.py").write_text(SCRIPT)
-    agent = f'[[agents]]\nname = "ada"\ncommand = ["{sys.executable}", "{tmp_path}/agent.py"]\n'
+    (tmp_path / "agent.py").write_text(SCRIPT + "open('bill.json', 'w').write('{\"spent\": 2.5}')")
+    agent = f"""
+[harnesses.own]
+command = ["{sys.executable}", "agent.py"]
+reports = ["bill.json"]
+dollars = "[0].spent"
+
+[[agents]]
+name = "ada"
+harness = "own"
+confine = false
+"""
     service = f'alert_webhook = "{webhook[0]}"'
     path = rig.live_study(tmp_path, "", service, agent + BASELINE, small.CAMPAIGN)
-    result = labquota.run_study(path)
+    result = labquota.run_study(path, db=tmp_path / "run.db")
+    export_asb(tmp_path / "run.db", tmp_path / "out")
+    (exported,) = tmp_path.glob("out/jobs/*/*__ada__wave1/result.json")
+    assert json.loads(exported.read_text())["agent_result"]["cost_usd"] == 2.5
     assert [trial.outcome for trial in result.trials if trial.agent == 0] == [False]
     assert any("verifier failed it, and labquota's own gates passed" in n for n in result.notes)
     assert [(each["kind"], each["subject"]) for each in rig.until(lambda: webhook[1])] == [
