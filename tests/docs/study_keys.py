@@ -9,10 +9,12 @@ from lab_adapters.settings import LabSettings
 from lab_adapters.sila.settings import SilaSettings
 from lab_adapters.twin.lab import FunctionSettings, TwinSettings
 from priors.record.rules import parse_rule
+from scheduler.campaigns.loading import with_folder_settings
 from scheduler.engine import registry as policies
 from scheduler.studyfile.schema import LabSpec, StudySpec
 from simulations.agents import builtin_agent
 from simulations.agents.registry import ENTRY_POINT_GROUP
+from tests.docs.pages import ROOT
 
 LAB_SETTINGS = {
     "replay": LabSettings,
@@ -43,6 +45,9 @@ def check_toml(text):
         return
     if not tables.keys() & StudySpec.model_fields.keys():
         tables = {"campaigns": [_CAMPAIGN | tables]}
+    for keys in tables.get("campaigns", ()):
+        if "task" in keys:  # The example task stands in for any other.
+            keys |= with_folder_settings(keys | {"task": "dye-screen"}, ROOT / "examples/tasks")
     study = StudySpec.model_validate({"campaigns": [_CAMPAIGN]} | tables)
     policies.make_policy(study.scheduler.policy, study.scheduler.options)
     for agent in study.agents:

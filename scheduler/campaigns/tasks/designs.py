@@ -15,6 +15,7 @@ from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.spec import CampaignSpec
 from scheduler.campaigns.tasks.task import Task, rows_of
 
+_NO_SEEDS = "The task has no seed data: no table in its data has rows under the columns {}."
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)"
 _AMOUNT = rf"([A-Z][a-z]?)-?({_NUMBER})"
 
@@ -60,7 +61,7 @@ def designs_of(task: Task, spec: CampaignSpec, rules: Rules) -> tuple[Designs, S
         groups=numbered(map(public.get, keys)),
         sites=read_sites(inputs, lambda _: "task", spec.wild_type) if spec.sequence else None,
         values=values,
-        notes=(),
+        notes=() if seeds else (_NO_SEEDS.format(", ".join((input_field, *spec.all_readouts))),),
         rules=rules,
     )
     for array in (designs.features, designs.groups, designs.values):

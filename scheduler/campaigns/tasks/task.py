@@ -3,7 +3,7 @@
 import hashlib
 import json
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -95,7 +95,10 @@ def read_task(folder: Path, seed_name: object = None) -> Task:
     lab, truth = CampaignFolder.open(card), Truth.read(tests)
     settings, readouts = lab.settings(), contract.readouts
     catalog, input_field = lab.catalog(contract.stages[0].catalog), contract.deliverable.input_field
-    catalog.require_all([contract.design_id_field, input_field])
+    for name in (contract.design_id_field, input_field):
+        if (column := catalog.require(name)) != name:
+            problem = f"the task's card calls the column {column!r} {name!r}"
+            raise InputError(problem, COPY_AGAIN, catalog.path, "header")
     pool = catalog.text(contract.design_id_field)
     # A twin is not run. The verifier accepts only these readings, so the twin can give no others.
     readings = truth.readings(pool, readouts)
@@ -109,12 +112,7 @@ def read_task(folder: Path, seed_name: object = None) -> Task:
     instructions = _text(folder / "instruction.md")
     named = [path for path in environment.iterdir() if f"/app/{path.name}" in instructions]
     files = _contents(environment, [*named, *(environment / "data").rglob("*")])
-    tables = [
-        table
-        for name, content in files.items()
-        if name.endswith(".csv") and input_field.encode() in content.partition(b"\n")[0]
-        if input_field in (table := read_table(environment / name, data=content)).columns
-    ]
+    tables = list(_tables_with(input_field, environment, files))
     settings |= {
         "name": manifest.task.name.rpartition("/")[2],
         "holdout": len(held_out.ids),
@@ -166,6 +164,14 @@ def _contents(root: Path, paths: Iterable[Path]) -> dict[str, bytes]:
         for name in names
         if not any(part.startswith((".", "__pycache__")) for part in name.parts)
     }
+
+
+def _tables_with(column: str, root: Path, files: Mapping[str, bytes]) -> Iterator[Table]:
+    for name, content in files.items():
+        if name.endswith(".csv") and column.encode() in content:
+            table = read_table(root / name, data=content)
+            if column in table.columns:
+                yield table
 
 
 def _check_replay(

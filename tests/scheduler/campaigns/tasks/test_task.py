@@ -213,6 +213,7 @@ def test_a_task_that_contradicts_itself_is_refused(task, change, named):
         (VERIFIER, "def judge():", "def judge(", "not Python"),
         ("task.toml", "/state/ledger.json", "/app/notes.md", "artifact '/app/notes.md'"),
         ("task.toml", "[agent]", "[agent", "not TOML"),
+        (small.POOL, "dye_id", "Dye_ID", "calls the column 'Dye_ID' 'dye_id'"),
     ],
 )
 def test_other_faults_name_their_cause(task, file, old, new, named):
@@ -243,6 +244,13 @@ def test_seed_data_in_doubt_must_be_named(task):
     assert "any of first_plate.csv, old.csv" in refusal(task)
     assert "Did you mean 'old.csv'" in refusal(task, 'seed_designs = "olt.csv"')
     assert len(load(task, 'seed_designs = "old.csv"').seed_rows) == 3
+
+
+def test_seed_data_is_found_under_a_title_and_its_absence_is_not_silent(task):
+    (task / small.SEED).write_text("First plate\n\n" + (task / small.SEED).read_text())
+    assert (len(load(task).seed_rows), load(task).notes) == (8, ())
+    rewrite(task / small.SEED, "brightness", "Brightness")
+    assert "no seed data" in study_of(task).warnings[0]
 
 
 @pytest.mark.parametrize("file", ["instruction.md", VERIFIER, "environment/MODEL_FORMAT.md"])
