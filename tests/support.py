@@ -11,6 +11,7 @@ from scheduler.campaigns.rules import LATEST_RULES
 from scheduler.engine.evidence import Clock, Trace
 from scheduler.engine.plan import CampaignShape, Plan, SchedulerSettings
 from scheduler.engine.policy import RoundView
+from scheduler.engine.registry import policy_class
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
 from scheduler.state.transitions import apply
@@ -60,7 +61,8 @@ def view_of(scheduler, clock=None):
 
 
 def start(plan, policy=None):
-    return StudyState(ev.StudyStarted(plan, 1, {"rules": LATEST_RULES}), policy)
+    version = (policy or policy_class(plan.settings.policy)).version
+    return StudyState(ev.StudyStarted(plan, version, {"rules": LATEST_RULES}), policy)
 
 
 def step(state, event):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from priors.outcome.model import History
-from scheduler.engine.plan import CampaignShape
+from scheduler.engine.goals import Challenge
+from scheduler.engine.plan import CampaignShape, Plan
 
 
 class Trace(NamedTuple):
@@ -18,10 +19,12 @@ class Trace(NamedTuple):
         hits: The qualifying designs that it has found.
         discovery: Its normalised discovery score so far; 1 passes.
         learning: Its normalised learning score, once graded.
-        outcome: Whether it was resolved. Only a finished full-budget trial has one.
+        outcome: Whether it was resolved. Only a finished full-budget trial has one, or one that
+            was ended because it could no longer pass.
         earlier: `offered`, and `discovery` or `score`, after each of its earlier rounds.
         score: Its score so far, from 0 to 1, on a campaign without gates.
         final: Whether that is the score of a finished full-budget trial.
+        shared: How many of its designs needed no well of their own.
     """
 
     agent: int
@@ -37,6 +40,7 @@ class Trace(NamedTuple):
     earlier: tuple[tuple[int, float], ...] = ()
     score: float | None = None
     final: bool = False
+    shared: int = 0
 
     @property
     def result(self) -> float | None:
@@ -172,6 +176,17 @@ class Evidence:
     def rehearsed(self, agent: int, campaign: int) -> Sequence[Rehearsal]:
         """One agent's rehearsals on one campaign, on all of its twins."""
         return self._rehearsed.get((agent, campaign), ())
+
+    def owed_a_trial(self, plan: Plan) -> set[int]:
+        """The agents that must finish a live trial before the study may stop.
+
+        They are a challenge's newcomers, and those that are known from rehearsals alone.
+        """
+        owed = set(plan.goal.newcomers if isinstance(plan.goal, Challenge) else ())
+        if self._rehearsed:
+            recorded = {record.agent for record in plan.records}
+            owed |= {agent for agent, _ in self._rehearsed if plan.agents[agent] not in recorded}
+        return owed and owed - {*plan.withdrawn, *(trace.agent for trace in self.finished)}
 
     def trials(self, agent: int, campaign: int) -> dict[int, Trace]:
         """One agent's trials on one campaign, by wave."""

@@ -157,10 +157,13 @@ class Policy(ABC):
             options' defaults change, and keep the old class registered as NAME@VERSION.
         wants_every_score: Whether held-out designs are measured on demand even for a trial that
             has already failed its discovery gate, so that it too gets a learning score.
+        ends_lost_trials: Whether a trial fails as soon as it could not reach its discovery gate
+            even if all its remaining designs were hits. It then needs no more quota.
     """
 
     version: ClassVar[int] = 1
     wants_every_score: ClassVar[bool] = False
+    ends_lost_trials: ClassVar[bool] = False
 
     def make_belief(self, plan: Plan) -> Belief:
         """The belief that the study stops on and recommends from."""

@@ -21,6 +21,7 @@ GROUP = "labquota.policies"
 BUILT_IN = {
     "race": "scheduler.engine.policies.race_v1.policy:Race",
     "race@1": "scheduler.engine.policies.race_v1.policy:Race",
+    "race@2": "scheduler.engine.policies.race_v2.policy:Race",
     "paper": "scheduler.engine.policies.paper:Paper",
     "uniform": "scheduler.engine.policies.even:Uniform",
     "full": "scheduler.engine.policies.even:Full",

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from labquota_base.errors import LabquotaError
 from scheduler.engine.belief import QUICK_DRAWS
 from scheduler.engine.evidence import Clock, Evidence, Rehearsal, Trace
-from scheduler.engine.goals import Challenge
 from scheduler.engine.plan import CampaignShape, Plan
 from scheduler.engine.policy import Allocation, Policy, RoundView
 
@@ -86,7 +85,7 @@ class Scheduler:
     def is_confident(self) -> bool:
         """Whether expected regret is below `stop_regret`. That always needs a live trial."""
         limit = self.plan.stop_regret
-        if limit == 0 or not self.evidence.updates or self._untried_newcomers():
+        if limit == 0 or not self.evidence.updates or self.evidence.owed_a_trial(self.plan):
             return False
         return (
             self.belief.outlook(QUICK_DRAWS).regret < limit and self.belief.outlook().regret < limit
@@ -118,13 +117,6 @@ class Scheduler:
             if any(counts):
                 ordered[number] = counts
         return ordered
-
-    def _untried_newcomers(self) -> bool:
-        """Whether a challenge would turn a newcomer away without a finished trial."""
-        if not isinstance(goal := self.plan.goal, Challenge):
-            return False
-        judged = {*self.plan.withdrawn, *(trace.agent for trace in self.evidence.finished)}
-        return not judged.issuperset(goal.newcomers)
 
     def allocate(
         self,

@@ -171,7 +171,7 @@ class StudyResult:
         return describe_money(self.trial_costs, self.spent, self.currency)
 
     def _named(self, row: Trace | Rehearsal) -> dict[str, Any]:
-        fields = {field: value for field, value in row._asdict().items() if field != "earlier"}
+        fields = {k: v for k, v in row._asdict().items() if k not in ("earlier", "shared")}
         agent, campaign = self.plan.agents[row.agent], self.plan.campaign_names[row.campaign]
         return fields | {"agent": agent, "campaign": campaign}
 

@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from lab_adapters.lab import WellStatus
+from scheduler.campaigns.judging.gates import passes
 from scheduler.campaigns.rules import Rules
 from scheduler.engine.evidence import Clock, Trace
 from scheduler.state import events as ev
@@ -10,7 +12,7 @@ from scheduler.state.errors import OrderRefusedError, TransitionError
 from scheduler.state.rounds import OpenRound
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, DrawSeeds, Measure, Release
-from scheduler.state.trials import LabJob, Order, Told, TrialKey
+from scheduler.state.trials import LabJob, Order, Told, Trial, TrialKey
 from scheduler.state.wells import usable_wells
 
 
@@ -238,10 +240,29 @@ def release(state: StudyState, event: ev.RoundReleased, at: datetime) -> None:
         counts = trial.offered - trial.lost_to_lab, len(trial.designs)
         scores = progress.hits, progress.discovery, progress.learning, progress.outcome
         place = agent, task.campaign, task.wave, task.round
-        trace = Trace._make((*place, *counts, *scores, (), progress.score, progress.final))
+        trace = Trace(*place, *counts, *scores, (), progress.score, progress.final, trial.shared)
+        if state.scheduler.policy.ends_lost_trials and _is_lost(state, trial, trace):
+            trace = trace._replace(outcome=False)
         state.scheduler.observe(trace)
     campaign.round, campaign.pace = None, sum(state.clocks[campaign.number].quotas)
     _set_clock(state, campaign, state.clocks[campaign.number].after_closing(campaign.shape))
+
+
+def _is_lost(state: StudyState, trial: Trial, trace: Trace) -> bool:
+    """Whether a trial on track would miss its discovery gate even with a hit in every well left."""
+    shape = state.plan.campaigns[trace.campaign]
+    if trace.discovery is None or trace.round == shape.rounds or not shape.hits_needed:
+        return False
+    hits = max(trace.hits, trace.discovery * shape.hits_needed)
+    most = hits + shape.full_budget - trial.offered + trial.lost
+    if passes(most / shape.hits_needed):
+        return False
+    bounds = sum(r.status is not WellStatus.MEASURED for r in trial.readings(trace.round).values())
+    if passes((most + bounds) / shape.hits_needed):
+        return False
+    about = state.started.source.get("campaigns", {}).get(shape.name, {})
+    has_verifier = about.get("verifier") or about.get("task")  # Its gates may be other than ours.
+    return not has_verifier and trace.agent in state.clocks[trace.campaign].on_track
 
 
 def report_round(state: StudyState, event: ev.RoundReported, at: datetime) -> None:

@@ -8,7 +8,7 @@ from scheduler.state.errors import OrderRefusedError, TransitionError
 from scheduler.state.events import Purpose
 from scheduler.state.tasks import CollectOrders, DrawSeeds, Measure, Release, Task
 from scheduler.state.trials import Asked, Order, Trial
-from scheduler.state.wells import CONTROLS, OWN, Wanted, Wells
+from scheduler.state.wells import CONTROLS, EVERYONE, OWN, Wanted, Wells
 
 
 class OpenRound:
@@ -215,6 +215,13 @@ class OpenRound:
         for agent in self.awaited:
             self._end_turn(agent).note = f"No order arrived in round {self._collect.round}."
         wanted, shared = self._needed()
+        if shared:
+            new = {owner: set(designs) for owner, designs in wanted.items()}
+            for agent, designs in sorted(self._fresh_orders.items()):
+                left = new.get(agent) or new.get(EVERYONE, set())
+                before = len(left)
+                left.difference_update(designs)  # The first to want a design has its well.
+                self._trials[agent].shared += len(designs) - before + len(left)
         if self.controls:
             wanted[CONTROLS], self.controls = list(self.controls), ()
         self._measure(wanted)

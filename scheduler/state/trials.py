@@ -59,6 +59,7 @@ class Trial:
     Attributes:
         offered: The sum of its quotas.
         designs: Every design that it has ordered.
+        shared: How many of them another trial's well answered.
         missing: The round in which the lab lost each design. A later round may order it again.
         steps: All that its agent did and learned, enough to bring a built-in one back.
         orders: Those that were placed.
@@ -88,6 +89,7 @@ class Trial:
     finished: bool = False
     deliver_by: datetime | None = None
     lost_to_lab: int = 0
+    shared: int = 0
     retracted: int = 0
     gave_up: bool = False
     ranking: ev.PredictorRanked | None = None

@@ -1,6 +1,8 @@
 """One greedy choice of trials for all the campaigns whose waves start together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -25,22 +27,28 @@ class FundingBar:
     last_wave: float = 0.5
 
 
+class Worth(Protocol):
+    """What a trial of each agent on each campaign is worth, given those already counted on."""
+
+    table: Floats
+
+    def count_on(self, agent: int, campaign: int) -> None: ...
+
+
 class JointPlan:
     """Takes the best trial for its cost again and again, within the capacities and the budget."""
 
     def __init__(self, view: RoundView, thrift: FundingBar) -> None:
         self._shapes = shapes = view.plan.campaigns
-        outlook = view.belief.outlook(QUICK_DRAWS)
-        assert isinstance(outlook, PooledOutlook)
-        self._outlook = outlook
+        self._outlook = view.belief.outlook(QUICK_DRAWS)
         self._starting = [number for number in view.opening if view.clocks[number].opened == 0]
         running = [number for number, clock in enumerate(view.clocks) if clock.on_track]
-        self._worth = TrialWorth(outlook, sorted({*self._starting, *running}))
         # Where capacity is below the batch, the largest quota that fits still gives a hint.
         self._sizes = [min(shape.batch, shape.capacity) for shape in shapes]
         self._slots = [max(shape.capacity // shape.batch, 1) for shape in shapes]
         self._costs = np.array([shape.rounds * shape.cost for shape in shapes]) * self._sizes
         self._costs += [shape.confirmations * shape.cost for shape in shapes]
+        self._worth, self._prices = self._appraise(view, sorted({*self._starting, *running}))
         # A campaign's first trial also pays for its wave. The view has set its own aside.
         self._wave_costs = [shape.wave_cost for shape in shapes]
         self._budget = view.spare_budget + view.shape.wave_cost
@@ -54,7 +62,7 @@ class JointPlan:
         for campaign in self._starting:
             self._open[view.available(campaign), campaign] = self._takes_more(campaign)
         bars = self._bars(view, thrift)
-        self._fund_above_threshold(view)
+        self._fund_first(view)
         self._fund_by_worth(bars)
 
     def is_next(self, campaign: int) -> bool:
@@ -71,6 +79,11 @@ class JointPlan:
             quotas.append(size if reason else 0)
             reasons.append(reason or self._why_not(view.campaign, agent in available))
         return Allocation(quotas, reasons)
+
+    def _appraise(self, view: RoundView, campaigns: Sequence[int]) -> tuple[Worth, Floats]:
+        """The trials' worth on these campaigns, and the costs by which they are ranked."""
+        assert isinstance(self._outlook, PooledOutlook)
+        return TrialWorth(self._outlook, campaigns), self._costs
 
     def _takes_more(self, campaign: int) -> bool:
         return self._slots[campaign] > 0 and self._affords(campaign) and self._has_room(campaign)
@@ -98,10 +111,10 @@ class JointPlan:
         for campaign, clock in enumerate(view.clocks):
             if self._shapes[campaign].lab and clock.opened and waves_left[campaign]:
                 on_offer[view.available(campaign), campaign] = True
-        best = (self._worth.table / self._costs)[on_offer].max(initial=0)
+        best = (self._worth.table / self._prices)[on_offer].max(initial=0)
         return np.asarray(thrift.bar * patience * best)
 
-    def _fund_above_threshold(self, view: RoundView) -> None:
+    def _fund_first(self, view: RoundView) -> None:
         threshold, estimates = view.plan.settings.threshold, self._outlook.estimates
         if threshold is None:
             return
@@ -112,7 +125,7 @@ class JointPlan:
 
     def _fund_by_worth(self, bars: Floats) -> None:
         while True:
-            value = self._worth.table / self._costs
+            value = self._worth.table / self._prices
             value[~self._open | (value < bars)] = 0
             agent, campaign = divmod(int(value.argmax()), value.shape[1])
             if value[agent, campaign] <= 0:

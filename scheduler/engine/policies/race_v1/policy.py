@@ -16,8 +16,36 @@ ScoreSpread = Annotated[float, Field(ge=1e-3, le=0.5)]
 Chance = Annotated[float, Field(ge=0, lt=1)]
 
 
-class Race(Policy):
-    """The default policy. `Assumptions` and `FundingBar` explain its options.
+class JointPolicy(Policy):
+    """Starts the trials that a joint plan chooses, and then sees them through."""
+
+    joint_plan = JointPlan
+    thrift: FundingBar
+
+    def allocate(self, view: RoundView) -> Allocation:
+        if view.round > 1:
+            return (
+                view.carry_on()
+                if view.shape.capacity >= view.shape.batch
+                else _carry_on_short(view)
+            )
+        if len(view.plan.agents) == 1:
+            return view.fund([0], "the only agent", "no full trial fits")
+        return self.joint_plan(view, self.thrift).allocation(view)
+
+    def allocate_together(self, views: Iterator[RoundView]) -> Iterator[Allocation]:
+        joint = None
+        for view in views:
+            if view.round > 1 or len(view.plan.agents) == 1:
+                yield self.allocate(view)
+                continue
+            if joint is None or not joint.is_next(view.campaign):
+                joint = self.joint_plan(view, self.thrift)
+            yield joint.allocation(view)
+
+
+class Race(JointPolicy):
+    """The default policy of release 0.1. `Assumptions` and `FundingBar` explain its options.
 
     It finishes every trial that it starts: a finished trial says far more than its first rounds,
     and dropping slow starters saves little and wrongs late bloomers.
@@ -47,27 +75,6 @@ class Race(Policy):
 
     def make_belief(self, plan: Plan) -> AnyPooledBelief:
         return pooled_belief(plan, self.assumptions)
-
-    def allocate(self, view: RoundView) -> Allocation:
-        if view.round > 1:
-            return (
-                view.carry_on()
-                if view.shape.capacity >= view.shape.batch
-                else _carry_on_short(view)
-            )
-        if len(view.plan.agents) == 1:
-            return view.fund([0], "the only agent", "no full trial fits")
-        return JointPlan(view, self.thrift).allocation(view)
-
-    def allocate_together(self, views: Iterator[RoundView]) -> Iterator[Allocation]:
-        joint = None
-        for view in views:
-            if view.round > 1 or len(view.plan.agents) == 1:
-                yield self.allocate(view)
-                continue
-            if joint is None or not joint.is_next(view.campaign):
-                joint = JointPlan(view, self.thrift)
-            yield joint.allocation(view)
 
 
 def _carry_on_short(view: RoundView) -> Allocation:

@@ -1,0 +1,114 @@
+"""The normal posterior of a table of skills, at a cost in proportion to its cells.
+
+A cell's skill is `mean + features @ effects + its campaign's level + its own interaction`. The
+first effects are the agents' general skills.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from labquota_base.arrays import Floats
+
+
+class Prior(NamedTuple):
+    """The variances of the effects, the levels and the interactions, which all have mean 0.
+
+    Attributes:
+        mean: Agents x campaigns, as is `cells`.
+        features: Agents x campaigns x effects.
+    """
+
+    mean: Floats
+    features: Floats
+    effects: Floats
+    levels: Floats
+    cells: Floats
+
+    def widened(self, agents: float, levels: float, cells: float) -> "Prior":
+        """The prior with the variances of general skills, levels and interactions multiplied."""
+        effects = self.effects.copy()
+        effects[: len(self.mean)] *= agents
+        return Prior(self.mean, self.features, effects, self.levels * levels, self.cells * cells)
+
+
+class Sites(NamedTuple):
+    """The evidence on each cell's skill x, as `exp(pull * x - precision * x**2 / 2)`."""
+
+    precision: Floats
+    pull: Floats
+
+
+class Effects(NamedTuple):
+    """Some effects' posterior means, and the share of each one's variance that is now known."""
+
+    means: Floats
+    known: Floats
+
+
+class Skills(NamedTuple):
+    """A normal table. Each array starts with agents x campaigns.
+
+    Attributes:
+        own: The variance that no other cell shares.
+        on_campaign: The loading on a standard normal of the cell's campaign.
+        on_common: The loadings on standard normals that all cells share.
+    """
+
+    means: Floats
+    own: Floats
+    on_campaign: Floats
+    on_common: Floats
+
+    @property
+    def shared(self) -> Floats:
+        """The variance that the loadings account for."""
+        common = np.einsum("acg,acg->ac", self.on_common, self.on_common)
+        return np.asarray(self.on_campaign**2 + common)
+
+
+class Table:
+    """The posterior. Interactions and levels are integrated out first, one at a time.
+
+    Attributes:
+        means: Each cell's skill, and `variances` its variance.
+        effects: The posterior mean of all the effects.
+    """
+
+    def __init__(self, prior: Prior, sites: Sites) -> None:
+        features, agents = prior.features, len(prior.mean)
+        self._kept = kept = 1 / (1 + sites.precision * prior.cells)
+        weight = kept * sites.precision
+        pull = kept * sites.pull - weight * prior.mean
+        self._level_variance = level_variance = 1 / (1 / prior.levels + weight.sum(axis=0))
+        centre = np.einsum("ac,acg->cg", weight * level_variance, features)
+        self._centred = centred = features - centre
+        flat = centred.reshape(weight.size, -1)
+        precision = (features.reshape(flat.shape).T * weight.ravel()) @ flat
+        self._covariance = covariance = np.linalg.inv(precision + np.diag(1 / prior.effects))
+        self.effects: Floats = covariance @ (pull.ravel() @ flat)
+
+        level_pull = pull.sum(axis=0) * level_variance
+        shared = prior.mean + centred @ self.effects + level_pull
+        unsure = level_variance + np.einsum("acg,acg->ac", centred @ covariance, centred)
+        self._own = kept * prior.cells
+        self.means: Floats = kept * shared + self._own * sites.pull
+        self.variances: Floats = kept**2 * unsure + self._own
+
+        left = covariance.diagonal()[:agents] / prior.effects[:agents]
+        self.general = Effects(self.effects[:agents], 1 - left)
+        left = (level_variance + ((centre @ covariance) * centre).sum(axis=1)) / prior.levels
+        self.levels = Effects(level_pull - centre @ self.effects, 1 - left)
+        self.interactions = Effects(
+            self.means - shared, prior.cells * weight * (1 - weight * unsure)
+        )
+
+    def skills(self, less: Floats) -> Skills:
+        """The skills, less their part that is `less @ the last effects`."""
+        root, first = np.linalg.cholesky(self._covariance), len(self.effects) - less.shape[2]
+        return Skills(
+            self.means - less @ self.effects[first:],
+            self._own,
+            self._kept * np.sqrt(self._level_variance),
+            self._kept[..., None] * (self._centred @ root) - less @ root[first:],
+        )
