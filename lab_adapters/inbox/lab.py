@@ -105,38 +105,53 @@ class InboxLab:
             return Health(False, f"{nearest} is not a folder that can be written to")
         return Health(True, message)
 
-    def hand_in(self, key: str, filename: str, data: bytes, **settings: Any) -> JobReport:
-        """Complete a job from an uploaded file that holds all of its results.
+    def layout_of(self, job: Job) -> Layout:
+        """Where a job's designs went, or else where they will go."""
+        if order := self._entry(job.key, "order"):
+            return Layout(**order["layout"])
+        settings = self._settings
+        return lay_out(job, self._context.id_column, settings.plate, settings.replicates)
 
-        Args:
-            key: The job's key.
-            filename: The file's own name, which is kept for the raw copy.
-            data: Its content.
-            settings: Any keys of `format.toml`, for this file alone.
+    def format_of(self, key: str) -> Format:
+        """How a job's results are to be read."""
+        return format_of(self._settings, self._answer(key).format_file)
 
-        Raises:
-            InputError: The job is unknown or has ended otherwise, or the file cannot be used.
-                The job then waits as before, and the file is kept under `raw`.
-        """
-        if (order := self._entry(key, "order")) is None:
-            raise InputError(f"the inbox has no job {key!r}", "Check the job's key.")
-        folder = JobFolder(self.folder_of(key))
+    def begin(self, key: str, note: str) -> bool:
+        """Say what a `running` file would. Of all who try, exactly one is told True."""
+        self._order(key)
+        return self._context.journal.put_if_absent(f"inbox/begun/{key}", {"running": note})
+
+    def has_begun(self, key: str) -> bool:
+        return bool(self._entry(key, "begun")) or "running" in self._answer(key).markers
+
+    def keep(self, key: str, files: Mapping[str, bytes]) -> dict[Path, bytes]:
+        """Put uploaded files under `raw` in a job's folder."""
+        order, folder = self._order(key), JobFolder(self.folder_of(key))
         with self._reaching():
             draft, layout = self._root / _DRAFTS / order["draft"], Layout(**order["layout"])
             self._send(draft, folder.path)
             if folder.path.is_dir() and (wrong := _wrong_folder(folder, draft, key, layout)):
                 raise wrong
-            kept = folder.keep({_safe_name(filename): data})
-            try:
-                form = format_of(self._settings, folder.answer().format_file).overridden(settings)
-                report = _read(kept, layout, form)
-            except InputError as error:
-                raise _named(error) from None
+            return folder.keep({_safe_name(name): data for name, data in files.items()})
+
+    def end(self, key: str, report: JobReport) -> JobReport:
+        """End a job as a person says that it ended, unless it already has in another way."""
+        self._order(key)
         ended = self._end(key, report)
-        if ended.readings != report.readings:
+        if (ended.state, ended.readings) != (report.state, report.readings):
             problem = f"the job {key!r} has already ended as {ended.state.value}"
-            raise InputError(problem, f"This file was not used, and is kept as {next(iter(kept))}.")
+            raise InputError(problem, "This answer was not used. Any file is kept under raw.")
         return ended
+
+    def _answer(self, key: str) -> Answer:
+        folder = JobFolder(self.folder_of(key))
+        with self._reaching():
+            return folder.answer() if folder.path.is_dir() else Answer({}, {}, None)
+
+    def _order(self, key: str) -> Entry:
+        if (order := self._entry(key, "order")) is None:
+            raise InputError(f"the inbox has no job {key!r}", "Check the job's key.")
+        return order
 
     def _entry(self, key: str, part: str) -> Entry | None:
         return self._context.journal.get(f"inbox/{part}/{key}")
@@ -163,8 +178,7 @@ class InboxLab:
             raise LabUnreachableError(f"cannot use {self._root}: {error.strerror}") from None
 
     def _draft(self, job: Job) -> None:
-        settings = self._settings
-        layout = lay_out(job, self._context.id_column, settings.plate, settings.replicates)
+        layout = self.layout_of(job)
         draft = self._root / _DRAFTS / uuid.uuid4().hex
         self._root.mkdir(parents=self._may_create(), exist_ok=True)
         draft.mkdir(parents=True)
@@ -189,17 +203,19 @@ class InboxLab:
 
     def _look(self, key: str, folder: JobFolder, layout: Layout) -> JobReport:
         try:
-            answer = folder.answer()
+            answer, begun = folder.answer(), self._entry(key, "begun") or {}
+            answer = replace(answer, markers={**answer.markers, **begun})
             if not answer.results and answer.markers.keys() <= {"running"}:
                 folder.remove_note()
                 state = JobState.RUNNING if answer.markers else JobState.QUEUED
-                return JobReport(state, message=f"waiting for results in {folder.path}")
+                message = begun.get("running", f"waiting for results in {folder.path}")
+                return JobReport(state, message=message)
             if not self._has_settled(key, answer):
                 return JobReport(JobState.RUNNING, message="an answer is being written")
             if not answer.results:
                 return _without_results(answer.markers)
             kept, form = folder.keep(answer.results), format_of(self._settings, answer.format_file)
-            return _read(kept, layout, form, abandoned="failed" in answer.markers)
+            return with_source(read_results(kept, layout, form, "failed" in answer.markers), kept)
         except InputError as error:
             return _held(folder, error)
 
@@ -233,10 +249,8 @@ def _held(folder: JobFolder, error: InputError) -> JobReport:
     return JobReport(JobState.RUNNING, message=message, held=not waiting)
 
 
-def _read(
-    kept: Mapping[Path, bytes], layout: Layout, form: Format, abandoned: bool = False
-) -> JobReport:
-    report = read_results(kept, layout, form, abandoned)
+def with_source(report: JobReport, kept: Mapping[Path, bytes]) -> JobReport:
+    """A report whose message names the raw copies that it was read from."""
     source = f"read from {', '.join(f'raw/{path.parent.name}/{path.name}' for path in kept)}"
     return replace(report, message="; ".join(filter(None, [source, report.message])))
 

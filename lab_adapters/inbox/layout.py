@@ -60,6 +60,13 @@ class Layout:
             positions[Position(plate + 1, ascii_uppercase[row], column + 1)] = design
         return positions
 
+    @cached_property
+    def well_names(self) -> list[str]:
+        """What a person calls each well of `batch`. Without a plate map, they are numbered."""
+        prefix = "Plate {} " * (self.plates > 1)
+        named = [prefix.format(at.plate) + at.well for at in self.positions]
+        return named or [f"No. {number}" for number in range(1, len(self.batch) + 1)]
+
     @property
     def plates(self) -> int:
         return -(-len(self.batch) // self.plate) if self.plate else 0

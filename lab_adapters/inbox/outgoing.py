@@ -29,6 +29,22 @@ If a file named cancel appears, do not begin, and answer with not-run.
 _OR_A_GRID = "\nOr save them as a grid in the layout of plate-map.xlsx."
 
 
+def worklist(job: Job, layout: Layout) -> list[list[str | int]]:
+    """A header, and each well's id, place and factors, with an empty cell for each readout."""
+    header = [layout.id_column, *(["plate", "well"] if layout.plate else [])]
+    own = [job.factors.get(design, {}) for design in layout.batch]
+    factors = list(dict.fromkeys(name for each in own for name in each))
+    # A factor may be the id column itself, and a column that comes twice cannot be read back.
+    titles = [f"{name} (factor)" if name in header else name for name in factors]
+    places = iter(layout.positions)
+    rows: list[list[str | int]] = [[*header, *titles, *layout.readouts]]
+    for design, values in zip(layout.batch, own, strict=True):
+        place: tuple[str | int, ...] = (at.plate, at.well) if (at := next(places, None)) else ()
+        levels = (values.get(name, "") for name in factors)
+        rows.append([design, *place, *levels, *[""] * len(layout.readouts)])
+    return rows
+
+
 def outgoing_files(job: Job, layout: Layout) -> dict[str, bytes]:
     """Each file's content, by its name."""
     places: list[dict[str, Any]] = [{"plate": at.plate, "well": at.well} for at in layout.positions]
@@ -36,14 +52,7 @@ def outgoing_files(job: Job, layout: Layout) -> dict[str, bytes]:
         {"design": design, **place, "factors": dict(job.factors.get(design, {}))}
         for design, place in zip(layout.batch, places or [{}] * len(layout.batch), strict=True)
     ]
-    where = ["plate", "well"] if layout.plate else []
-    factors = list(dict.fromkeys(name for well in wells for name in well["factors"]))
-    header = [layout.id_column, *where]
-    batch = [[well["design"], *(well[key] for key in where)] for well in wells]
-    worklist = [
-        [*row, *(well["factors"].get(name, "") for name in factors)]
-        for row, well in zip(batch, wells, strict=True)
-    ]
+    rows, placing = worklist(job, layout), 3 if layout.plate else 1
     request = {
         "format_version": 1,
         "job_id": job.key,
@@ -57,12 +66,10 @@ def outgoing_files(job: Job, layout: Layout) -> dict[str, bytes]:
         columns=", ".join([layout.id_column, *layout.readouts]),
         grid=_OR_A_GRID if layout.plate else "",
     )
-    # A factor may be the id column itself, and a column that comes twice cannot be read back.
-    titles = [f"{name} (factor)" if name in header else name for name in factors]
     files = {
-        "batch.csv": csv_bytes([header, *batch]),
+        "batch.csv": csv_bytes(row[:placing] for row in rows),
         REQUEST_FILE: json.dumps(request, indent=1).encode(),
-        "worklist.xlsx": workbook_bytes("Worklist", [header + titles + layout.readouts, *worklist]),
+        "worklist.xlsx": workbook_bytes("Worklist", rows),
         "README.txt": instructions.encode(),
     }
     if layout.plate:

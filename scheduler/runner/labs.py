@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Self
 
 from lab_adapters.inbox import InboxLab
-from lab_adapters.lab import JobState, Lab
+from lab_adapters.lab import Job, JobState, Lab
 from labquota_base.errors import InputError
 from scheduler.runner.jobs import JobFollower, JobNews, job_of
 from scheduler.runner.live import LiveStudy, Store, Writer
@@ -43,14 +43,18 @@ class Labs:
         """The name under which a lab knows a job."""
         return self.restoration.names.of(key) if self.restoration else key
 
+    def order_of(self, job: LabJob) -> Job:
+        """What a job's lab is told of it."""
+        with self._store.reading() as state:
+            values = state.campaign(job.campaign).values  # It only ever grows.
+        return job_of(self._store.setup.campaigns[job.campaign], job, self.lab_key(job.key), values)
+
     def follow(self, key: str) -> JobNews:
         """Ask a lab about a job that has been recorded as sent, and record any news."""
         with self._store.reading() as state:
             job, stopping = state.jobs[key], state.stopping
-            values = state.campaign(job.campaign).values  # It only ever grows.
-        campaign = self._store.setup.campaigns[job.campaign]
+        campaign, order = self._store.setup.campaigns[job.campaign], self.order_of(job)
         doubt = self.restoration.withhold(job) if self.restoration else None
-        order = job_of(campaign, job, self.lab_key(key), values)
         if doubt:
             news = JobNews(order, 0, doubt)
         else:
@@ -61,13 +65,6 @@ class Labs:
             if current and current.key == key:  # The operator may have settled it meanwhile.
                 _record(writer, current, news)
         return news
-
-    def hand_in(self, job: LabJob, filename: str, data: bytes, **settings: str) -> None:
-        """Complete a job at an inbox from an uploaded file. See `InboxLab.hand_in`."""
-        if not isinstance(lab := self.adapters[job.campaign], InboxLab):
-            raise InputError(f"the lab of {job.campaign} is not an inbox", "Settle the job.")
-        lab.hand_in(self.lab_key(job.key), filename, data, **settings)
-        self.follow(job.key)
 
     def withdraw(self, job: LabJob) -> None:
         """Tell a lab that a job that the operator has settled is no longer wanted."""

@@ -23,6 +23,7 @@ from scheduler.service.operator.controls import Controls
 from scheduler.service.operator.overview import Overview
 from scheduler.service.operator.reconcile import Reconciler
 from scheduler.service.operator.verifiers import VerifierApi
+from scheduler.service.technician.bench import Bench
 from scheduler.service.webhooks import Webhooks
 from scheduler.store.leadership import Leadership
 from scheduler.store.ledger import Ledger
@@ -40,6 +41,7 @@ class Service:
     Attributes:
         lab_api: What trials may ask and do.
         controls: The operator's actions.
+        bench: The technician's.
         overview: The status and the results.
         leading: Whether this process does the due work. Of several, one does.
         keeps_agents: Set it to leave launched agents running when the block ends, for a restart.
@@ -87,6 +89,7 @@ class Service:
         self.verifier_api = VerifierApi(live, self.lab_api, grader)
         self._alerts = Alerts(live, self.labs.restoration, self.background.failures, self._webhooks)
         self.controls = Controls(live, self.keyring, grader, self.labs, roster)
+        self.bench = Bench(live, self.labs, self.controls, self.lab_api)
         self.overview = Overview(live, self.lab_api, self.labs, self._alerts)
         self.supervisor = Supervisor(live, self.lab_api, self.keyring, self._webhooks, self._links)
         self.supervisor.check()

@@ -141,7 +141,7 @@ def settle_job(state: StudyState, event: ev.JobSettled, at: datetime) -> None:
 
 
 def note_upload(state: StudyState, event: ev.ResultsUploaded, at: datetime) -> None:
-    state.campaign(event.campaign)
+    state.jobs[event.key].upload = event
 
 
 def reissue_secret(state: StudyState, event: ev.SecretReissued, at: datetime) -> None:

@@ -189,6 +189,7 @@ class LabJob:
     purpose: ev.Purpose | None = None
     state: str = "waiting"
     outcome: str | None = None
+    upload: ev.ResultsUploaded | None = None
     message: str = ""
     sent_at: datetime | None = None
     readings: Sequence[Reading] = ()

@@ -15,11 +15,15 @@ from labquota_base.tables import fold
 _MOST_LISTED = 30
 
 
+class ChoiceError(InputError):
+    """A person must say which block holds a readout."""
+
+
 def choose_blocks(blocks: Sequence[Block], layout: Layout, form: Format) -> dict[str, list[Block]]:
     """Returns each readout's blocks: several only for plates, files or replicate columns.
 
     Raises:
-        InputError: No block is surely a readout's. The message lists the blocks.
+        ChoiceError: No block is surely a readout's. The message lists the blocks.
     """
     # A list of other ids is a table of settings or standards, unless there is nothing else.
     blocks = [block for block in blocks if is_about_job(block, layout)] or blocks
@@ -141,4 +145,4 @@ def _refusal(problem: str, readout: str, blocks: Sequence[Block], question: str 
         f'Choose one in the lab\'s settings, with blocks = {{ {key} = "LABEL" }} or '
         f"blocks = {{ {key} = NUMBER }}. The blocks are:"
     )
-    return InputError(problem, "\n".join([f"{question} {how}".strip(), *lines]), path)
+    return ChoiceError(problem, "\n".join([f"{question} {how}".strip(), *lines]), path)

@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 from lab_adapters.inbox.layout import Layout
 from lab_adapters.inbox.results.block import Block
@@ -29,10 +30,36 @@ class IncompleteError(InputError):
     """The results lack some wells, as a file does that is still being written."""
 
 
+class Matched(NamedTuple):
+    """The values of a job's wells, by readout and design, and remarks on how they were read."""
+
+    layout: Layout
+    wells: Mapping[str, Mapping[str, Sequence[Value]]]
+    extra_wells: int
+    remarks: list[str]
+
+    def report(self) -> JobReport:
+        turns, dealt = Counter(self.layout.designs), Counter[str]()
+        readings = []
+        for design in self.layout.designs:
+            share = slice(dealt[design], None, turns[design])
+            readings.append(_reading({n: own[design][share] for n, own in self.wells.items()}))
+            dealt[design] += 1
+        message = "; ".join(self.remarks)
+        return JobReport(JobState.COMPLETED, tuple(readings), message, extra_wells=self.extra_wells)
+
+
 def to_report(
     chosen: Mapping[str, Sequence[Block]], layout: Layout, form: Format, abandoned: bool = False
 ) -> JobReport:
-    """Returns the report of a completed job, from the blocks of each readout.
+    """Returns the report of a completed job, from the blocks of each readout."""
+    return match_wells(chosen, layout, form, abandoned).report()
+
+
+def match_wells(
+    chosen: Mapping[str, Sequence[Block]], layout: Layout, form: Format, abandoned: bool = False
+) -> Matched:
+    """Finds the values of a job's wells in the blocks of each readout.
 
     Raises:
         IncompleteError: Wells are absent, empty or pending, and the job was not `abandoned`.
@@ -56,12 +83,6 @@ def to_report(
             _check_complete(blocks[0], wells[readout], asked, list(strangers))
     if not abandoned:
         _refuse_unfilled(list(wells.values()))
-    turns, dealt = Counter(layout.designs), Counter[str]()
-    readings = []
-    for design in layout.designs:
-        share = slice(dealt[design], None, turns[design])
-        readings.append(_reading({name: own[design][share] for name, own in wells.items()}))
-        dealt[design] += 1
     extra = sum(max(0, *(len(own[it]) - asked[it] for own in wells.values())) for it in asked)
     remarks = [f"{name} is from {blocks[0]}" for name, blocks in chosen.items() if blocks]
     if extra:
@@ -69,7 +90,7 @@ def to_report(
     if strangers:
         example = next(iter(strangers))
         remarks.append(f"left out {len(strangers)} rows of other ids, such as {example}")
-    return JobReport(JobState.COMPLETED, tuple(readings), "; ".join(remarks), extra_wells=extra)
+    return Matched(layout, wells, extra, remarks)
 
 
 def _replicates(

@@ -63,6 +63,12 @@ def read_values(
     return values, strangers
 
 
+def named_positions(block: Block, layout: Layout) -> Sequence[Position | None]:
+    """Returns the well that each row names, even in a list that was matched by its ids."""
+    columns = [column for column in block.well_columns if fold(column) in WELL_NAMES]
+    return _positions(block, columns[0], layout) if columns else [None] * len(block.table)
+
+
 def is_about_job(block: Block, layout: Layout) -> bool:
     """Whether a block names wells, or any of the job's ids."""
     by_id = (any(_by_id(block.table, column, layout)) for column in block.id_columns)

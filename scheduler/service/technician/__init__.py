@@ -1,0 +1,1 @@
+"""What the people at the bench see and do, without the HTTP."""
