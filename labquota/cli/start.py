@@ -13,8 +13,14 @@ from labquota.cli.parsing import command
 
 @command(example="demo --out out/demo")
 @click.option("--out", type=PATH, default="out/demo", metavar="DIR", help="The folder to write to.")
+@click.option(
+    "--live", is_flag=True, help="Serve a study with a simulated robot, and print its links."
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, metavar="P", help="The port for --live."
+)
 @options.policy
-def demo(out: Path, policy: str | None) -> None:
+def demo(out: Path, live: bool, port: int, policy: str | None) -> None:
     """Run a whole study on bundled measured data and write its report."""
     from labquota._api.demo import write_demo
     from labquota.cli.running.progress import study_progress, track
@@ -22,6 +28,11 @@ def demo(out: Path, policy: str | None) -> None:
 
     if policy is not None:
         policy_class(policy)  # Refuse a misspelt name before any work.
+    if live:
+        from labquota.cli.running.live_demo import show_live_demo
+
+        show_live_demo(out, port, policy)
+        return
     notice("1/3 Making a record: each agent runs on other splits of three measured tables.")
     path = write_demo(out, track)
     notice("2/3 Running the study.")

@@ -5,9 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Self
 
-from lab_adapters.inbox import InboxLab
 from lab_adapters.lab import Job, JobState, Lab
-from labquota_base.errors import InputError
 from scheduler.runner.jobs import JobFollower, JobNews, job_of
 from scheduler.runner.live import LiveStudy, Store, Writer
 from scheduler.runner.restoration import Restoration

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from openpyxl import load_workbook
+
+from lab_adapters.lab import JobReportfrom openpyxl import load_workbook
 
 from lab_adapters.conformance import PhysicalLabConformance
 from lab_adapters.inbox import lab as inbox_lab
@@ -214,7 +215,7 @@ def test_a_folder_of_another_job_of_the_same_name_gives_no_results(sent):
     report = new.lab.submit(new.job)
     assert (report.held, report.readings) == (True, ())
     with pytest.raises(InputError, match="another job"):
-        new.lab.hand_in(KEY, "plate.csv", (old.folder / "results.csv").read_bytes())
+        new.lab.keep(KEY, {"plate.csv": (old.folder / "results.csv").read_bytes()})
     old.folder.rename(old.root / "archived")
     assert new.lab.poll(KEY).state is JobState.QUEUED
     assert sorted(row["id"] for row in new.batch()) == list(new.job.designs)
@@ -365,19 +366,19 @@ def test_two_copies_of_a_plate_are_not_taken_for_replicates(sent):
     assert "old copy" in bench.note
 
 
-def test_an_upload_is_refused_with_its_cause_or_completes_the_job(sent):
-    bench, data = sent(settle=600), (INPUTS / "plate-ambiguous.csv").read_bytes()
-    with pytest.raises(InputError, match="decimal"):
-        bench.lab.hand_in(KEY, "..\\..\\plate.csv", data)
-    assert bench.lab.poll(KEY).state is JobState.QUEUED
-    for _ in range(2):
-        report = bench.lab.hand_in(KEY, "../../plate.csv", data, decimal=".")
-        assert values(report) == values(bench.open().poll(KEY)) == [1250, 2500, 0, 3125]
+def test_a_person_can_begin_and_end_a_job_once_without_its_folder(sent):
+    bench = sent(settle=600)
+    assert [bench.lab.begin(KEY, note) for note in ("by kim", "by lee")] == [True, False]
+    assert bench.open().poll(KEY) == JobReport(JobState.RUNNING, message="by kim")
+    for name in ("..\\..\\plate.csv", "../../plate.csv"):
+        bench.lab.keep(KEY, {name: b"1"})
     assert [file.parents[2] for file in bench.root.rglob("*plate.csv")] == [bench.folder]
+    failed = JobReport(JobState.FAILED, message="dropped")
+    assert bench.lab.end(KEY, failed) == bench.lab.end(KEY, failed) == bench.open().poll(KEY)
     with pytest.raises(InputError, match="already ended"):
-        bench.lab.hand_in(KEY, "plate.csv", data, decimal=",")
+        bench.lab.end(KEY, JobReport(JobState.NOT_RUN))
     with pytest.raises(InputError, match="no job"):
-        bench.lab.hand_in("job-2", "plate.csv", data)
+        bench.lab.end("job-2", failed)
 
 
 def test_keys_that_a_file_system_could_confuse_get_folders_of_their_own(tmp_path):

@@ -112,10 +112,14 @@ def _in_batch(own: Mapping[str, Sequence[Value]], layout: Layout, block: Block) 
     for design, values in own.items():
         for value in values:
             position = value.position or named(value.block)[value.row]
-            if position and layout.positions.get(position) == design:
-                if placed.setdefault(index[position], value) is value:
-                    continue
-            spare[design].append(value)
+            if (
+                position
+                and layout.positions.get(position) == design
+                and index[position] not in placed
+            ):
+                placed[index[position]] = value
+            else:
+                spare[design].append(value)
     absent = partial(Value, position=None, cell=Cell.failed(""), note="", block=block, row=0)
     return [
         placed.get(well) or (spare[design].pop(0) if spare[design] else absent(design))

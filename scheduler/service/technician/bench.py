@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -40,14 +41,14 @@ class BenchJob:
 
     Attributes:
         inbox: Its lab, if people run it and no robot does.
-        controls: Each control design's readings in the campaign's earlier jobs.
+        controls: Each control design's values in the campaign's earlier jobs, by readout.
     """
 
     job: LabJob
     order: Job
     layout: Layout
     inbox: InboxLab | None
-    controls: Mapping[str, list[Mapping[str, float]]]
+    controls: Mapping[str, Mapping[str, list[float]]]
 
     @property
     def is_open(self) -> bool:
@@ -76,13 +77,12 @@ class Bench:
                 raise RefusedError(404, f"There is no job {quoted(key)}.")
             job = replace(state.jobs[key], readings=state.jobs[key].readings[:])
             campaign = state.campaign(job.campaign)
-            controls: dict[str, list[Mapping[str, float]]] = {
-                design: [] for design in campaign.shape.controls if design in job.designs
-            }
+            present = set(campaign.shape.controls).intersection(job.designs)
+            controls = {design: defaultdict[str, list[float]](list) for design in present}
             for (other, well), (_, design) in campaign.control_wells.items():
-                earlier = state.jobs[other]
-                if design in controls and earlier.readings and earlier.since < job.since:
-                    controls[design].append(earlier.readings[well].values)
+                if design in present and other != key and state.jobs[other].readings:
+                    for readout, value in state.jobs[other].readings[well].values.items():
+                        controls[design][readout].append(value)
         if job.sent_at is None and not job.readings:
             raise RefusedError(409, f"{key} is not at a lab, so it has no worklist.")
         order, lab = self._labs.order_of(job), self._labs.adapters[job.campaign]
@@ -131,6 +131,13 @@ class Bench:
     def remember(self, it: BenchJob, seen: Preview) -> None:
         self._journal.put(f"service/format/{it.job.campaign}", _choices(seen))
 
+    def used_for(self, files: Files) -> str | None:
+        """A job that these very files have completed. Nothing in a grid says whose it is."""
+        digest = _digest(files)
+        with self._live.reading() as state:
+            uploads = [job.upload for job in state.jobs.values() if job.upload]
+        return next((upload.key for upload in uploads if upload.sha256 == digest), None)
+
     def upload(self, key: str, name: str, data: bytes, signed: Action, **settings: Any) -> int:
         """Complete a job from a file that has every well."""
 
@@ -146,8 +153,8 @@ class Bench:
     def hand_in(
         self, key: str, files: Files, read: Callable[[BenchJob], JobReport], signed: Action
     ) -> int:
-        """Complete a job with what is `read` from files. Returns the upload's place in the ledger."""
-        names, digest = ", ".join(files), hashlib.sha256(b"".join(files.values())).hexdigest()
+        """Complete a job with what is `read` from files, and return its place in the ledger."""
+        names, digest = ", ".join(files), _digest(files)
         events = list[ev.Event]()
         with self._acting_on(key) as it:
             job, by = it.job, signed.model_dump(include={"who", "why"})
@@ -187,6 +194,10 @@ class Bench:
 
     def _replicates(self, job: LabJob) -> int:
         return self._live.study.lab_specs[job.campaign].replicates
+
+
+def _digest(files: Files) -> str:
+    return hashlib.sha256(b"".join(files.values())).hexdigest()
 
 
 def _choices(seen: Preview) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from labquota import load_study, run_study
 from labquota._api.serve import serve
 from scheduler.campaigns.prepared import PreparedJobs
 from scheduler.runner import foreground
+from scheduler.service.operator.actions import Action
 from scheduler.state import events as ev
 from tests.control_wells import controls_by_wave
 from tests.small_study import CAMPAIGN, HISTORY_COLUMNS, SOUTH, write_study
@@ -102,7 +103,8 @@ def test_a_served_study_raises_an_alert_for_a_held_plate_and_takes_an_upload(tmp
             job = state.job("north")
         rows = [f"{design},{gain(design)}\n" for design in (*job.designs, job.designs[0])]
         mended = "".join(["id,gain\n", *rows]).encode()
-        service.labs.hand_in(job, "mended.csv", mended, reduce="replicates")
+        signed = Action(who="kim", why="mended")
+        service.bench.upload(job.key, "mended.csv", mended, signed, reduce="replicates")
         status = service.overview.status()
     assert status["alerts"] == []
     assert status["measured"] == SEEDS_AND_HELD_OUT + len(job.designs) + 1

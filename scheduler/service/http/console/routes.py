@@ -8,8 +8,10 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from scheduler.service.errors import RefusedError
-from scheduler.service.http.console import sessions, uploads
+from scheduler.service.http.console import sessions
 from scheduler.service.http.console.api_page import operations_of
+from scheduler.service.http.console.jobs import api as job_api
+from scheduler.service.http.console.jobs import forms as job_forms
 from scheduler.service.http.console.jobs import routes as jobs
 from scheduler.service.http.console.operator import acting, watching
 from scheduler.service.http.console.pages import NAVIGATION, PRIVATE, page, root_of
@@ -18,7 +20,8 @@ from scheduler.service.service import Service
 _SCRIPT = (files("scheduler.service.http.console") / "static" / "dashboard.js").read_bytes()
 
 entrance = APIRouter(include_in_schema=False)
-ROUTERS = [entrance, watching.router, watching.panels, acting.router, jobs.router, uploads.router]
+ROUTERS = [entrance, watching.router, watching.panels, acting.router]
+ROUTERS += [jobs.router, job_forms.router, job_api.router]
 
 
 @entrance.get("/")

@@ -33,7 +33,8 @@ class Upload(Action):
 @router.get("/api/jobs/{key}/worklist", tags=["technician"], response_class=Response)
 def worklist(request: Request, key: str) -> Response:
     """The worklist of a job that has gone to its lab, as CSV with a row for each well."""
-    return Response(csv_bytes(request.app.state.service.bench.job(key).worklist), 200, None, "text/csv")
+    rows = request.app.state.service.bench.job(key).worklist
+    return Response(csv_bytes(rows), media_type="text/csv")
 
 
 @router.post("/api/actions/upload-results", tags=["technician"])

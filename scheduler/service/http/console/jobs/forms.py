@@ -21,7 +21,8 @@ from scheduler.reports.formats import counted
 from scheduler.service.errors import RefusedError
 from scheduler.service.http.console.jobs import plates
 from scheduler.service.http.console.jobs.routes import job_page
-from scheduler.service.http.console.pages import MAX_UPLOAD, Visit, Visiting, pages
+from scheduler.service.http.console.pages import Visit, Visiting, pages
+from scheduler.service.http.guard import MAX_UPLOAD
 from scheduler.service.operator.actions import Action
 from scheduler.service.technician.bench import BenchJob, already_ended
 from scheduler.state.wells import usable_wells
@@ -90,7 +91,8 @@ def _preview_or_record(visit: Visit, key: str) -> Response:
     seen, remembered = _read(visit, it, {Path(name): data for name, data in files.items()})
     maps = {name: plates.of_cells(it.cell for it in own) for name, own in seen.wells.items()}
     missing = {well for heat in maps.values() for well in heat.flagged("missing")}
-    ticked = {int(well) for well in map(str, visit.form.getlist("fail")) if well.isdecimal()}
+    boxes = set(visit.form.getlist("fail"))
+    ticked = {well for well in range(len(it.layout.batch)) if str(well) in boxes}
     cells = [heat.spots for heat in maps.values()], seen.matched and seen.report().readings
     shown, code, error = hashlib.sha256(repr(cells).encode()).hexdigest(), 200, ""
     if "record" in visit.form and not seen.problem:
@@ -114,6 +116,7 @@ def _preview_or_record(visit: Visit, key: str) -> Response:
         cut_short=[name for name, data in files.items() if may_be_cut_short(data)],
         must_choose=isinstance(seen.problem, ChoiceError) and bool(seen.candidates),
         remembered=remembered,
+        used_for=visit.service.bench.used_for(files),
         plates=plates.plates_of(it.layout),
         maps=maps,
         missing=sorted(missing),
@@ -153,7 +156,7 @@ def _read(visit: Visit, it: BenchJob, files: dict[Path, bytes]) -> tuple[Preview
     if column := visit.text("select_column"):
         settings["select"] = {column: visit.text("select_value")}
     picked = {name: visit.text(f"block-{n}") for n, name in enumerate(it.layout.readouts)}
-    picks = {name: int(text) for name, text in picked.items() if text.isdecimal()}
+    picks = {name: int(text[:9]) for name, text in picked.items() if text.isdecimal()}
     return preview(files, it.layout, form.overridden(settings), picks), False
 
 
@@ -182,7 +185,7 @@ def _pasted(visit: Visit, it: BenchJob) -> dict[str, bytes]:
 
 
 def _typed(visit: Visit, it: BenchJob) -> dict[str, bytes]:
-    """The worklist with the values filled in. A bound such as <1 must not be taken for a formula."""
+    """The worklist with the values filled in, each exactly as it was typed."""
     readouts, placing = it.layout.readouts, 3 if it.layout.plate else 1
     header, *rows = (row[:placing] for row in it.worklist)
     values = [[visit.text(f"v-{w}-{n}") for n in range(len(readouts))] for w in range(len(rows))]

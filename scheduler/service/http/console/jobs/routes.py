@@ -10,7 +10,6 @@ from labquota_base.tables.writing import csv_bytes, workbook_bytes
 from scheduler.service.errors import RefusedError
 from scheduler.service.http.console.jobs import plates
 from scheduler.service.http.console.pages import PRIVATE, Visit, Visiting, pages
-from scheduler.service.http.console.paging import paged
 
 _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
@@ -32,7 +31,7 @@ def job_list(visit: Visiting) -> Response:
         by_hand=[it for it in at_lab if it.inbox],
         by_robot=[it for it in at_lab if not it.inbox],
         coming=[job for job in current if not job.sent_at],
-        ended=paged(visit, ended),
+        ended=ended[:25],
         phase=phase,
     )
 

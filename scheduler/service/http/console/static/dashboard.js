@@ -1,5 +1,5 @@
 // The server draws every page, and they work without this script. It keeps them up to date, signs
-// in from a link, shows local times and copies links.
+// in from a link, shows local times, prints and copies links.
 
 const POLL_MILLISECONDS = 2000;
 const PATIENCE_MILLISECONDS = 60_000;
@@ -96,6 +96,7 @@ async function keepRefreshing() {
 }
 
 document.addEventListener("click", async ({ target }) => {
+  if ("print" in target.dataset) print();
   if (!("copy" in target.dataset)) return;
   const field = target.previousElementSibling;
   field.select();
