@@ -9,12 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-from lab_adapters.lab import JobReportfrom openpyxl import load_workbook
+from openpyxl import load_workbook
 
 from lab_adapters.conformance import PhysicalLabConformance
 from lab_adapters.inbox import lab as inbox_lab
-from lab_adapters.lab import Job, JobState, LabUnreachableError, Reading, WellStatus
+from lab_adapters.lab import Job, JobReport, JobState, LabUnreachableError, Reading, WellStatus
 from lab_adapters.registry import LabContext, make_lab
 from labquota_base.errors import InputError
 

@@ -14,7 +14,7 @@ from labquota_base.tables.numbers import parse_number
 from scheduler.reports.formats import amount
 
 _PALE, _DEEP = (228, 244, 255), (0, 76, 160)
-_WHITE_TEXT_FROM = 0.745  # On both sides of it, the text has a contrast of 4.5 to 1.
+_WHITE_TEXT_FROM = 0.735  # On both sides of it, the text has a contrast of 4.5 to 1.
 _TILES_ACROSS = 12
 _FLAGS = {WellStatus.ABOVE_RANGE: "above", WellStatus.BELOW_RANGE: "below"}
 

@@ -3,6 +3,7 @@
 import csv
 import io
 
+from scheduler.service.http.console.sessions import form_token
 from tests.scheduler.service import rig
 
 FIRST, SECOND = "c1-w1-r1-j1", "c1-w1-r2-j1"
@@ -60,3 +61,28 @@ def export(values, first="OD600", second="Signal"):
 def recorded(remote, key=FIRST):
     """Each design's recorded gain, or None."""
     return {row["id"]: row.get("gain") for row in reach(remote, key, "ended")["results"]}
+
+
+class Technician:
+    def __init__(self, person, remote):
+        self.person = person(remote, "technician")
+        self.get, self.token = self.person.get, form_token(remote.service, "technician")
+
+    def send(self, verb, key=FIRST, files=None, **fields):
+        """Send a job's form, even if its page no longer offers it."""
+        page = self.get("jobs")
+        page.forms = [(f"jobs/{key}/{verb}", {"_form": self.token, "who": "Kim"})]
+        return self.person.submit(page, files=files, **fields)
+
+    def upload(self, data, key=FIRST, name="plate.txt"):
+        return self.send("results", key, [("file", (name, data))])
+
+    def again(self, preview, **fields):
+        return self.person.submit(preview, **fields)
+
+    def record(self, preview, **fields):
+        return self.again(preview, **{"record": "yes", "who": "Kim", **fields})
+
+
+def said(page):
+    return " ".join(" ".join(page.texts).split())

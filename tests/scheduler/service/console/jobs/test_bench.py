@@ -15,6 +15,7 @@ from tests.scheduler.service.console.jobs.plates import (
     FIRST,
     PLATE,
     SECOND,
+    Technician,
     at_bench,
     campaign,
     export,
@@ -22,6 +23,7 @@ from tests.scheduler.service.console.jobs.plates import (
     numbered,
     reach,
     recorded,
+    said,
     worklist,
 )
 from tests.scheduler.service.console.people import SCRIPT
@@ -33,33 +35,9 @@ def kim(serve, person):
 
     def start(*arguments, **parts):
         remote = at_bench(serve, *arguments, **parts)
-        return remote, Technician(person(remote, "technician"))
+        return remote, Technician(person, remote)
 
     return start
-
-
-class Technician:
-    def __init__(self, person):
-        self.person, self.get = person, person.get
-
-    def send(self, verb, key=FIRST, files=None, **fields):
-        page = self.get("jobs")
-        token = self.person.get(f"jobs/{FIRST}").forms[-1][1].get("_form") or self.token
-        self.token, page.forms = token, [(f"jobs/{key}/{verb}", {"_form": token, "who": "Kim"})]
-        return self.person.submit(page, files=files, **fields)
-
-    def upload(self, data, key=FIRST, name="plate.txt"):
-        return self.send("results", key, [("file", (name, data))])
-
-    def again(self, preview, **fields):
-        return self.person.submit(preview, **fields)
-
-    def record(self, preview, **fields):
-        return self.again(preview, **{"record": "yes", "who": "Kim", **fields})
-
-
-def said(page):
-    return " ".join(" ".join(page.texts).split())
 
 
 def test_jobs_are_listed_oldest_first_with_worklists_and_no_agent(kim):
@@ -117,13 +95,13 @@ def test_a_block_is_picked_once_and_remembered_through_a_restart(kim, serve, per
 
     remote = serve(remote.path)
     reach(remote, SECOND)
-    technician, token = Technician(person(remote, "technician")), technician.token
-    technician.token, rows = token, worklist(remote, SECOND)
+    technician, rows = Technician(person, remote), worklist(remote, SECOND)
     assert f"This very file was recorded for {FIRST}" in said(technician.upload(data, SECOND))
     values = numbered(rows)
     assert "Which block" in said(technician.upload(export(values, second="Other"), SECOND))
     moved = (grid("Signal", values) + grid("OD600", dict.fromkeys(values, 0.4))).encode()
-    assert "as was chosen last time" in said(preview := technician.upload(moved, SECOND))
+    preview = technician.upload(moved, SECOND)
+    assert "as was chosen last time" in said(preview)
     technician.record(preview)
     assert recorded(remote, SECOND) == {row["id"]: values[row["well"]] for row in rows}
     remote.result()
@@ -151,7 +129,8 @@ def test_typed_values_are_checked_like_a_file(kim, lab):
     remote, technician = kim(campaign(f'{lab}, blocks = {{ gain = "OD600" }}'))
     rows = worklist(remote)
     typed = {f"v-{well}-0": "1,250" for well in range(len(rows))} | {"source": "typed"}
-    assert "cannot be read" in said(doubt := technician.send("results", **typed))
+    doubt = technician.send("results", **typed)
+    assert "cannot be read" in said(doubt)
     texts = ["", "failed", "99", "<0,5"]
     changes = {f"v-{well}-0": text for well, text in enumerate(texts)} | {"decimal": ","}
     preview = technician.again(doubt, **changes)
@@ -246,7 +225,7 @@ def test_a_robots_job_is_not_failed_while_the_robot_may_run_it(serve, person, be
     remote = serve()
     remote.play(1)
     reach(remote, FIRST, "running")
-    technician = Technician(person(remote, "technician"))
+    technician = Technician(person, remote)
     assert technician.send("start").code == 409
     assert "could run it twice" in said(technician.send("fail", why="it looks stuck"))
     (bench / "forget").touch()
