@@ -24,12 +24,13 @@ docs: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -c requirements/extras.txt -r pyproject.toml --extra docs
 	$(BIN)/mkdocs build --strict
 
-# The README's picture. It needs a new folder, because a second demo only shows the stored study.
-picture: install
+# The README's pictures. They need a new folder, because a second demo only shows the stored study.
+picture: peers
 	rm -rf out/picture
 	$(BIN)/labquota demo --out out/picture
 	$(CHROMIUM) --headless --disable-background-networking --hide-scrollbars --window-size=1040,985 \
 		--screenshot=docs/report.png out/picture/report.html
+	$(BIN)/python scripts/console_picture.py $(CHROMIUM) docs/console.png
 
 test: install
 	$(PYTEST) --dist worksteal

@@ -47,6 +47,7 @@ nav:
       - guides/compare-optimisers.md
       - guides/challenge-a-champion.md
       - guides/live-study.md
+      - guides/work-at-the-bench.md
       - guides/connect-an-agent.md
       - guides/read-a-report.md
       - guides/run-rounds-yourself.md

@@ -157,7 +157,12 @@ def _read(visit: Visit, it: BenchJob, files: dict[Path, bytes]) -> tuple[Preview
         settings["select"] = {column: visit.text("select_value")}
     picked = {name: visit.text(f"block-{n}") for n, name in enumerate(it.layout.readouts)}
     picks = {name: int(text[:9]) for name, text in picked.items() if text.isdecimal()}
-    return preview(files, it.layout, form.overridden(settings), picks), False
+    seen = preview(files, it.layout, form.overridden(settings), picks)
+    if seen.problem and visit.text("source") == "typed":  # Its lines are the worklist's wells.
+        names = {f"line {line}": name for line, name in enumerate(it.layout.well_names, 2)}
+        line, comma, column = seen.problem.place.partition(",")
+        seen.problem = seen.problem.at(None, names.get(line, line) + comma + column)
+    return seen, False
 
 
 def _uploaded(visit: Visit, it: BenchJob) -> dict[str, bytes]:

@@ -25,6 +25,8 @@ def job_list(visit: Visiting) -> Response:
         phase = "ended" if state.ended else "paused" if state.paused else ""
     sent = sorted((job for job in current if job.sent_at), key=lambda job: job.sent_at or job.since)
     at_lab = [service.bench.job(job.key) for job in sent]
+    if visit.role == "technician":  # The reason for declining a round may be about the agents.
+        ended = [job for job in ended if job.outcome != "declined"]
     ended.sort(key=lambda job: job.since, reverse=True)
     return visit.page(
         "jobs/list.html",

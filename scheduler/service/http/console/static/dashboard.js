@@ -107,6 +107,30 @@ document.addEventListener("click", async ({ target }) => {
   setTimeout(() => (target.textContent = "Copy"), POLL_MILLISECONDS);
 });
 
+// A worklist's cells act like a spreadsheet's: Enter moves down, and pasted cells spread out.
+function cellFrom(field, down, right = 0) {
+  const cell = field.closest("td");
+  return field.closest("table").rows[cell.parentElement.rowIndex + down]?.cells[cell.cellIndex + right]?.firstElementChild;
+}
+
+document.addEventListener("keydown", (event) => {
+  const below = event.key === "Enter" && event.target.matches(".worklist input") && cellFrom(event.target, 1);
+  if (!below) return;
+  event.preventDefault();
+  below.focus();
+});
+
+document.addEventListener("paste", (event) => {
+  const text = event.clipboardData.getData("text").replace(/\r?\n$/, "");
+  if (!event.target.matches(".worklist input") || !/[\t\n]/.test(text)) return;
+  event.preventDefault();
+  const cells = text.split(/\r?\n/).flatMap((line, down) =>
+    line.split("\t").map((value, right) => [cellFrom(event.target, down, right), value]),
+  );
+  if (cells.some(([field]) => !field)) return alert("These cells do not fit here, so none was pasted.");
+  for (const [field, value] of cells) field.value = value;
+});
+
 // The server refuses a form's second copy, and the reader should see the answer to the first.
 document.addEventListener("submit", (event) => {
   const form = event.target;

@@ -131,6 +131,8 @@ def test_typed_values_are_checked_like_a_file(kim, lab):
     typed = {f"v-{well}-0": "1,250" for well in range(len(rows))} | {"source": "typed"}
     doubt = technician.send("results", **typed)
     assert "cannot be read" in said(doubt)
+    slip = technician.again(doubt, decimal=",", **{"v-1-0": "1x2"})
+    assert f"{'A2' if lab == PLATE else 'No. 2'}, column 'gain': '1x2' is not" in said(slip)
     texts = ["", "failed", "99", "<0,5"]
     changes = {f"v-{well}-0": text for well, text in enumerate(texts)} | {"decimal": ","}
     preview = technician.again(doubt, **changes)

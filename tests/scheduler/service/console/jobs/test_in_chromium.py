@@ -16,6 +16,12 @@ from tests.scheduler.service.console.jobs.plates import (
 )
 from tests.scheduler.service.console.people import PHONE, check, expect, sign_in, tab_to
 
+PASTE = """text => {
+  const clipboardData = new DataTransfer();
+  clipboardData.setData("text", text);
+  document.activeElement.dispatchEvent(new ClipboardEvent("paste", {clipboardData, bubbles: true}));
+}"""
+
 
 def press(page, locator, key="Enter"):
     tab_to(page, locator)
@@ -62,7 +68,12 @@ def test_a_plate_goes_from_worklist_to_readings_by_keyboard(serve, page, tmp_pat
     check(page, "blocks")
     press(page, button(page, "Show the plate"))
     press(page, page.get_by_label("Fail A1,"), "Space")
-    for flagged in ("1 well missing", "A3 (OVRFLW)", "selected to fail", "Earlier jobs"):
+    for flagged in (
+        "1 well missing",
+        "A3 (OVRFLW) counts as >50",
+        "wells will fail",
+        "Earlier jobs",
+    ):
         expect(page.get_by_text(flagged)).to_be_visible()
     check(page, "preview")
     write(page, page.get_by_label("Why did"), "dry wells")
@@ -84,7 +95,9 @@ def test_on_a_phone_values_are_typed_and_pasted_and_a_plate_is_failed(serve, pag
     page.get_by_role("link", name="Or type the values").click()
     rows = worklist(remote)
     page.get_by_label("gain of A1", exact=True).click()
-    page.keyboard.type("\t".join(str(number) for number in range(len(rows))) + "\n")
+    page.keyboard.type("0\n1\n")
+    page.evaluate(PASTE, "".join(f"{number}\r\n" for number in range(2, len(rows))))
+    button(page, "Preview the typed values").click()
     page.get_by_label("Your name").fill("Lee")
     button(page, "Record the results").dblclick()
     expect(page.locator("#news")).to_contain_text("is recorded")
