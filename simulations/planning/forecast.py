@@ -58,7 +58,7 @@ class Forecaster:
         """The forecast of a study that has not begun."""
         plan = outline.plan
         assumptions = Assumptions() if spread is None else assuming_spread(plan, spread)
-        belief, judge = belief_after(plan, (), assumptions), Judge(assumptions, self.goal.tolerance)
+        belief, judge = belief_after(plan, assumptions), Judge(assumptions, self.goal.tolerance)
         own = Arm(plan.settings.policy)
         arms = [replace(own.with_capacity(size), label=f"capacity {size}") for size in capacities]
         arms += [_with_budget(own, budget) for budget in budgets]
@@ -87,8 +87,8 @@ class Forecaster:
         """The forecast of what is left of a study. The state is used up."""
         plan, traces = state.plan, state.scheduler.evidence.traces()
         judge = Judge(Assumptions(), self.goal.tolerance)
-        belief = belief_after(plan, traces, judge.assumptions)
-        outline = replace(outline, plan=plan, prices={**outline.prices, **state.scheduler.prices})
+        belief = belief_after(plan, judge.assumptions, state.scheduler.evidence)
+        outline = replace(outline, plan=plan)
         truths = draw_truths(belief, traces, self.repeats)
         money = sum((c.measured + c.shape.given) * c.shape.well_cost for c in state.campaigns)
         money += sum(trial.cost or 0 for trial in trial_costs(state))

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from scheduler.campaigns.campaign import Campaign
@@ -37,14 +37,12 @@ class Outline:
     """A study without its tables and agents.
 
     Attributes:
-        prices: What one trial of an agent costs.
         prompt: The agents that run inside labquota, and so order at once.
         notes: What had to be assumed.
     """
 
     plan: Plan
     campaigns: tuple[CampaignOutline, ...]
-    prices: Mapping[str, float] = field(default_factory=dict)
     prompt: frozenset[str] = frozenset()
     currency: str = DOLLARS
     notes: tuple[str, ...] = ()
@@ -64,10 +62,9 @@ class Outline:
             )
             for each in study.campaigns
         )
-        prices = {agent.name: agent.price for agent in study.agents if agent.price is not None}
         prompt = frozenset(agent.name for agent in study.agents if agent.in_process)
         plan = replace(plan, campaigns=shapes)
-        return cls(plan, campaigns, prices, prompt, study.currency, tuple(_notes(study)))
+        return cls(plan, campaigns, prompt, study.currency, tuple(_notes(study)))
 
     def with_holdout_first(self) -> "Outline":
         """The study as a full evaluation has it, with every held-out design measured first."""
@@ -119,3 +116,5 @@ def _notes(study: Study) -> Iterator[str]:
         yield f"Without a `turnaround`, a job at the lab is taken to last {times}."
     if free := [each.name for each in study.agents if each.price is None and not each.in_process]:
         yield f"The money leaves out the agents that have no `price`: {', '.join(free)}."
+    if study.settings.rehearsals:
+        yield "The days leave out the time that rehearsals take."

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from labquota_base.arrays import Floats
 from scheduler.engine.belief import QUICK_DRAWS
 from scheduler.engine.beliefs.pooled_prior import Assumptions
+from scheduler.engine.comparison import Contenders
 from scheduler.engine.evidence import Clock
 from scheduler.engine.plan import Plan
 from scheduler.engine.registry import make_policy
@@ -60,8 +61,9 @@ class Judge(NamedTuple):
 
     def chances(self, state: StudyState, draws: int = QUICK_DRAWS) -> tuple[float, float, float]:
         """The chance that it is right, and that it is within the tolerance, and its regret."""
-        answer = state.scheduler.belief.outlook(draws).answer
-        belief = belief_after(state.plan, state.scheduler.evidence.traces(), self.assumptions)
+        contenders = Contenders(state.plan, state.scheduler.evidence)
+        answer = contenders.compare(state.scheduler.belief.outlook(draws)).answer
+        belief = belief_after(state.plan, self.assumptions, state.scheduler.evidence)
         losses = state.plan.goal.losses(belief.outlook(draws).draws, answer)
         return (losses == 0).mean(), (losses <= self.tolerance).mean(), losses.mean()
 
@@ -87,7 +89,16 @@ def _play(start: Start, judge: Judge, truth: Truth, seed: int) -> Outcome:
     begun = {(a, c.number, t.key.wave) for c in state.campaigns for a, t in c.trials.items()}
     performer = InventedTrials(state, truth, [each.pool for each in outline.campaigns], seed)
     calendar = _Calendar(outline, state, state.plan.rng("delay", seed).random())
-    for event in performer.drive(state, calendar.pick):
+    rehearsed = len((evidence := state.scheduler.evidence).rehearsals)
+
+    def pick(ready: tuple[int, ...]) -> tuple[int, ...]:
+        if not state.labs:
+            calendar.end_step()
+        if state.plan.settings.rehearsals:
+            performer.rehearse(ready)
+        return ready
+
+    for event in performer.drive(state, pick):
         calendar.note(event)
         if start.one_wave and isinstance(event, ev.RoundOpened | ev.RoundReleased):
             number = state.campaign(event.campaign).number
@@ -95,8 +106,9 @@ def _play(start: Start, judge: Judge, truth: Truth, seed: int) -> Outcome:
                 state.clocks[number] = Clock(state.plan.settings.waves + 1)
     calendar.end_step()
     plan, wells = state.plan, _all_in(state) - before
-    fees = (outline.prices.get(plan.agents[agent], 0) for agent, *_ in {*performer.trials} - begun)
-    money = math.fsum(fees) + float(wells @ [shape.well_cost for shape in plan.campaigns])
+    runs = [*({*performer.trials} - begun), *evidence.rehearsals[rehearsed:]]
+    money = math.fsum(state.scheduler.prices.get(plan.agents[run[0]], 0) for run in runs)
+    money += float(wells @ [shape.well_cost for shape in plan.campaigns])
     times = days + calendar.days, calendar.rounds
     return Outcome(wells.sum(), money, *times, state.spent, *judge.chances(state))
 
@@ -118,11 +130,6 @@ class _Calendar:
         self._busy: dict[int, float] = {}
         self._wells: Counter[int] = Counter()
         self._released = False
-
-    def pick(self, ready: tuple[int, ...]) -> tuple[int, ...]:
-        if not self._state.labs:
-            self.end_step()
-        return ready
 
     def note(self, event: ev.Event) -> None:
         if type(event) is ev.PeriodStarted:

@@ -1,7 +1,7 @@
 """Invents the orders and scores of a study's trials, to fit one possible truth."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import filterfalse
 from typing import NamedTuple
@@ -10,8 +10,11 @@ import numpy as np
 
 from priors.record.margins import REACH
 from scheduler.state import events as ev
+from scheduler.state.rehearsals import next_key
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, Release
+from scheduler.state.transitions import apply
+from scheduler.state.trials import TrialKey
 from simulations.planning.truths import Truth
 from simulations.sources.lockstep import Scripted
 
@@ -22,6 +25,7 @@ HOLDOUT_AGREEMENT = 0.7, 0.9
 LEARNING_IS_WEAKER = 0.35  # How often a trial does worse at its learning gate than at discovery.
 GAP_BETWEEN_GATES = 0.25
 INTERIM_NOISE = 1.5  # Early rounds say less of the end than independent rounds would.
+TWIN_ERROR = 0.75  # Times the spread between agents. A twin then ranks them at about 0.8.
 _MOST_CANDIDATES = 50  # For each design chosen. A larger pool adds time and hardly any overlap.
 
 
@@ -113,6 +117,34 @@ class InventedTrials(Scripted):
     def release(self, task: Release, state: StudyState) -> dict[str, ev.Progress]:
         return {state.plan.agents[agent]: self._progress(task, agent) for agent in task.agents}
 
+    def rehearse(self, opening: Sequence[int]) -> None:
+        """Give the policy the rehearsals that it wants before these campaigns open."""
+        state, evidence = self._state, self._state.scheduler.evidence
+        for number in opening:
+            campaign, twin = state.campaigns[number], evidence.twins.get(number)
+            wells = campaign.measured + campaign.shape.given - campaign.own_wells["holdout"]
+            readings = wells // campaign.shape.replicates
+            if not state.clocks[number].opened and readings > (twin.readings if twin else 0):
+                apply(state, ev.TwinFitted(campaign.name, readings))
+        while ordered := state.decide_rehearsals(opening):
+            apply(state, ordered)
+            for name, counts in ordered.counts.items():
+                for agent in Counter(counts).elements():
+                    key = next_key(state, agent, name)
+                    apply(state, ev.RehearsalEnded(name, agent, key.wave, self._rehearsal(key)))
+
+    def _rehearsal(self, key: TrialKey) -> ev.Progress:
+        agent, campaign, wave = self._state.numbered(key)
+        means, noise = self._truth.means[:, campaign], self._truth.noise[campaign]
+        errors = np.random.default_rng([self._seed, campaign, agent, 0, 1]).standard_normal(
+            wave + 1
+        )
+        value = means[agent] + TWIN_ERROR * means.std() * errors[0] + noise * errors[wave]
+        if (shape := self._state.plan.campaigns[campaign]).scored:
+            return ev.Progress(0, None, score=min(max(value, 0.0), 1.0), final=True)
+        weaker = _weaker_score(value)
+        return ev.Progress(int(weaker * shape.hits_needed), weaker, None, weaker >= 1)
+
     def _progress(self, task: Release, agent: int) -> ev.Progress:
         campaign = self._state.campaigns[task.campaign]
         shape, trial = campaign.shape, self._trial(agent, task.campaign, task.wave)
@@ -151,7 +183,7 @@ class InventedTrials(Scripted):
             designs = [f"{words} {number}" for number in range(shape.full_budget)]
         if shape.scored:
             return _Trial(designs, [], min(max(value, 0.0), 1.0), None, luck)
-        weaker = max(1 + REACH * math.sinh(min(max(value / REACH, -3), 3)), 0.0)
+        weaker = _weaker_score(value)
         if campaign not in self._holdouts:
             return _Trial(designs, [], weaker, None, luck)
         discovery, learning = (
@@ -160,3 +192,8 @@ class InventedTrials(Scripted):
         if discovery < 1 and not self._state.scheduler.policy.wants_every_score:
             return _Trial(designs, [], discovery, None, luck)
         return _Trial(designs, self._holdouts[campaign].draw(rng), discovery, learning, luck)
+
+
+def _weaker_score(margin: float) -> float:
+    """The normalised gate score that has this margin."""
+    return max(1 + REACH * math.sinh(min(max(margin / REACH, -3), 3)), 0.0)

@@ -9,12 +9,13 @@ from scipy.optimize import brentq
 
 from labquota_base.arrays import Floats
 from labquota_base.errors import InputError
+from priors.record.records import Record
 from scheduler.engine.belief import QUICK_DRAWS, Outlook
 from scheduler.engine.beliefs.mixed import AnyPooledBelief, pooled_belief
 from scheduler.engine.beliefs.pooled import PooledOutlook
 from scheduler.engine.beliefs.pooled_prior import Assumptions
 from scheduler.engine.beliefs.pooled_scores import LOG_NOISE_SPREAD
-from scheduler.engine.evidence import Trace
+from scheduler.engine.evidence import Evidence, Trace
 from scheduler.engine.plan import Plan
 
 _LOG_MULTIPLES = -5.0, 2.5  # The range in which a stated spread is sought.
@@ -32,10 +33,22 @@ class Truth(NamedTuple):
     noise: Floats
 
 
-def belief_after(plan: Plan, traces: Sequence[Trace], assumptions: Assumptions) -> AnyPooledBelief:
-    """The belief that a forecast draws from and judges by, whatever the study's policy has."""
-    belief = pooled_belief(plan, assumptions)
-    for trace in traces:
+def belief_after(
+    plan: Plan, assumptions: Assumptions, evidence: Evidence | None = None
+) -> AnyPooledBelief:
+    """The belief that a forecast draws from and judges by. It takes rehearsals as a record."""
+    evidence = evidence or Evidence(*plan.shape)
+    records = [
+        Record(
+            *(plan.agents[each.agent], plan.campaign_names[each.campaign], each.result, 1),
+            *(each.discovery, each.learning),
+            scored=plan.campaigns[each.campaign].scored,
+        )
+        for each in evidence.rehearsals
+        if each.result is not None
+    ]
+    belief = pooled_belief(replace(plan, records=(*plan.records, *records)), assumptions)
+    for trace in evidence.traces():
         belief.observe(trace)
     return belief
 

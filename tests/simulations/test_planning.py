@@ -1,13 +1,17 @@
 """`labquota plan`, against sums worked out by hand and against studies that are then run."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import labquota
+from scheduler.engine.beliefs.mixed import pooled_belief
+from scheduler.engine.policies.even import Full
 from scheduler.state import events as ev
 from scheduler.state.transitions import replay
+from simulations.planning import play
 from simulations.planning.forecast import Forecaster
 from simulations.planning.outline import Outline
 from simulations.sweeps.advice import Goal
@@ -94,9 +98,8 @@ def test_it_follows_the_goal_and_the_record(tmp_path):
         settings = f'goal = {goal}\nwaves = 1\n[priors]\nresults = ["record.csv"]'
         path = write_study(tmp_path, scheduler=settings, campaigns=CAMPAIGN + SOUTH)
         chances.append(forecast(path, 6, budgets=[1]).options[0].p_correct)
-        assert chances[-1] == pytest.approx(
-            labquota.allocate(path).verdict.answer.probability, abs=0.05
-        )
+        before = pooled_belief(labquota.load_study(path).plan()).outlook()
+        assert chances[-1] == pytest.approx(before.probability, abs=0.05)
     assert chances[0] + 0.05 < chances[1]
 
 
@@ -114,7 +117,9 @@ def test_what_is_left_adds_up_to_the_whole_from_any_moment(tmp_path):
 
 
 def test_one_more_wave_of_a_finished_study_is_likely_to_help(cli, tmp_path):
-    path = write_study(tmp_path, scheduler="waves = 1\nshare_measurements = false")
+    path = write_study(
+        tmp_path, scheduler='policy = "race@1"\nwaves = 1\nshare_measurements = false'
+    )
     result = labquota.run_study(path, db := tmp_path / "study.db")
     found = forecast(path, 30, db=db)
     assert (found.so_far["wells"], found.course.wells.high) == (result.all_in, 0)
@@ -122,6 +127,24 @@ def test_one_more_wave_of_a_finished_study_is_likely_to_help(cli, tmp_path):
     assert found.one_more_wave.regret < found.stop_now.regret
     assert 8 <= found.one_more_wave.wells.low <= found.one_more_wave.wells.high <= 16
     assert "One more wave takes" in cli("plan", path, "--db", db, "--repeats", 2, "--jobs", 1)[1]
+
+
+class Rehearsing(Full):
+    def rehearse(self, view):
+        return [view.rehearsals_left(agent) for agent in range(len(view.plan.agents))]
+
+
+def test_rehearsals_cost_money_but_no_wells_and_inform_the_chances(tmp_path, monkeypatch):
+    agents = OUTSIDE.replace("price", 'builtin = "random"\nprice')
+    study = labquota.load_study(write_study(tmp_path, scheduler=EVERY_TRIAL, agents=agents))
+    monkeypatch.setattr(play, "make_policy", lambda *_: Rehearsing())
+    settings = study.settings.model_copy(update={"rehearsals": 3})
+    plain, rehearsed = (
+        forecast(s, budgets=[99]).course for s in (study, replace(study, settings=settings))
+    )
+    assert rehearsed.wells == plain.wells
+    assert rehearsed.money.median - plain.money.median == 3 * (10 + 1)
+    assert rehearsed.p_correct != plain.p_correct
 
 
 def test_a_task_is_forecast_from_its_folder(tmp_path):
