@@ -28,7 +28,7 @@ class CalibratedCampaign:
         return [
             f"{key} = {inline_toml(gate.model_dump(exclude_unset=True, exclude_none=True))}"
             for key, gate in gates.items()
-            if gate is not None
+            if gate is not None and not spec.task
         ]
 
     def to_json(self) -> dict[str, Any]:
@@ -68,12 +68,12 @@ def calibrate_study(
                 remedy = "Give its need as a number, or name only campaigns that have a table."
                 raise InputError("calibrating replays a whole table, and this is a space", remedy)
             tables.append(study.stand_in(numbers[name]))
-    return [
-        CalibratedCampaign(
-            table, calibrate(table.campaign, reference, splits=splits, keep_needs=keep_needs)
-        )
-        for table in track(tables)
-    ]
+    calibrated = []
+    for table in track(tables):
+        keep = keep_needs or table.campaign.task is not None  # A task's gates are as published.
+        found = calibrate(table.campaign, reference, splits=splits, keep_needs=keep)
+        calibrated.append(CalibratedCampaign(table, found))
+    return calibrated
 
 
 def inline_toml(value: object) -> str:

@@ -1,7 +1,5 @@
 """A campaign on one split: its designs, its hidden values and its gates."""
 
-import hashlib
-import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -19,6 +17,7 @@ from scheduler.campaigns.agent import Brief
 from scheduler.campaigns.designs.space import Space
 from scheduler.campaigns.designs.splits import Split, SplitPlan
 from scheduler.campaigns.designs.table import Designs
+from scheduler.campaigns.hashing import hash_of
 from scheduler.campaigns.judging.gate_specs import HitsSpec, StandoutsSpec
 from scheduler.campaigns.judging.gates import Discovery, need_as_number
 from scheduler.campaigns.judging.hits import hits_gate
@@ -207,7 +206,17 @@ class Campaign:
             return None
         if self.task and not self.rehearsal:
             return Learning(need_as_number(rule.need), rule.k, self.task.held_out.relevance)
-        return learning_gate(rule, self.designs, Merit.of(self.spec), self.holdout)
+        return self.learning_by(self.designs)
+
+    def learning_by(self, designs: Designs) -> Learning:
+        """Its learning gate, if the held-out designs had these values."""
+        rule, merit = self.spec.learning, Merit.of(self.spec)
+        assert rule
+        if self.task is None:
+            return learning_gate(rule, designs, merit, self.holdout)
+        values = designs.values[self.holdout]
+        worth = self.task.held_out.relevance_of(values[:, 0]) * merit.within_limits(values)
+        return Learning(need_as_number(rule.need), rule.k, worth)
 
     @property
     def uncalibrated(self) -> bool:
@@ -268,30 +277,8 @@ class Campaign:
         return self._hash(self.designs.data_hash)
 
     def _hash(self, table: str) -> str:
-        spec = self.spec
-        discovery: dict[str, Any]
-        if spec.discovery is None:
-            discovery = {"weights": Merit.of(spec, self.score).weights}
-        else:
-            discovery = spec.discovery.model_dump(mode="json", exclude={"need"})
-        if isinstance(spec.discovery, HitsSpec) and spec.discovery.families:
-            discovery["families"] = [
-                spec.discovery.families.distance,
-                spec.discovery.families_per_hit,
-            ]
-        learning = spec.learning and spec.learning.model_dump(mode="json", exclude={"need"})
-        if learning and (learning["among"], learning["cap"]) == ("all", None):
-            del learning["among"], learning["cap"]  # Stored hashes were made without these keys.
-        rules = [self.rounds, self.batch, spec.direction, self.readouts, discovery, learning]
-        if learning and learning["rule"] == "ndcg":
-            del learning["rule"]
-        if deliverable := spec.deliverable.model_dump(exclude_defaults=True):
-            rules.append(deliverable)
-        if spec.fresh_seeds:
-            rules.append({"fresh_seeds": spec.fresh_seeds})
         table += self.task.digest if self.task else ""
-        data = [table, self.seed_rows.tolist(), self.holdout.tolist()]
-        return hashlib.sha256(json.dumps([rules, data], sort_keys=True).encode()).hexdigest()
+        return hash_of(self.spec, self.score, table, self.split)
 
     def brief(self) -> Brief:
         """All that an agent may know at the start of a trial."""

@@ -60,14 +60,19 @@ class Document:
         return InputError(problem, remedy, self.path, self.place(keys))
 
     @contextmanager
-    def blaming(self, *keys: str | int) -> Iterator[None]:
-        """Add the location of these keys to any InputError that does not already name a file."""
+    def blaming(self, *keys: str | int, by_place: bool = False) -> Iterator[None]:
+        """Add the location of these keys to any InputError that does not already name a file.
+
+        Args:
+            by_place: Whether such an error's place is a dotted key under these.
+        """
         try:
             yield
         except InputError as error:
             if error.file is not None:
                 raise
-            raise self.mistake(error.problem, error.remedy, *keys) from None
+            inner = error.place.split(".") if by_place and error.place else ()
+            raise self.mistake(error.problem, error.remedy, *keys, *inner) from None
 
     def place(self, keys: Keys) -> str:
         """Describe where a key is, by its line, its table and its name."""

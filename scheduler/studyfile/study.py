@@ -1,7 +1,6 @@
 """Loads a study file, with the tables and the record that it names."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
@@ -11,21 +10,23 @@ from lab_adapters.journal import Journal
 from lab_adapters.lab import Lab
 from lab_adapters.registry import LabContext, make_lab
 from labquota_base.errors import InputError, suggest
-from labquota_base.tables.cells import clean
 from priors.outcome.model import OutcomeModel, default_outcome_model, read_outcome_model
 from priors.record.loading import Loaded, load_priors
 from priors.record.records import Record
-from priors.record.rules import Scores, parse_rule
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.loading import load_campaign, with_folder_settings
 from scheduler.campaigns.prepared import PreparedJobs, prepared_by
 from scheduler.campaigns.rules import LATEST_RULES, Rules, known_rules
 from scheduler.campaigns.surrogates import StandIn, stand_in, with_model
-from scheduler.engine.goals import ChallengeSpec, TopSpec
 from scheduler.engine.plan import Plan, SchedulerSettings, Sharing
-from scheduler.engine.registry import make_policy, policy_class, unversioned
-from scheduler.studyfile.document import Document, Keys, read_document
-from scheduler.studyfile.durations import seconds_of
+from scheduler.engine.registry import policy_class, unversioned
+from scheduler.studyfile.checks import (
+    campaign_warnings,
+    check_settings,
+    check_tasks,
+    record_warnings,
+)
+from scheduler.studyfile.document import Document, read_document
 from scheduler.studyfile.labs import lab_keys, lab_of, lab_warnings, limit_of
 from scheduler.studyfile.launching import Launch, launches_of
 from scheduler.studyfile.limits import check_sizes
@@ -211,11 +212,7 @@ def load_study(
     spec = validated(StudySpec, document)
     if not stored:
         check_sizes(document)
-    _check_names(spec, document)
-    _check_scheduler(spec.scheduler, document)
-    _check_goal(spec, document)
-    _check_durations(spec, document)
-    _check_verifiers(spec, document)
+    check_settings(spec, document)
     if seed is not None and seed < 0:
         raise InputError(f"the seed is {seed}", "Give a whole number, 0 or more.")
     seed = spec.seed if seed is None else seed
@@ -231,8 +228,8 @@ def load_study(
         )
         for number, (name, lab) in enumerate(labs.items())
     )
-    _check_tasks(spec, campaigns, document)
-    warnings = [*_warnings(campaigns, spec.scheduler), *lab_warnings(campaigns, labs)]
+    check_tasks(spec, campaigns, document)
+    warnings = [*campaign_warnings(campaigns, spec.scheduler), *lab_warnings(campaigns, labs)]
     warnings += rehearsal_warnings(spec)
     loaded = Loaded()
     if spec.priors is not None:
@@ -240,7 +237,7 @@ def load_study(
             names = [agent.name for agent in spec.agents]
             published = {c.task.manifest.task.name: c.name for c in campaigns if c.task}
             loaded = load_priors(spec.priors, path.parent, names, list(labs), published)
-        warnings += [*loaded.warnings, *_of_the_other_kind(loaded.records, campaigns)]
+        warnings += [*loaded.warnings, *record_warnings(loaded.records, campaigns)]
     study = Study(
         path=path,
         name=spec.name or path.stem,
@@ -269,23 +266,8 @@ def take_folder_settings(document: Document) -> None:
     tables = document.tables.get("campaigns")
     for number, keys in enumerate(tables if isinstance(tables, list) else ()):
         if isinstance(keys, dict):
-            with _blaming_campaign(document, number):
+            with document.blaming("campaigns", number, by_place=True):
                 keys.update(with_folder_settings(keys, document.path.parent))
-
-
-def _check_names(spec: StudySpec, document: Document) -> None:
-    if not spec.campaigns:
-        raise document.mistake("the study has no campaigns", "Add a [[campaigns]] table.")
-    agents, campaigns = [each.name for each in spec.agents], [each.name for each in spec.campaigns]
-    for table, names in (("agents", agents), ("campaigns", campaigns)):
-        seen = set()
-        for number, name in enumerate(names):
-            # Records and histories come from spreadsheets, where case and padding drift.
-            if (folded := clean(name).casefold()) in seen:
-                problem = f"two {table} are named {name!r}"
-                remedy = "Rename one; names must differ by more than case."
-                raise document.mistake(problem, remedy, table, number, "name")
-            seen.add(folded)
 
 
 def _baseline(spec: StudySpec, document: Document) -> str | None:
@@ -294,82 +276,6 @@ def _baseline(spec: StudySpec, document: Document) -> str | None:
         problem = f"there is no agent {spec.baseline!r}"
         raise document.mistake(problem, suggest(spec.baseline, names), "baseline")
     return spec.baseline or next((a.name for a in spec.agents if a.builtin == "random"), None)
-
-
-def _of_the_other_kind(records: Sequence[Record], campaigns: Sequence[Campaign]) -> Iterator[str]:
-    unscored = {record.campaign for record in records if not record.scored}
-    scored = [campaign.name for campaign in campaigns if campaign.score]
-    if unscored.intersection(scored) or (unscored and len(scored) == len(campaigns)):
-        yield (
-            "Some recorded trials only passed or failed, and `race` does not use those for "
-            'campaigns with a score. If they have scores, set success = "scores" in [priors].'
-        )
-
-
-def _check_scheduler(settings: SchedulerSettings, document: Document) -> None:
-    with document.blaming("scheduler", "policy"):
-        policy_class(settings.policy)
-    with document.blaming("scheduler", "options"):
-        make_policy(settings.policy, settings.options)
-    if settings.outcome_model is not None:
-        path = document.path.parent / settings.outcome_model
-        if not path.is_file():
-            remedy = "Correct the path, or remove the key to use the default model."
-            raise document.mistake(f"there is no file {path}", remedy, "scheduler", "outcome_model")
-
-
-def _check_goal(spec: StudySpec, document: Document) -> None:
-    goal, names = spec.scheduler.goal, [agent.name for agent in spec.agents]
-    with document.blaming("scheduler", "goal"):
-        if isinstance(goal, TopSpec) and names and goal.k >= len(names):
-            problem = f"the top {goal.k} of {len(names)} agents leaves nobody out"
-            raise InputError(problem, "Lower k, or add agents.")
-        if isinstance(goal, ChallengeSpec):
-            for name in (goal.champion, *(goal.newcomers or ())):
-                if name not in names:
-                    raise InputError(f"there is no agent {name!r}", suggest(name, names))
-            if len(names) == 1 or goal.champion in (goal.newcomers or ()):
-                problem = f"{goal.champion!r} cannot challenge itself"
-                raise InputError(problem, "Name at least one other agent as a newcomer.")
-
-
-def _check_durations(spec: StudySpec, document: Document) -> None:
-    durations: dict[Keys, str | None] = {
-        ("scheduler", "round_deadline"): spec.scheduler.round_deadline
-    }
-    for key in ("delivery_deadline", "stalled_after", "poll_every"):
-        durations["service", key] = getattr(spec.service, key)
-    for number, campaign in enumerate(spec.campaigns):
-        durations["campaigns", number, "round_deadline"] = campaign.round_deadline
-        durations["campaigns", number, "turnaround"] = campaign.turnaround
-    for keys, duration in durations.items():
-        if duration is not None:
-            with document.blaming(*keys):
-                seconds_of(duration)
-
-
-def _check_verifiers(spec: StudySpec, document: Document) -> None:
-    campaigns = [campaign.name for campaign in spec.campaigns]
-    for name, rule in spec.service.verifiers.items():
-        with document.blaming("service", "verifiers", name):
-            if name not in campaigns:
-                raise InputError(f"there is no campaign {name!r}", suggest(name, campaigns))
-            if spec.campaigns[campaigns.index(name)].score or isinstance(parse_rule(rule), Scores):
-                problem = "a verifier passes or fails a trial, so it cannot give a score"
-                raise InputError(problem, "Use it with gates and a success rule, or remove it.")
-
-
-def _check_tasks(spec: StudySpec, campaigns: Sequence[Campaign], document: Document) -> None:
-    for number, task in enumerate(campaign.task for campaign in campaigns):
-        if task and spec.rules == Rules.TABLE_ORDER:
-            raise document.mistake("a task cannot run under rules = 1", "Remove the key.", "rules")
-        delivers = not any(agent.in_process for agent in spec.agents)
-        if task and task.gates.others and not (task.decides and delivers):
-            raise document.mistake(
-                f"only the task's verifier can apply its gates {', '.join(task.gates.others)}",
-                "It judges neither built-in agents nor a lab's own readings, so remove those.",
-                *("campaigns", number, "task"),
-            )
 
 
 def _campaign(
@@ -390,32 +296,6 @@ def _campaign(
             campaign = with_model(campaign, live_lab.kind, live_lab.adapter_settings, folder)
         return prepared_by(campaign, folder, live_lab.kind, study.scheduler.retries)
 
-    with _blaming_campaign(document, number):
+    with document.blaming("campaigns", number, by_place=True):
         recorded = live_lab is None
         return load_campaign(spec, folder, seed, rules=rules, recorded=recorded, prepare=prepare)
-
-
-@contextmanager
-def _blaming_campaign(document: Document, number: int) -> Iterator[None]:
-    """Place an error that has no file at the campaign's key which it names."""
-    try:
-        yield
-    except InputError as error:
-        if error.file is not None:
-            raise
-        keys = filter(None, (error.place or "").split("."))
-        raise document.mistake(error.problem, error.remedy, "campaigns", number, *keys) from None
-
-
-def _warnings(campaigns: Sequence[Campaign], settings: SchedulerSettings) -> Iterator[str]:
-    preparing = sum(each.wells_before_start * each.cost for each in campaigns)
-    for campaign in campaigns:
-        yield from (f"{campaign.name}: {note}" for note in campaign.notes)
-        designs = campaign.rounds * campaign.batch + len(campaign.controls)
-        price = designs * campaign.replicates * campaign.cost
-        if settings.budget is not None and settings.budget - preparing < price:
-            less = f", less {preparing:,g} to prepare it" if preparing else ""
-            yield (
-                f"{campaign.name}: The budget ({settings.budget:,g}{less}) cannot pay for one "
-                f"full-budget trial ({price:,g}), so no trial can be sure of an outcome."
-            )

@@ -187,5 +187,6 @@ def _describe_gates(calibrated: "CalibratedCampaign") -> Iterator[str]:
         for rule in found.rules
     )
     yield table(["", "Rule", "Should be", "Is"], rows, text=3)
-    yield f"\nIn the [[campaigns]] table of {found.campaign}:\n"
+    if calibrated.toml:
+        yield f"\nIn the [[campaigns]] table of {found.campaign}:\n"
     yield from (*calibrated.toml, "")

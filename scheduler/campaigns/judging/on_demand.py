@@ -4,11 +4,8 @@ import math
 from collections.abc import Container, Iterable, Mapping, Sequence
 
 from lab_adapters.lab import Reading, WellStatus
-from labquota_base.arrays import Floats
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.judging.gates import normalised
-from scheduler.campaigns.judging.learning import learning_gate
-from scheduler.campaigns.judging.objective import Merit
 
 
 def lacking(
@@ -34,19 +31,10 @@ def learning_on(
     assert campaign.learning
     known = {design: readings[design] for design in top if design in readings}
     places = campaign.holdout.searchsorted([campaign.rows[design] for design in top])
-    relevance, unread = _relevance(campaign, known)[places], lacking(campaign, top, known)
+    is_replayed = campaign.task and campaign.recorded  # Scaling back could change a last digit.
+    gate = campaign.learning if is_replayed else campaign.learning_by(campaign.with_readings(known))
+    relevance, unread = gate.relevance[places], lacking(campaign, top, known)
     relevance[[design in unread for design in top]] = 0
     bounds = sum(reading.status is not WellStatus.MEASURED for reading in known.values())
     score = normalised(campaign.learning.raw_of(relevance), campaign.learning.need)
     return score, len(unread) + bounds
-
-
-def _relevance(campaign: Campaign, readings: Mapping[str, Reading]) -> Floats:
-    assert campaign.learning and campaign.spec.learning
-    designs, merit = campaign.with_readings(readings), Merit.of(campaign.spec)
-    if campaign.task is None:
-        return learning_gate(campaign.spec.learning, designs, merit, campaign.holdout).relevance
-    if campaign.recorded:  # Scaling a value back and forth could change its last digit.
-        return campaign.learning.relevance
-    values = designs.values[campaign.holdout]
-    return campaign.task.held_out.relevance_of(values[:, 0]) * merit.within_limits(values)

@@ -14,6 +14,7 @@ from scheduler.grading import deliverables
 from scheduler.runner.live import LiveStudy, Writer
 from scheduler.service.access.keys import Keyring
 from scheduler.service.agents.cards import API_VERSION, BUDGET_UNIT, Card
+from scheduler.service.agents.jobs import job_id, job_reply, why_no_order
 from scheduler.service.agents.task_card import TaskCard
 from scheduler.service.agents.trial_status import (
     OVER,
@@ -26,8 +27,7 @@ from scheduler.service.errors import RefusedError, TooEarlyError, quoted
 from scheduler.state import events as ev
 from scheduler.state.errors import OrderRefusedError
 from scheduler.state.study_state import StudyState
-from scheduler.state.tasks import CollectOrders
-from scheduler.state.trials import Order, Trial, TrialKey
+from scheduler.state.trials import Trial, TrialKey
 from scheduler.store.deliverables import store_source
 
 MOST_DELIVERIES = 1000  # This only keeps a runaway loop from filling the disk.
@@ -126,7 +126,7 @@ class LabApi:
             )
             # As in plain Lab API v1, a completed job completes its stage, replacements or not.
             completed = max(standing.completed, trial.answered_round)
-            active = _job_id(len(trial.submitted)) if standing.state == "measuring" else None
+            active = job_id(len(trial.submitted)) if standing.state == "measuring" else None
             delivered = bool(trial.deliveries)
         total = sum(quotas.get(stage + 1, campaign.batch) for stage in range(campaign.rounds))
         more = completed < campaign.rounds and standing.state not in OVER
@@ -183,7 +183,7 @@ class LabApi:
             ahead = is_ahead(state, trial, standing, len(designs))
             if not (self._may_queue(state, key, waits) if ahead else standing.state == "order"):
                 refusal = TooEarlyError if ahead and not state.paused else RefusedError
-                raise refusal(409, _why_no_order(state, key, standing))
+                raise refusal(409, why_no_order(state, key, standing))
             pool = self._card_of(state, key).pool
             strangers = (design for design in designs if design not in pool and not values)
             if (stranger := next(strangers, None)) is not None:
@@ -211,7 +211,7 @@ class LabApi:
         with self._live.writing(key) as writer:
             standing = self.standing(writer.state, key, writer.now)
             if standing.state != "order":
-                raise RefusedError(409, _why_no_order(writer.state, key, standing))
+                raise RefusedError(409, why_no_order(writer.state, key, standing))
             note = f"It passed in round {standing.completed + 1}."
             writer.record(ev.AgentForfeited(key.campaign, key.agent, note))
         return {"stage": standing.completed + 1}
@@ -342,47 +342,13 @@ class LabApi:
         return trial
 
     def _job(self, state: StudyState, trial: Trial, number: int) -> Reply:
-        order, campaign = trial.submitted[number - 1], trial.key.campaign
-        job: Reply = {
-            "job_id": _job_id(number),
-            "stage": order.round,
-            "status": "completed",
-            "designs": list(order.designs),
-            "results": None,
-        }
-        values = state.campaign(campaign).values
-        if values:
-            job["values"] = [values[design] for design in order.designs]
-        standing = self.standing(state, trial.key)
-        if order.refusal:
-            return job | {"status": "failed", "error": f"{order.refusal} {standing.message}"}
-        if order.results is None and standing.state == "measuring":
-            at_lab = (
-                order is not trial.queued and (lab_job := state.job(campaign)) and lab_job.sent_at
-            )
-            return job | {"status": "running" if at_lab else "queued"}
-        if order.results is None:
-            return job | {"status": "failed", "error": standing.message}
-        if not order.results and _may_be_repeated(trial, order, standing):
-            error = "The lab lost this job. It cost the trial nothing, and may be sent again."
-            return job | {"status": "failed", "error": error}
-        if lost := len(set(order.designs)) - len(order.results):
-            job["error"] = f"The lab lost {lost} of its wells. That does not count against you."
-        answered = [d for d in order.designs if d in order.results] if values else order.results
-        wells = [(design, values.get(design, {}), order.results[design]) for design in answered]
-        return job | {"results": self.cards[campaign].results(wells)}
+        card, standing = self.cards[trial.key.campaign], self.standing(state, trial.key)
+        return job_reply(state, trial, number, standing, card)
 
 
 def needs_agent(status: Reply) -> bool:
     """Whether a trial with this status has something to do, if only to exit."""
     return status["state"] not in ("waiting", "measuring")
-
-
-def _may_be_repeated(trial: Trial, order: Order, standing: TrialStatus) -> bool:
-    """Whether a lost order has been followed by another in its round, or still can be."""
-    if [other for other in trial.orders if other.round == order.round][-1] is not order:
-        return True
-    return standing.state == "order" and standing.completed + 1 == order.round
 
 
 def _forgo_quota(writer: Writer, key: TrialKey, standing: TrialStatus) -> None:
@@ -391,24 +357,3 @@ def _forgo_quota(writer: Writer, key: TrialKey, standing: TrialStatus) -> None:
     if number not in writer.state.trials[key].quotas:
         note = f"No order arrived in time in round {number}."
     writer.record(ev.AgentForfeited(key.campaign, key.agent, note))
-
-
-def _why_no_order(state: StudyState, key: TrialKey, standing: TrialStatus) -> str:
-    trial, task = state.trial(key), state.task(key.campaign)
-    if standing.state == "measuring":
-        return f"{_job_id(len(trial.submitted))} is in flight. Wait for its results."
-    if standing.state == "deliver":
-        return "The stages are over. Deliver a predictor."
-    if standing.state == "waiting" and key in state.trials:
-        agent = state.plan.agent_numbers[key.agent]
-        had_quota = isinstance(task, CollectOrders) and agent in task.quotas
-        latest = max(trial.quotas, default=0)
-        if had_quota or (latest and all(order.round != latest for order in trial.orders)):
-            return (
-                f"It is too late to order for the last stage that had a quota. {standing.message}"
-            )
-    return standing.message
-
-
-def _job_id(number: int) -> str:
-    return f"job-{number:04d}"

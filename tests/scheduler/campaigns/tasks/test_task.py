@@ -5,8 +5,10 @@ import shutil
 import numpy as np
 import pytest
 
+from labquota._api.calibrate import calibrate_study
 from labquota_base.errors import InputError
 from scheduler.campaigns.catalog import Catalog
+from scheduler.campaigns.twins import CampaignTwin
 from scheduler.state.identity import changes, start_of
 from scheduler.studyfile.study import load_study
 from tests import small_task as small
@@ -228,6 +230,18 @@ def test_a_gate_that_only_the_verifier_knows_needs_every_trial_to_reach_the_veri
     ours = '[[agents]]\nname = "ours"\npython = "ours.py:Ours"\n'
     assert "can apply its gates waste" in refusal(task, before=ours)
     assert "can apply its gates waste" in refusal(task, 'lab = { kind = "twin" }')
+
+
+def test_a_rehearsal_values_its_twins_held_out_designs_on_the_tasks_scale(task):
+    drawn = CampaignTwin(load(task), []).draw(0)
+    brightness, bleaching = drawn.values[drawn.holdout].T
+    worth = np.where(bleaching <= 0.5, np.maximum(brightness - 60, 0), 0)
+    assert drawn.learning.relevance.tolist() == worth.tolist()
+
+
+def test_calibrating_tests_a_tasks_gates_and_offers_no_others(task):
+    (found,) = calibrate_study(study_of(task).path, [], "random", 2, keep_needs=False)
+    assert (found.found.discovery, found.found.learning, found.toml) == (4, 0.6, [])
 
 
 def test_nothing_is_typed_twice(task):
