@@ -144,6 +144,7 @@ def _facts(study: Study, campaign: Campaign, lab: Lab) -> dict[str, Any]:
         "name": campaign.name,
         **_task_facts(campaign),
         **dict(zip(SIZES, sizes, strict=True)),
+        "fresh_seed_designs": campaign.spec.fresh_seeds,
         "score": campaign.score and campaign.score.to_json(),
         "discovery": rule
         and {

@@ -102,6 +102,8 @@ def _describe_task(task: dict[str, Any], verifier: dict[str, Any] | None) -> Ite
 
 
 def _size(campaign: dict[str, Any], size: str) -> str:
+    if size == "seed_designs" and campaign["fresh_seed_designs"]:
+        return f"{campaign['fresh_seed_designs']:,} a wave"
     is_sample = "space" in campaign and size in ("designs", "pool")
     return "space" if is_sample else f"{campaign[size]:,}"
 

@@ -107,3 +107,9 @@ def test_check_names_a_bad_cell_and_a_bad_outcome_model(cli, tmp_path):
     status, out, err = cli("check", path, "--json")
     assert (status, out) == (2, "")
     assert f"{table}, line 3, column 'gain'" in err
+
+
+def test_check_counts_fresh_seed_designs(cli, tmp_path):
+    path = write_study(tmp_path)
+    path.write_text(path.read_text() + 'starts = "fresh"\n')
+    assert "3 a wave" in cli("check", path)[1]
