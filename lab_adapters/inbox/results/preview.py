@@ -1,5 +1,6 @@
 """Shows what some files would give a job, well by well, so that a person can check them first."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -19,6 +20,8 @@ from lab_adapters.inbox.settings import Format
 from lab_adapters.lab import JobReport
 from labquota_base.errors import InputError
 from labquota_base.tables import fold
+
+_TIME = re.compile(r"\d:\d\d:\d\d")
 
 
 @dataclass
@@ -93,8 +96,9 @@ def _name_of(number: int, readout: str, blocks: Sequence[Block], layout: Layout)
     """A label also finds the block on other plates and in later files, so it is preferred."""
     for block in (block for block in blocks if block.number == number):
         labels = [block.label.text, *block.label.parts]
-        if layout.plates > 1:
-            labels = [*map(bare_name, block.label.parts), *labels]
+        if layout.plates > 1 or _TIME.search(block.label.text):  # The whole label will not recur.
+            words = (name for name in map(bare_name, block.label.parts) if name[:1].isalpha())
+            labels = [*words, *labels]
         for label in filter(None, labels):
             with suppress(InputError):
                 alone, form = replace(layout, readouts=[readout]), Format(blocks={readout: label})
