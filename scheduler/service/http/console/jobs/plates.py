@@ -11,7 +11,6 @@ from lab_adapters.inbox.results.cells import Cell
 from lab_adapters.lab import Reading, WellStatus
 from labquota_base.tables.cells import is_pending
 from labquota_base.tables.numbers import parse_number
-from scheduler.reports.formats import amount
 
 _PALE, _DEEP = (228, 244, 255), (0, 76, 160)
 _WHITE_TEXT_FROM = 0.735  # On both sides of it, the text has a contrast of 4.5 to 1.
@@ -34,10 +33,13 @@ class Spot(NamedTuple):
     flag: str = ""
     said: str = ""
 
-    @property
-    def text(self) -> str:
+    def text(self, digits: int = 4) -> str:
+        """With no thousands separator, which would hide a misread decimal comma."""
         sign = {"above": ">", "below": "<"}.get(self.flag, "")
-        return sign + amount(self.value) if math.isfinite(self.value) else sign
+        if not math.isfinite(self.value):
+            return sign
+        is_large = 10**digits <= abs(self.value) < 1e7
+        return sign + format(self.value, ".0f" if is_large else f".{digits}g")
 
 
 class HeatMap:

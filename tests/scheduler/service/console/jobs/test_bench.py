@@ -9,6 +9,8 @@ import openpyxl
 import pytest
 
 import labquota
+from lab_adapters.lab import JobState
+from lab_adapters.remote.link import Sighting
 from scheduler.state import events as ev
 from tests.scheduler.service import bench_lab, rig
 from tests.scheduler.service.console.jobs.plates import (
@@ -235,3 +237,28 @@ def test_a_robots_job_is_not_failed_while_the_robot_may_run_it(serve, person, be
     technician.send("fail", why="the arm dropped it")
     assert reach(remote, FIRST, "ended")["outcome"] == "failed"
     assert sum(key.endswith(FIRST) for key in bench_lab.executions(bench)) == 1
+
+
+def test_a_robot_is_told_to_drop_a_queued_job_whose_results_came_by_hand(
+    serve, person, bench, monkeypatch
+):
+    monkeypatch.setattr(bench_lab.BenchLink, "look", lambda *_: Sighting(JobState.QUEUED))
+    remote = serve()
+    remote.play(1)
+    designs, technician = reach(remote, FIRST)["designs"], Technician(person, remote)
+    table = "id,gain\n" + "".join(f"{design},1250\n" for design in designs)
+    preview = technician.upload(table.encode())
+    assert "1,250" not in said(preview)  # It could be taken for a decimal comma.
+    technician.record(preview)
+    assert set(recorded(remote).values()) == {1250}
+    rig.until(lambda: list(bench.glob(f"stopped-*{FIRST}.*")))
+
+
+def test_a_control_is_shown_beside_its_earlier_readings(kim):
+    remote, technician = kim(campaign(keys='controls = ["d55"]'), scheduler="waves = 2")
+    for key, value in ((FIRST, 20), (SECOND, 30), ("c1-w2-r1-j1", 45)):
+        reach(remote, key)
+        rows = worklist(remote, key)
+        preview = technician.upload(grid("gain", {r["well"]: value for r in rows}).encode(), key)
+        technician.record(preview)
+    assert " d55 45 20 " in said(preview)
