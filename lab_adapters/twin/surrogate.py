@@ -1,12 +1,11 @@
 """A model of each readout, fitted to the designs that have been measured."""
 
-import copy
 import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -165,23 +164,6 @@ class SmoothSurrogate(Surrogate):
         """The standard deviation of each readout that the fit puts down to chance."""
         shares = np.sqrt([process.alpha for process in self._processes])
         return np.asarray(shares * np.nanstd(self._values, axis=0))
-
-    def sampled(self, points: Floats, seed: int) -> Self:
-        """One of the responses that the readings allow. It is drawn at `points` and joined up.
-
-        The fit itself is flat wherever nothing was measured, unlike any real response.
-        """
-        from sklearn.base import clone
-
-        rng, sample, processes = np.random.default_rng(seed), copy.copy(self), []
-        for process in self._processes:
-            at = np.vstack([process.X_train_[:_MOST_TUNED], points])
-            mean, covariance = process.predict(at, return_cov=True)
-            covariance += np.eye(len(at)) * 1e-6 * (covariance.max() + 1e-12)
-            drawn = rng.multivariate_normal(mean, covariance, method="cholesky")
-            processes.append(clone(process).set_params(alpha=1e-4).fit(at, drawn))
-        vars(sample)["_processes"] = processes
-        return sample
 
     @cached_property
     def _processes(self) -> list[Any]:

@@ -12,8 +12,6 @@ from labquota_base.arrays import Floats
 from scheduler.campaigns.campaign import Campaign, Preparation
 from scheduler.campaigns.designs.space import Design
 
-_SAMPLED_POINTS = 100  # At which the response of a space is drawn.
-
 
 class CampaignTwin:
     """It knows the campaign's seed designs and the readings that it is given, and no other value.
@@ -56,16 +54,15 @@ class CampaignTwin:
     def draw(self, seed: int) -> Campaign:
         """The campaign with one set of values that the readings allow, and judged by those.
 
+        In a space that is one smooth fit, and only its noise is drawn.
         Its score keeps the campaign's range. Its gates keep their needs.
         """
         campaign, fit, model = self._campaign, self._surrogate, None
         if campaign.space and isinstance(fit, SmoothSurrogate):
-            rng, table = np.random.default_rng(seed), campaign.designs.features
-            points = table[rng.permutation(len(table))[:_SAMPLED_POINTS]]
-            model = FittedModel(
-                "readings", fit.sampled(points, seed), campaign.space.encode, fit.noise
+            model = FittedModel("readings", fit, campaign.space.encode, fit.noise)
+            values = np.random.default_rng(seed).normal(
+                fit.at(campaign.designs.features), fit.noise
             )
-            values = rng.normal(model.surrogate.at(table), model.noise)
             values[campaign.seed_rows] = campaign.values[campaign.seed_rows]
         else:
             values = fit.drawn(seed)

@@ -48,11 +48,12 @@ def test_repeats_are_averaged_and_few_readings_make_no_twin(campaign):
     assert not twin.has_enough
 
 
-def test_a_space_is_drawn_through_its_readings_and_varies_away_from_them(tmp_path):
+def test_the_twin_of_a_space_follows_its_readings_and_not_the_lab(tmp_path):
     campaign = load_study(write_space(tmp_path, judged=SCORE)).campaigns[0]
     designs = campaign.space.draw(60, np.random.default_rng(5))
     named = {str(n): design for n, design in enumerate(designs[:30])}
-    twin = CampaignTwin(campaign, [(n, [measure(each)]) for n, each in named.items()], named)
-    drawn = np.array([twin.draw(seed).model(designs)[:, 0] for seed in range(4)])
-    assert np.abs(drawn[:, :30] - [measure(each) for each in designs[:30]]).max() < 3
-    assert drawn[:, 30:].std(axis=0).mean() > 3 * drawn[:, :30].std(axis=0).mean()
+    unprepared = replace(campaign.designs, values=campaign.values * np.nan)
+    wells = [(name, [100 - measure(each)]) for name, each in named.items()]
+    drawn = CampaignTwin(replace(campaign, designs=unprepared), wells, named).draw(1)
+    unseen = [100 - measure(each) for each in designs[30:]]
+    assert np.corrcoef(drawn.model(designs[30:])[:, 0], unseen)[0, 1] > 0.8
