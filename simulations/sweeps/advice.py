@@ -35,13 +35,12 @@ class Setting(NamedTuple):
     Attributes:
         paste: The lines that give a study this setting, with its policy and any others.
         within: How often fresh studies with those lines were within the tolerance.
-        measured: Their mean measurements, and `all_in` the same with all the set-up wells.
+        all_in: Their mean wells.
     """
 
     stop_regret: float
     paste: str
     within: Estimate
-    measured: float
     all_in: float
 
 
@@ -64,5 +63,5 @@ def cheapest_setting(
                 after, settings=after.settings.model_copy(update={"options": arm.options})
             )
             paste = lines_to_paste(plan, after, ("policy", "stop_regret"))
-            return Setting(stop, paste, within, played["measured"].mean(), played["all_in"].mean())
+            return Setting(stop, paste, within, played["all_in"].mean())
     return None

@@ -51,6 +51,11 @@ class Performance:
         assert estimate is not None
         return estimate
 
+    def needed(self, goal: Goal) -> CurvePoint | None:
+        """Where its curve reaches a goal, if it does. To reach it in a study, use `setting`."""
+        good = [point.within.value >= goal.confidence for point in self.curve]
+        return st.first_lasting(self.curve, good)
+
     def saving_in_words(self) -> str | None:
         """The factors of its all-in saving, if that is valid."""
         whole, on_demand, shared = (self.figures[name] for name in _ALL_IN_SAVINGS)
@@ -174,8 +179,12 @@ class Comparison:
             curve = [
                 {**vars(p), "regret": p.regret.value, "within": p.within.value} for p in each.curve
             ]
-            found = each.setting
-            advice = {"needed": found and found.measured, "paste": found and found.paste}
+            point, found = each.needed(self.goal), each.setting
+            advice = {
+                "needed": point and point.limit,
+                "paste": found and found.paste,
+                "all_in_with_paste": found and found.all_in,
+            }
             policies.append({**each.to_json(), **advice, "curve": curve})
         return {
             "repeats": self.repeats,

@@ -17,9 +17,8 @@ def write_comparison(comparison: Comparison, folder: str | PathLike[str]) -> lis
     document = comparison.to_json()
     paths = [folder / f"simulation.{kind}" for kind in ("json", "csv", "png")]
     write_file(paths[0], json.dumps(document, indent=2) + "\n")
-    references = [
-        reference | {"needed": None, "paste": None} for reference in document["references"]
-    ]
+    blank = dict.fromkeys(("needed", "paste", "all_in_with_paste"))
+    references = [reference | blank for reference in document["references"]]
     rows = [_flat(row) for row in (*references, *document["policies"])]
     write_file(paths[1], spreadsheet_csv(list(rows[-1]), rows))
     plot_regret(comparison, paths[2])

@@ -362,7 +362,7 @@ def test_the_advice_when_pasted_gives_what_it_promises_on_fresh_seeds(cli, tmp_p
         study, [study.settings.policy], repeats=100, runs=12, seed=77, curves=False, jobs=1
     ).policies
     assert fresh["p_within"].value >= 0.8
-    assert fresh["measured"].value == pytest.approx(advised["needed"], rel=0.2)
+    assert fresh["all_in"].value == pytest.approx(advised["all_in_with_paste"], rel=0.1)
 
 
 def test_too_few_studies_promise_nothing(source):
