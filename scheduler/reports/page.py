@@ -38,11 +38,12 @@ def render_simulation(facts: Document, unit: str) -> str:
 def study_context(facts: Document) -> dict[str, Any]:
     """What the templates of a study's sections need."""
     ranked = sorted(facts["agents"], key=lambda a: (a["withdrawn"], not a["rank"], a["rank"]))
+    known = [agent["name"] for agent in ranked if agent["basis"] in ("live", "record")]
     return {
         "facts": facts,
         "scale": _scale_of(facts["scale"]) if facts["scale"] else None,
         "ranked": ranked,
-        "coloured": [agent["name"] for agent in ranked[: figures.MOST_COLOURED]],
+        "coloured": known[: figures.MOST_COLOURED],
         "marks": marks_of(agent["name"] for agent in facts["agents"]),
         "rounds": {c["name"]: quotas.rounds_of(facts, c["name"]) for c in facts["campaigns"]},
     }

@@ -94,7 +94,7 @@ def test_every_quota_has_a_reason_that_fits_it():
     _, ledger, _ = run_study(race_plan())
     first = openings(ledger)[0]
     for agent, quota in first.quotas.items():
-        assert ("should cut expected regret" if quota else "not worth") in first.reasons[agent]
+        assert ("is worth its cost" if quota else "not worth") in first.reasons[agent]
 
 
 def test_a_record_alone_never_stops_a_study():

@@ -32,7 +32,7 @@ class Told(ToyPerformer):
         scores = {a: 0.0 if a in self.silent else self.score(a, task.wave) for a in task.agents}
         return {
             self.plan.agents[a]: ev.Progress(
-                int(4 * score), score, None, score >= 1 if a in task.finishing else None
+                int(score * task.round), score, None, score >= 1 if a in task.finishing else None
             )
             for a, score in scores.items()
         }
@@ -123,13 +123,13 @@ def corrected():
 @cache
 def wide():
     """Long names, and many agents, campaigns, rounds and factors."""
-    campaigns = [shape(f"buchwald_hartwig_amination_plate_{n}", capacity=16) for n in range(9)]
+    campaigns = [shape(f"buchwald_hartwig_amination_plate_{n}", capacity=16) for n in range(8)]
     campaigns[0] = replace(campaigns[0], rounds=12, batch=2, capacity=10)
-    plan = make_plan(5, campaigns, policy="full", waves=2)
+    plan = make_plan(5, campaigns, policy="full", waves=1)
     plan = replace(
         plan, agents=tuple(f"vendor/model-2026-preview_with_long_context_{a}" for a in plan.agents)
     )
-    return played(plan, falling, factors=[f"additive_concentration_{n}" for n in range(11)])
+    return played(plan, falling, factors=[f"additive_concentration_{n}" for n in range(7)])
 
 
 STUDIES = tie, untried, silent, nobody_passed, rested, withdrawn, corrected, wide

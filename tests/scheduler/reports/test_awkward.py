@@ -184,8 +184,8 @@ def test_each_correction_is_shown_with_its_effect():
     assert [outcome[key] for key in ("old", "new", "who")] == ["resolved", "failed", "lee"]
     assert facts["uncorrected"] == {"answer": f"a0 ({before})", "differs": True, "inseparable": 0}
     assert "On the uncorrected scores, the verdict would be a0" in first
-    assert f"77.5 y corrected from y = {reading['design']}" in first
-    assert page.table("Observed outcomes")["a0"] == ["0 of 2 corrected"]
+    assert f"y 77.5 corrected from y = {reading['design']}" in first
+    assert page.table("Observed outcomes")["a0"] == ["0 of 2 after a correction"]
     assert page.text.count("Observed") == page.text.count("Observed Corrected") > 0
     assert printed.count("Correction: ") == 2
 

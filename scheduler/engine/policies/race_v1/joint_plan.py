@@ -130,9 +130,7 @@ class JointPlan:
             agent, campaign = divmod(int(value.argmax()), value.shape[1])
             if value[agent, campaign] <= 0:
                 return
-            self._fund(
-                agent, campaign, "a trial here should cut expected regret enough for its cost"
-            )
+            self._fund(agent, campaign, "a trial here is worth its cost")
 
     def _fund(self, agent: int, campaign: int, reason: str) -> None:
         self._funded[agent, campaign] = reason

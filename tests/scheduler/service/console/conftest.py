@@ -1,4 +1,3 @@
-import shutil
 from contextlib import ExitStack
 
 import pytest
@@ -7,32 +6,13 @@ from tests.scheduler.service.conftest import bench, serve  # noqa: F401
 from tests.scheduler.service.console.people import DESKTOP, PHONE, Person
 from tests.scheduler.service.rig import PATIENCE
 
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    playwright = pytest.importorskip("playwright.sync_api")
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
-    if path is None:
-        pytest.skip("needs chromium on PATH")
-    playwright.expect.set_options(timeout=1000 * PATIENCE)
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=path, args=FLAGS)
-        yield browser
-        browser.close()
-
 
 @pytest.fixture
 def page(serve, chromium):  # noqa: F811
     """A tab, with the `errors` of its console and the address of each of its `requests`."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=1000 * PATIENCE)
     with chromium.new_context(viewport=DESKTOP) as context:
         context.set_default_timeout(1000 * PATIENCE)
         page = context.new_page()
