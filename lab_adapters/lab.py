@@ -33,6 +33,9 @@ class JobState(StrEnum):
     UNKNOWN = "unknown"  # Nobody can tell whether it ran. Never send it again.
 
 
+ENDED = (JobState.COMPLETED, JobState.FAILED, JobState.NOT_RUN)
+
+
 @dataclass(frozen=True, slots=True)
 class Reading:
     """One well. Out of range, its values are the bounds, if any are known; failed, it has none.

@@ -50,6 +50,6 @@ class MadsciSettings(RemoteSettings):
         if misplaced in self.model_fields_set:
             raise ValueError("action is for a node, and step is for a workflow. Remove one.")
         for parts in (urlsplit(url) for url in (self.url, self.data_url) if url):
-            if self.token_env and parts.scheme == "http" and not is_loopback(parts.hostname or ""):
+            if self.token_env and parts.scheme == "http" and not is_loopback(parts.hostname):
                 raise ValueError("a token would cross the network in the clear. Use https.")
         return self

@@ -20,6 +20,7 @@ from typing import Any
 
 from lab_adapters.journal import Entry, Journal
 from lab_adapters.lab import (
+    ENDED,
     Health,
     Job,
     JobReport,
@@ -34,7 +35,6 @@ from lab_adapters.remote.orders import order_of
 from lab_adapters.remote.readings import UnreadableResultError, readings_of
 from lab_adapters.remote.settings import RemoteSettings
 
-_ENDED = (JobState.COMPLETED, JobState.FAILED, JobState.NOT_RUN)
 _STOPPABLE = (JobState.QUEUED, JobState.RUNNING)
 _LONGEST_PAUSE_SECONDS = 60.0
 _LONGEST_MESSAGE = 500
@@ -87,7 +87,7 @@ class RemoteLab:
                 seen = self._advance(page, order)
             except LabUnreachableError as error:
                 raise LabUnreachableError(self._shown(error)) from None
-            if seen.state not in _ENDED:
+            if seen.state not in ENDED:
                 return JobReport(seen.state, message=self._shown(seen.message), held=seen.held)
             result = json.dumps(self._credentials.hide(seen.result))  # As text, it may hold NaN.
             page.add("end", state=seen.state, message=self._shown(seen.message), result=result)

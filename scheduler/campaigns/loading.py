@@ -11,10 +11,10 @@ import numpy as np
 from lab_adapters.bundled import bundled_path
 from lab_adapters.campaign_folder import CampaignFolder, card_at
 from labquota_base.errors import InputError, suggest
-from labquota_base.tables import Table, read_table
+from labquota_base.tables import Table
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.deliverable import MAX_BYTES, DeliverableSpec
-from scheduler.campaigns.designs.cleanup import without_summaries, without_units
+from scheduler.campaigns.designs.cleanup import read_cleaned
 from scheduler.campaigns.designs.selections import Selector, controls_of, existing_file
 from scheduler.campaigns.designs.space_table import sample_of
 from scheduler.campaigns.designs.splits import split_seed_for
@@ -161,17 +161,10 @@ def _table_and_designs(
 @lru_cache(maxsize=8)
 def _read(request: _Request) -> tuple[Table, Designs]:
     spec = request.spec
-    table = read_table(
-        request.path,
-        expect=(*spec.factors, spec.objective) if request.recorded else spec.factors,
-        decimal=spec.decimal,
-        delimiter=spec.delimiter,
-        encoding=spec.encoding,
-        sheet=spec.sheet,
-    )
+    expected = (*spec.factors, spec.objective) if request.recorded else spec.factors
     measured = spec.all_readouts if request.recorded else ()
-    table.require_all((*filter(None, [spec.id]), *spec.factors, *measured))
-    table = without_summaries(without_units(table, spec), spec)
+    required = (*filter(None, [spec.id]), *spec.factors, *measured)
+    table = read_cleaned(request.path, spec, expected, required)
     return table, read_designs(table, spec, request.recorded, request.rules)
 
 

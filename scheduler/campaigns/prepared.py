@@ -220,7 +220,6 @@ def _filled(campaign: Campaign, preparation: Preparation) -> Campaign:
         row = values[campaign.rows[design]]
         given = [reading.values.get(name, np.nan) for name in campaign.readouts]
         np.copyto(row, given, where=np.isnan(row))
-    values.flags.writeable = False
     designs = replace(campaign.designs, values=values)
     return replace(campaign, designs=designs, preparation=preparation)
 

@@ -113,7 +113,6 @@ def stand_in(campaign: Campaign, folder: Path) -> StandIn:
 
 
 def _filled(campaign: Campaign, values: Floats) -> Campaign:
-    values.flags.writeable = False
     designs = replace(campaign.designs, values=values)
     preparation = Preparation(campaign.preparation.wells)
     return replace(campaign, designs=designs, preparation=preparation, recorded=True)

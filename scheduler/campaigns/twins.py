@@ -66,7 +66,6 @@ class CampaignTwin:
             values[campaign.seed_rows] = campaign.values[campaign.seed_rows]
         else:
             values = fit.drawn(seed)
-        values.flags.writeable = False
         spec, score = campaign.spec, campaign.score
         changes: dict[str, object] = {"holdout_measured": "first"}
         if spec.score and score:

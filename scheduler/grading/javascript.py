@@ -9,7 +9,6 @@ from labquota_base.arrays import Floats
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.rules import Rules
 from scheduler.grading.deno import Limits, run_sandbox
-from scheduler.grading.deno import find_deno as find_deno
 from scheduler.grading.errors import DeliverableError, GraderError
 
 # Autonomous Science Bench runs eight workers at once, and gives each 1.5 s on the clock.

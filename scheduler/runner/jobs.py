@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from lab_adapters.lab import Job, JobReport, JobState, Lab, LabUnreachableError
+from lab_adapters.lab import ENDED, Job, JobReport, JobState, Lab, LabUnreachableError
 from labquota_base.errors import LabquotaError
 from scheduler.campaigns.campaign import Campaign
 from scheduler.campaigns.designs.space import Design, as_text
@@ -13,7 +13,6 @@ from scheduler.store.database import StoreError
 
 UNREACHABLE = "unreachable"
 HELD = "held"
-_ENDED = (JobState.COMPLETED, JobState.FAILED, JobState.NOT_RUN)
 
 
 class JobNews(NamedTuple):
@@ -31,7 +30,7 @@ class JobNews(NamedTuple):
 
     @property
     def ended(self) -> bool:
-        return self.report.state in _ENDED
+        return self.report.state in ENDED
 
     @property
     def state(self) -> str:

@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from lab_adapters.well_words import status_named
 from labquota_base.errors import InputError
-from labquota_base.tables import Table
+from labquota_base.tables import Table, read_table
 from labquota_base.tables.cells import is_missing, is_pending
 from labquota_base.tables.numbers import is_number
 from scheduler.campaigns.spec import CampaignSpec
@@ -28,7 +29,23 @@ _UNIT_PART = re.compile(r"[%‰°]|[^%‰°\s/·*.()\[\]]+")
 _POWER = re.compile(r"(\^-?\d|-\d|⁻?[¹²³])$")
 
 
-def without_units(table: Table, spec: CampaignSpec) -> Table:
+def read_cleaned(
+    path: Path, spec: CampaignSpec, expect: Sequence[str], required: Sequence[str]
+) -> Table:
+    """A campaign's table without its units and totals. The `expect`ed columns mark its header."""
+    table = read_table(
+        path,
+        expect=expect,
+        decimal=spec.decimal,
+        delimiter=spec.delimiter,
+        encoding=spec.encoding,
+        sheet=spec.sheet,
+    )
+    table.require_all(required)
+    return without_summaries(_without_units(table, spec), spec)
+
+
+def _without_units(table: Table, spec: CampaignSpec) -> Table:
     """The table without a first row that has only units above columns of numbers, such as °C."""
     if len(table) < 3:
         return table

@@ -12,8 +12,8 @@ import numpy as np
 
 from labquota_base.arrays import Floats, Ints
 from labquota_base.errors import InputError
-from labquota_base.tables import Table, read_table
-from scheduler.campaigns.designs.cleanup import without_summaries, without_units
+from labquota_base.tables import Table
+from scheduler.campaigns.designs.cleanup import read_cleaned
 from scheduler.campaigns.designs.selections import existing_file
 from scheduler.campaigns.designs.shuffling import mean_readings
 from scheduler.campaigns.designs.space import Design, Space, as_text
@@ -57,16 +57,7 @@ def read_measured(
     space: Space, spec: CampaignSpec, path: Path
 ) -> tuple[Table, list[dict[str, Any]], Floats]:
     """A file with a column for each factor: its designs as written, and any readings of them."""
-    table = read_table(
-        path,
-        expect=spec.factors,
-        decimal=spec.decimal,
-        delimiter=spec.delimiter,
-        encoding=spec.encoding,
-        sheet=spec.sheet,
-    )
-    table.require_all(spec.factors)
-    table = without_summaries(without_units(table, spec), spec)
+    table = read_cleaned(path, spec, spec.factors, spec.factors)
     if not len(table):
         raise InputError("The table has no designs", "Add a row for each.", path)
     factors = {name: None if isinstance(f, Range) else f for name, f in space.factors.items()}
@@ -115,7 +106,7 @@ def _named(space: Space, spec: CampaignSpec, folder: Path, key: str) -> tuple[li
 def _as_table(space: Space, by_id: Mapping[str, Design], values: Floats, rules: Rules) -> Designs:
     designs = list(by_id.values())
     texts = list(map(as_text, designs))
-    table = Designs(
+    return Designs(
         ids=tuple(by_id),
         lines=np.zeros(len(designs), dtype=np.int64),
         of_table_row=np.arange(len(designs)),
@@ -133,6 +124,3 @@ def _as_table(space: Space, by_id: Mapping[str, Design], values: Floats, rules: 
         rules=rules,
         space=space,
     )
-    for array in (table.features, table.groups, table.values):
-        array.flags.writeable = False
-    return table

@@ -59,6 +59,10 @@ class Designs:
     rules: Rules
     space: Space | None = None
 
+    def __post_init__(self) -> None:
+        for array in (self.features, self.groups, self.values):
+            array.flags.writeable = False  # Every split of the table shares them.
+
     def design(self, row: int) -> dict[str, str | float]:
         """A design's value of each factor."""
         return self.from_text({name: cells[row] for name, cells in self.factors.items()})
@@ -159,7 +163,7 @@ def read_designs(table: Table, spec: CampaignSpec, recorded: bool, rules: Rules)
     _check_ids(table, spec, kept, names, design_of)
     of_table_row = np.full(len(table), -1)
     of_table_row[kept] = design_of
-    designs = Designs(
+    return Designs(
         ids=_take(names, shown),
         lines=np.asarray(table.lines)[kept[shown]],
         of_table_row=of_table_row,
@@ -172,9 +176,6 @@ def read_designs(table: Table, spec: CampaignSpec, recorded: bool, rules: Rules)
         notes=(*table.notes, *notes),
         rules=rules,
     )
-    for array in (designs.features, designs.groups, designs.values):
-        array.flags.writeable = False  # Every split of the table shares them.
-    return designs
 
 
 def row_names(table: Table, spec: CampaignSpec, rows: Ints) -> Sequence[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from labquota_base.errors import InputError
+from scheduler.campaigns.designs.cleanup import without_summaries
 from scheduler.campaigns.designs.features import Levels, encode, numbered
 from scheduler.campaigns.designs.sequences import read_sites
 from scheduler.campaigns.designs.splits import SplitPlan
@@ -23,7 +24,9 @@ _AMOUNT = rf"([A-Z][a-z]?)-?({_NUMBER})"
 def designs_of(task: Task, spec: CampaignSpec, rules: Rules) -> tuple[Designs, SplitPlan]:
     """The designs with the task's own ids, cells and order, and its split of them."""
     id_field, input_field = task.contract.design_id_field, task.contract.deliverable.input_field
-    pool, seeds = rows_of(task.catalog), rows_of(task.seed) if task.seed else []
+    by_input = spec.model_copy(update={"id": None, "factors": (input_field,)})
+    seed = task.seed and without_summaries(task.seed, by_input)
+    pool, seeds = rows_of(task.catalog), rows_of(seed) if seed else []
     shown = {row[input_field]: row for row in rows_of(task.shown)} if task.shown else {}
     held_out = [
         {id_field: design, input_field: text} | shown.get(text, {})
@@ -42,8 +45,8 @@ def designs_of(task: Task, spec: CampaignSpec, rules: Rules) -> tuple[Designs, S
     rows, first_held_out = [*pool, *seeds, *held_out], len(pool) + len(seeds)
     values = np.full((len(rows), len(spec.all_readouts)), np.nan)
     values[: len(pool)] = task.readings
-    if task.seed:
-        columns = [task.seed.numbers(name, missing=True) for name in spec.all_readouts]
+    if seed:
+        columns = [seed.numbers(name, missing=True) for name in spec.all_readouts]
         values[len(pool) : first_held_out] = np.column_stack(columns)
     for name, recorded in task.held_out.values.items():
         values[first_held_out:, spec.all_readouts.index(name)] = recorded
@@ -61,11 +64,11 @@ def designs_of(task: Task, spec: CampaignSpec, rules: Rules) -> tuple[Designs, S
         groups=numbered(map(public.get, keys)),
         sites=read_sites(inputs, lambda _: "task", spec.wild_type) if spec.sequence else None,
         values=values,
-        notes=() if seeds else (_NO_SEEDS.format(", ".join((input_field, *spec.all_readouts))),),
+        notes=seed.notes
+        if seed
+        else (_NO_SEEDS.format(", ".join((input_field, *spec.all_readouts))),),
         rules=rules,
     )
-    for array in (designs.features, designs.groups, designs.values):
-        array.flags.writeable = False
     plan = SplitPlan(
         everything, everything[len(pool) : first_held_out], everything[first_held_out:]
     )

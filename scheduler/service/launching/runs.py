@@ -1,13 +1,12 @@
 """Looks after each launched agent: when it works, for how long, and what its exit means."""
 
-import ipaddress
 import math
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from lab_adapters.remote.credentials import is_loopback
 from scheduler.runner.live import LiveStudy
 from scheduler.service.agents.lab_api import LabApi
 from scheduler.service.agents.trial_status import OVER
@@ -248,7 +247,7 @@ class Runs:
                 unused = (harness.dollars or harness.output_tokens) and not any(usage)
                 if status is not None and (unused or report.last_words.startswith("bwrap: ")):
                     fault = f"it never reached its model: {report.last_words or 'no output'}"
-                elif harness.containers and _is_loopback(self._starter.link(key)):
+                elif harness.containers and is_loopback(urlsplit(self._starter.link(key)).hostname):
                     fault = "its container cannot reach a link on loopback"
         if launch.agent.harness or fault:
             path = report.transcript.relative_to(self._live.study.path.parent.resolve()).as_posix()
@@ -286,10 +285,3 @@ class Runs:
 
     def _entry(self, kind: str, key: TrialKey) -> str:
         return f"service/{kind}/{self.name(key)}"
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"

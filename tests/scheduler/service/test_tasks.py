@@ -213,7 +213,9 @@ def test_on_a_noisy_lab_the_same_gates_judge_the_readings(start, task):
     assert (scores.hits, scores.outcome, scores.verified) == (hits, True, None)
 
 
-def test_judging_on_demand_keeps_the_verifiers_outcome_and_counts_only_the_top(start, task):
+def test_judging_on_demand_keeps_the_verifiers_outcome_and_counts_only_the_top(
+    start, task, monkeypatch
+):
     with small.editing(task / small.EXPECTED) as expected:
         del expected["evaluation_truth"]  # Most tasks keep only the objective of these designs.
     remote, ada, bob, cy = start("ada", "bob", "cy", keys=ON_DEMAND)
@@ -231,6 +233,8 @@ def test_judging_on_demand_keeps_the_verifiers_outcome_and_counts_only_the_top(s
     assert (remote.result()["setup_wells"], remote.status()["alerts"]) == (SEEDS + 2 * 4, [])
     remote.stop()
     assert regrade(remote.path, remote.db).problems == ()
+    monkeypatch.setattr("scheduler.runner.grades.Grader.predictions", lambda *_: [0] * 24)
+    assert "ranks other designs first" in regrade(remote.path, remote.db).problems[0]
 
 
 def test_on_demand_a_noisy_lab_is_judged_by_its_readings_on_the_tasks_scale(start):

@@ -261,8 +261,10 @@ def test_seed_data_in_doubt_must_be_named(task):
 
 
 def test_seed_data_is_found_under_a_title_and_its_absence_is_not_silent(task):
-    (task / small.SEED).write_text("First plate\n\n" + (task / small.SEED).read_text())
-    assert (len(load(task).seed_rows), load(task).notes) == (8, ())
+    rows, text = small.read_rows(task / small.SEED), (task / small.SEED).read_text()
+    sums = (round(sum(float(row[name]) for row in rows), 2) for name in list(rows[0])[1:])
+    (task / small.SEED).write_text(f"First plate\n\n{text}Total,{','.join(map(str, sums))}\n")
+    assert len(load(task).seed_rows) == 8 and "totals" in load(task).notes[-1]
     rewrite(task / small.SEED, "brightness", "Brightness")
     assert "no seed data" in study_of(task).warnings[0]
 
