@@ -1,6 +1,7 @@
 """Measures how well `labquota plan` forecasts the studies of the benchmark's worlds.
 
 Each field of agents is forecast from its record alone, and then really played several times.
+Without a record all fields have the same forecast, so each real study has a new one.
 An interrupted run resumes when it is started again.
 """
 
@@ -12,13 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from labquota_base.files import write_file
-from scheduler.engine.beliefs.pooled_prior import Assumptions
 from simulations.benchmark.runner import BenchmarkRunner
 from simulations.planning.forecast import Forecaster
 from simulations.planning.outline import CampaignOutline, Outline
 from simulations.planning.play import Judge, Start
 from simulations.planning.results import Course
-from simulations.planning.truths import belief_after, draw_truths
+from simulations.planning.truths import USUAL, belief_after, draw_truths
 from simulations.sources.source import Draw
 from simulations.sources.tables import TableSource
 from simulations.sweeps.advice import Goal
@@ -29,7 +29,7 @@ from simulations.sweeps.sweep import Sweeper
 from simulations.worlds import OPEN_WORLDS, WORLDS
 
 FORECAST_STUDIES = 19  # The 2nd and the 18th then bound an 80% interval.
-REAL_STUDIES = 5
+REAL_STUDIES = 6
 COLUMNS = {
     "wells": "Wells held",
     "rounds": "Rounds held",
@@ -53,13 +53,13 @@ class Field:
 def measure(source: TableSource, scenario: str, arm: Arm, seed: int) -> dict[str, float]:
     """One field's forecast beside what then happens."""
     draw, goal = source.draw(scenario, seed), Goal()
-    plan, judge = arm.adjust(draw.plan), Judge(Assumptions(), goal.tolerance)
+    plan, judge = arm.adjust(draw.plan), Judge(USUAL, goal.tolerance)
     pools = (CampaignOutline(0 if each.space else len(each.pool)) for each in source.campaigns)
     truths = draw_truths(belief_after(plan, judge.assumptions), (), FORECAST_STUDIES)
     start = Start(Outline(plan, tuple(pools)), plan)
     (outcomes,) = Forecaster(FORECAST_STUDIES, goal).play([start], judge, truths)
     course, seeds = Course.of("", outcomes), range(seed * REAL_STUDIES, (seed + 1) * REAL_STUDIES)
-    real = play_many(Field(draw), scenario, arm, seeds)
+    real = play_many(Field(draw) if plan.records else source, scenario, arm, seeds)
     wells, rounds, right = course.wells, course.rounds, np.mean(real["regret"] <= EQUAL)
     figures = {
         "wells": np.mean((wells.low <= real["all_in"]) & (real["all_in"] <= wells.high)),

@@ -10,7 +10,6 @@ from joblib import Parallel, delayed
 
 from labquota_base.arrays import Floats
 from scheduler.engine.belief import FINE_DRAWS
-from scheduler.engine.beliefs.pooled_prior import Assumptions
 from scheduler.engine.plan import Plan
 from scheduler.results.money import trial_costs
 from scheduler.state.interventions import rebuild
@@ -18,7 +17,14 @@ from scheduler.state.study_state import StudyState
 from simulations.planning.outline import Outline
 from simulations.planning.play import Judge, Outcome, Start, play_all
 from simulations.planning.results import Course, Forecast
-from simulations.planning.truths import Truth, assuming_spread, belief_after, draw_truths, spread_of
+from simulations.planning.truths import (
+    USUAL,
+    Truth,
+    assuming_spread,
+    belief_after,
+    draw_truths,
+    spread_of,
+)
 from simulations.progress import progress_bar
 from simulations.sweeps.advice import Goal
 from simulations.sweeps.arms import Arm, reference_arm
@@ -57,7 +63,7 @@ class Forecaster:
     ) -> Forecast:
         """The forecast of a study that has not begun."""
         plan = outline.plan
-        assumptions = Assumptions() if spread is None else assuming_spread(plan, spread)
+        assumptions = USUAL if spread is None else assuming_spread(plan, spread)
         belief, judge = belief_after(plan, assumptions), Judge(assumptions, self.goal.tolerance)
         own = Arm(plan.settings.policy)
         arms = [replace(own.with_capacity(size), label=f"capacity {size}") for size in capacities]
@@ -86,7 +92,7 @@ class Forecaster:
     def rest(self, outline: Outline, state: StudyState) -> Forecast:
         """The forecast of what is left of a study. The state is used up."""
         plan, traces = state.plan, state.scheduler.evidence.traces()
-        judge = Judge(Assumptions(), self.goal.tolerance)
+        judge = Judge(USUAL, self.goal.tolerance)
         belief = belief_after(plan, judge.assumptions, state.scheduler.evidence)
         outline = replace(outline, plan=plan)
         truths = draw_truths(belief, traces, self.repeats)

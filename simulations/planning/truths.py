@@ -18,6 +18,8 @@ from scheduler.engine.beliefs.pooled_scores import LOG_NOISE_SPREAD
 from scheduler.engine.evidence import Evidence, Trace
 from scheduler.engine.plan import Plan
 
+# Scores in the tuning worlds are noisier, and their agents closer, than `race@1` assumes.
+USUAL = Assumptions(score_noise=0.12, score_spread=0.08)
 _LOG_MULTIPLES = -5.0, 2.5  # The range in which a stated spread is sought.
 
 
@@ -73,11 +75,10 @@ def spread_of(outlook: Outlook) -> float:
 
 def assuming_spread(plan: Plan, spread: float) -> Assumptions:
     """The usual assumptions, with all differences between agents scaled to give this spread."""
-    usual = Assumptions()
 
     def scaled(log_multiple: float) -> Assumptions:
         names = "agent_spread", "interaction_spread", "score_spread"
-        return replace(usual, **{n: getattr(usual, n) * np.exp(log_multiple) for n in names})
+        return replace(USUAL, **{n: getattr(USUAL, n) * np.exp(log_multiple) for n in names})
 
     def given_by(log_multiple: float) -> float:
         return spread_of(pooled_belief(plan, scaled(log_multiple)).outlook(QUICK_DRAWS))
