@@ -49,6 +49,7 @@ nav:
       - guides/live-study.md
       - guides/work-at-the-bench.md
       - guides/connect-an-agent.md
+      - guides/use-the-console.md
       - guides/read-a-report.md
       - guides/run-rounds-yourself.md
       - guides/deploy.md

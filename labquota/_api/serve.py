@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from labquota._api.run import (
     default_database,
@@ -18,7 +20,7 @@ from scheduler.service.event_log import EventLog
 from scheduler.service.http.server import LOOPBACK, http_server, listen, url_of
 from scheduler.service.service import Service
 from scheduler.state.defaults import as_started
-from scheduler.state.events import AgentAdded, StudyStarted
+from scheduler.state.events import AgentAdded, Event, StudyStarted
 from scheduler.store.database import Database
 from scheduler.store.ledger import Ledger, SecondWriterError
 from scheduler.studyfile.study import Study
@@ -70,12 +72,19 @@ def serve(
         address = url or url_of(listener)
         service = Service(study, ledger, StudyRoster(study), address, links_file, new_key=new_key)
         service.shutdown_seconds = shutdown_seconds
+        service.forecast = partial(_forecast, study)
         service.live.listeners.append(EventLog(service))
         with http_server(service, listener) as health, service:
             try:
                 yield service
             finally:
                 health.drain()  # Requests are still answered while the service winds up.
+
+
+def _forecast(study: Study, events: tuple[Event, ...]) -> dict[str, Any]:
+    from labquota._api.plan import forecast_rest  # It is slow to import, and seldom needed.
+
+    return forecast_rest(study, events).to_json()
 
 
 def _ledger(study: Study, database: Database) -> tuple[Study, Ledger, str]:

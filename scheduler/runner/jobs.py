@@ -77,15 +77,17 @@ def check_ready(lab: Lab, campaign: str) -> None:
         )
 
 
+def factors_of(campaign: Campaign, design: str, values: Mapping[str, Design]) -> dict[str, str]:
+    """A design's factors as text. `values` has the ledger's designs."""
+    if design in values:
+        return as_text(values[design])
+    row = campaign.rows[design]
+    return {name: levels[row] for name, levels in campaign.designs.factors.items()}
+
+
 def job_of(campaign: Campaign, job: LabJob, key: str, values: Mapping[str, Design]) -> Job:
     """What a lab is told of a job that it knows by `key`. `values` has the ledger's designs."""
-    columns = campaign.designs.factors
-    factors = {
-        design: as_text(values[design])
-        if design in values
-        else {name: levels[campaign.rows[design]] for name, levels in columns.items()}
-        for design in job.designs
-    }
+    factors = {design: factors_of(campaign, design, values) for design in job.designs}
     readouts = campaign.readouts
     if job.purpose == "holdout" and campaign.task and campaign.recorded:
         readouts = tuple(campaign.task.held_out.values)  # A task may keep only the objective.

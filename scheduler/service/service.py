@@ -2,9 +2,10 @@
 
 import json
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from labquota_base.errors import InputError
 from labquota_base.files import write_file
@@ -18,13 +19,16 @@ from scheduler.service.agents.lab_api import LabApi
 from scheduler.service.background import TICK_SECONDS, Background
 from scheduler.service.heartbeat import Heartbeat
 from scheduler.service.launching.supervisor import Supervisor
+from scheduler.service.operator.action_log import ActionLog
 from scheduler.service.operator.alerts import Alerts
 from scheduler.service.operator.controls import Controls
 from scheduler.service.operator.overview import Overview
+from scheduler.service.operator.reading_search import ReadingSearch
 from scheduler.service.operator.reconcile import Reconciler
 from scheduler.service.operator.verifiers import VerifierApi
 from scheduler.service.technician.bench import Bench
 from scheduler.service.webhooks import Webhooks
+from scheduler.state.events import Event
 from scheduler.store.leadership import Leadership
 from scheduler.store.ledger import Ledger
 from scheduler.studyfile.study import Study
@@ -43,6 +47,7 @@ class Service:
         controls: The operator's actions.
         bench: The technician's.
         overview: The status and the results.
+        forecast: Set it to what forecasts the rest of a ledger, which a package above this knows.
         leading: Whether this process does the due work. Of several, one does.
         keeps_agents: Set it to leave launched agents running when the block ends, for a restart.
     """
@@ -59,6 +64,7 @@ class Service:
         self.live = live = LiveStudy(study, ledger)
         self.leading = self.keeps_agents = False
         self.shutdown_seconds = 2.0  # How long its end waits for the tasks under way.
+        self.forecast: Callable[[tuple[Event, ...]], dict[str, Any]] | None = None
         self.ticked_at: float | None = None
         self._leadership = Leadership(ledger)
         if not live.shared and not self._leadership.claim():
@@ -91,6 +97,7 @@ class Service:
         self.controls = Controls(live, self.keyring, grader, self.labs, roster)
         self.bench = Bench(live, self.labs, self.controls, self.lab_api)
         self.overview = Overview(live, self.lab_api, self.labs, self._alerts)
+        self.readings, self.action_log = ReadingSearch(live, self.labs), ActionLog(live)
         self.supervisor = Supervisor(live, self.lab_api, self.keyring, self._webhooks, self._links)
         self.supervisor.check()
         self._runner = Runner(live, roster.agent, self.labs)

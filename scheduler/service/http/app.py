@@ -14,7 +14,7 @@ from labquota_base.errors import LabquotaError
 from scheduler.grading.errors import GraderError
 from scheduler.service.errors import RefusedError, TooEarlyError
 from scheduler.service.http.agent_routes import agent_routes, ok
-from scheduler.service.http.console.operator.figures import FigureCache
+from scheduler.service.http.console.operator.recent import SlowParts
 from scheduler.service.http.console.pages import is_page, refusal_page
 from scheduler.service.http.console.routes import ROUTERS
 from scheduler.service.http.guard import GUARDED, MCP, UNAVAILABLE, Guard, refusal
@@ -48,7 +48,7 @@ def create_app(service: Service) -> FastAPI:
         redirect_slashes=False,
         telemetry={"exclude": lambda _: True},  # A trace would hold the path, and so a secret.
     )
-    app.state.service, app.state.figures = service, FigureCache(service)
+    app.state.service, app.state.slow_parts = service, SlowParts(service)
     app.state.long_polls = LongPolls(service.live)
     app.state.health = health = ProcessHealth(service, app.state.long_polls)
     metrics = Metrics(service, health)

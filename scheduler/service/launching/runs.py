@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from lab_adapters.remote.credentials import is_loopback
@@ -55,6 +56,15 @@ class Runs:
     def name(self, key: TrialKey) -> str:
         """A trial's name, in the manner of a job's key."""
         return f"c{list(self._live.campaigns).index(key.campaign) + 1}-w{key.wave}-{key.agent}"
+
+    def logs(self, key: TrialKey) -> list[Path]:
+        """The files of what a trial's agent has printed, oldest first."""
+        if (launch := self._launches.get(key.agent)) is None:
+            return []
+        name = self.name(key)
+        runs = range(1, self._launcher.starts(name) + 1)
+        paths = dict.fromkeys(self._starter.log(launch, name, run) for run in runs)
+        return [path for path in paths if path.is_file()]
 
     def look_after(self, key: TrialKey) -> bool:
         """Do what is due for a trial's agent. Returns whether there may be more to do later."""

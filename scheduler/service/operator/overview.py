@@ -35,12 +35,16 @@ class Overview:
 
     def status(self) -> Document:
         """Where the study stands now."""
+        return self.progress() | {"verdict": asdict(self.verdict())}
+
+    def progress(self) -> Document:
+        """The status without the verdict, which can be slow to work out."""
         now = datetime.now(UTC)
         with self._live.reading() as state:
             plan = state.plan
             phase = "stopping" if state.stopping else "paused" if state.paused else "running"
             costs, currency = trial_costs(state), currency_of(state)
-            document = {
+            return {
                 "study": plan.name,
                 "state": "ended" if state.ended else phase,
                 "ending": state.ended,
@@ -62,7 +66,6 @@ class Overview:
                 "actions": applicable(state, self._live.setup),
                 "alerts": [alert._asdict() for alert in self._alerts.current(state)],
             }
-        return document | {"verdict": asdict(self.verdict())}
 
     def need_of_operator(self) -> str | None:
         """Why the study cannot go on by itself, if it cannot."""

@@ -4,7 +4,7 @@ import hashlib
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from scheduler.service.agents.lab_api import LabApi
 from scheduler.service.errors import RefusedError, quoted
 from scheduler.service.operator.actions import Action, SettleJob
 from scheduler.service.operator.controls import Controls
+from scheduler.service.operator.corrections import ranges_of
 from scheduler.state import events as ev
 from scheduler.state.errors import TransitionError
 from scheduler.state.trials import LabJob
@@ -115,10 +116,7 @@ class Bench:
         """The lab's settings for reading a job's results."""
         if it.inbox:
             return it.inbox.format_of(it.order.key)
-        with suppress(InputError):  # Another package's adapter may mean something else by `ranges`.
-            spec = self._live.study.lab_specs[it.job.campaign]
-            return Format().overridden(spec.model_dump(include={"ranges"}))
-        return Format()
+        return Format(ranges=dict(ranges_of(self._live.study, it.job.campaign)))
 
     def preview_as_before(self, it: BenchJob, files: Mapping[Path, bytes]) -> Preview | None:
         """Read files with the choices of the campaign's last upload, if those fit them."""

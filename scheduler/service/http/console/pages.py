@@ -4,6 +4,7 @@ Every address in a page is relative, because a proxy may add a prefix to the pat
 """
 
 import sys
+import zlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Annotated
@@ -29,10 +30,14 @@ PRIVATE = {
 _WATCHED = {
     "": "Now",
     "jobs": "Jobs",
+    "readings": "Readings",
+    "trials": "Trials",
+    "agents": "Agents",
     "results": "Results",
+    "log": "Log",
 }
 NAVIGATION = {
-    "operator": _WATCHED | {"actions": "Actions"},
+    "operator": _WATCHED | {"actions": "Actions", "links": "Links"},
     "viewer": _WATCHED,
     "technician": {"jobs": "Jobs"},
 }
@@ -43,8 +48,11 @@ def render(template: str, **context: object) -> str:
 
 
 def page(request: Request, template: str, code: int = 200, **context: object) -> Response:
-    html = render(template, root=root_of(request), **context)
-    return Response(html, code, PRIVATE, "text/html")
+    html = render(template, root=root_of(request), **context).encode(errors="replace")
+    version = f"{zlib.crc32(html):x}"
+    if request.headers.get("x-refresh") == version:  # An open tab already shows this.
+        return Response(None, 204, PRIVATE)
+    return Response(html, code, PRIVATE | {"X-Version": version}, "text/html")
 
 
 def root_of(request: Request) -> str:
@@ -93,6 +101,10 @@ class Visit:
     def text(self, name: str) -> str:
         """A field of the form, without the spaces around it."""
         return value.strip() if isinstance(value := self.form.get(name), str) else ""
+
+    def asked(self, name: str) -> str:
+        """A part of the page's query."""
+        return self.request.query_params.get(name, "")
 
     def url(self, path: str = "", /, **query: object) -> str:
         """The address of one of this role's pages. Empty parts of the query are left out."""

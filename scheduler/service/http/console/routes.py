@@ -13,7 +13,7 @@ from scheduler.service.http.console.api_page import operations_of
 from scheduler.service.http.console.jobs import api as job_api
 from scheduler.service.http.console.jobs import forms as job_forms
 from scheduler.service.http.console.jobs import routes as jobs
-from scheduler.service.http.console.operator import acting, watching
+from scheduler.service.http.console.operator import acting, readings, trials, watching
 from scheduler.service.http.console.pages import NAVIGATION, PRIVATE, page, root_of
 from scheduler.service.service import Service
 
@@ -22,6 +22,7 @@ _SCRIPT = (files("scheduler.service.http.console") / "static" / "dashboard.js").
 entrance = APIRouter(include_in_schema=False)
 ROUTERS = [entrance, watching.router, watching.panels, acting.router]
 ROUTERS += [jobs.router, job_forms.router, job_api.router]
+ROUTERS += [readings.router, trials.router, trials.private]
 
 
 @entrance.get("/")

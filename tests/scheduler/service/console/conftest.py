@@ -2,9 +2,22 @@ from contextlib import ExitStack
 
 import pytest
 
+from scheduler.service.http.console.operator.recent import SlowParts
 from tests.scheduler.service.conftest import bench, serve  # noqa: F401
 from tests.scheduler.service.console.people import DESKTOP, PHONE, Person
 from tests.scheduler.service.rig import PATIENCE
+
+
+@pytest.fixture(autouse=True)
+def no_forecast(request, monkeypatch):
+    """A forecast takes seconds, so only a test with the `forecasts` fixture gets one."""
+    if "forecasts" not in request.fixturenames:
+        monkeypatch.setattr(SlowParts, "_forecast", lambda _: None)
+
+
+@pytest.fixture
+def forecasts():
+    pass
 
 
 @pytest.fixture

@@ -28,7 +28,10 @@ class Person:
     def follow(self, page, label):
         """Open the first link whose text or label begins with this."""
         href = next(href for name, href in page.links if name.startswith(label))
-        return _read(self.http.get(page.url.join(href), follow_redirects=True))
+        return self.open(page.url.join(href))
+
+    def open(self, url):
+        return _read(self.http.get(url, follow_redirects=True))
 
     def submit(self, page, form=-1, files=None, **fields):
         """Send one of a page's forms, with these fields in place of what it holds."""
@@ -83,9 +86,9 @@ def sign_in(page, remote, role="operator"):
 
 def tab_to(page, locator):
     """Press Tab until an element has the focus, as someone with no mouse would."""
-    expect(locator).to_be_visible()
+    element = locator.element_handle()
     for _ in range(200):
-        if locator.evaluate("element => element === document.activeElement"):
+        if element.evaluate("element => element === document.activeElement"):
             return
         page.keyboard.press("Tab")
     raise AssertionError(f"the keyboard cannot reach {locator}")

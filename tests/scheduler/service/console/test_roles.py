@@ -21,7 +21,7 @@ def entitled(method, path):
     roles, section = {"operator"}, path.partition("/")[0]
     if section == "jobs":
         roles.add("technician")
-    if method == "GET" and section not in ("actions", "links"):
+    if method == "GET" and section not in ("actions", "links", "logs"):
         roles.add("viewer")
     return roles
 

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from scheduler.service.http.console.operator import figures
+from scheduler.service.http.console.operator import recent
 from scheduler.state import events as ev
 from tests.scheduler.reports.pages import Page
 from tests.scheduler.service.rig import NO_LEARNING, ON_BENCH, PATIENCE, stored, until
@@ -45,7 +45,7 @@ def test_only_staff_see_the_data_and_only_the_operator_uploads(serve):
 
 def test_agents_and_the_operator_go_on_while_figures_are_drawn(serve, monkeypatch):
     remote, drawing, go_on, drawings = serve(), threading.Event(), threading.Event(), []
-    draw = figures.study_facts
+    draw = recent.study_facts
 
     def slowly(result, **options):
         drawings.append(len(result.events))
@@ -53,8 +53,7 @@ def test_agents_and_the_operator_go_on_while_figures_are_drawn(serve, monkeypatc
         assert go_on.wait(PATIENCE)
         return draw(result, **options)
 
-    monkeypatch.setattr(figures, "study_facts", slowly)
-    monkeypatch.setattr(figures, "REST", 0)
+    monkeypatch.setattr(recent, "study_facts", slowly)
     viewer = threading.Thread(target=remote.operator.get, args=[DATA[1]])
     viewer.start()
     assert drawing.wait(PATIENCE)

@@ -1,4 +1,6 @@
-"""The pages that say where a study stands."""
+"""The pages that say where a study stands, and what has been done to it."""
+
+from functools import lru_cache
 
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import FormData
@@ -7,34 +9,44 @@ from scheduler.reports.agent_styles import marks_of
 from scheduler.reports.page import render_report
 from scheduler.reports.replay import Document
 from scheduler.service.http.agent_routes import ok
+from scheduler.service.http.console.operator.recent import SlowParts
 from scheduler.service.http.console.pages import PRIVATE, Visit, Visiting, pages, render
-from scheduler.service.service import Service
+from scheduler.service.http.console.paging import PageNumber, paged
 
 router = pages("operator", "viewer")
 panels = APIRouter(prefix="/api/dashboard", include_in_schema=False)  # As release 0.1 had them.
 
+_marks = lru_cache(4)(marks_of)
+
 
 @router.get("/")
 def now(visit: Visiting) -> Response:
-    return visit.page("operator/now.html", **_now(visit.service))
+    return visit.page("operator/now.html", **_now(visit))
 
 
 @router.get("/results")
 def results(visit: Visiting) -> Response:
-    return visit.page("operator/results.html", drawn=visit.request.app.state.figures.latest())
+    figures = slow_parts(visit.request).figures
+    drawn = figures.latest(patience=5)
+    return visit.page("operator/results.html", drawn=drawn, behind=figures.is_behind)
 
 
 @router.get("/results/report.html")
 def saved_report(visit: Visiting) -> Response:
-    html = render_report(visit.request.app.state.figures.current().facts)
+    html = render_report(slow_parts(visit.request).figures.current().facts)
     saved = {"Content-Disposition": 'attachment; filename="report.html"'}
     return Response(html, headers=PRIVATE | saved, media_type="text/html")
+
+
+@router.get("/log")
+def log(visit: Visiting, text: str = "", page: PageNumber = 1) -> Response:
+    return visit.page("operator/log.html", found=paged(visit.service.action_log.search(text), page))
 
 
 @panels.get("/now")
 def now_panel(request: Request) -> Response:
     visit = Visit(request, request.scope["holder"].role, FormData())
-    context, jobs = _now(visit.service), visit.service.overview.jobs()
+    context, jobs = _now(visit), visit.service.overview.jobs()
     status, campaigns = context["status"], visit.service.live.campaigns
     choices = {
         "campaign": list(campaigns),
@@ -49,15 +61,39 @@ def now_panel(request: Request) -> Response:
 
 @panels.get("/figures")
 def figures_panel(request: Request, shown: int = 0) -> Response:
-    drawn = request.app.state.figures.latest()
+    drawn = slow_parts(request).figures.current()
     return ok(events=drawn.events, html=None if drawn.events == shown else drawn.html)
 
 
 @panels.get("/report")
 def report_panel(request: Request) -> Response:
-    return ok(html=render_report(request.app.state.figures.current().facts))
+    return ok(html=render_report(slow_parts(request).figures.current().facts))
 
 
-def _now(service: Service) -> Document:
-    status = service.overview.status()
-    return {"status": status, "marks": marks_of(agent["name"] for agent in status["agents"])}
+def slow_parts(request: Request) -> SlowParts:
+    parts: SlowParts = request.app.state.slow_parts
+    return parts
+
+
+def standing(visit: Visit) -> Document:
+    """What a template needs to show the agents' standing."""
+    recent = slow_parts(visit.request).verdict
+    verdict = recent.latest() or recent.current()
+    marks = _marks(tuple(agent.name for agent in verdict.agents))
+    return {"verdict": verdict, "scale": verdict.scale, "marks": marks}
+
+
+def _now(visit: Visit) -> Document:
+    status, labs = visit.service.overview.progress(), visit.service.live.study.lab_specs
+    alerted = {alert["subject"] for alert in status["alerts"]}
+    to_run = [
+        job
+        for job in (campaign["job"] for campaign in status["campaigns"])
+        if job and labs[job["campaign"]].kind == "inbox" and job["key"] not in alerted
+        if job["state"] in ("sent", "queued")
+    ]
+    needs = len(status["alerts"]) + len(to_run) + (status["state"] == "paused")
+    context = {"status": status, "to_run": to_run, "needs": needs, **standing(visit)}
+    forecast = slow_parts(visit.request).forecast
+    latest = forecast.latest() if "stop" in status["actions"] else None
+    return context | {"forecast": latest, "forecast_failed": forecast.has_failed}

@@ -7,6 +7,7 @@ const FOCUSABLE = "a, button, summary, [tabindex]";
 
 const drawn = new Map([...document.querySelectorAll("[data-live]")].map((e) => [e.id, e.innerHTML]));
 let clockOffset = 0;
+let version = "none";
 
 function say(element, message) {
   if (element.textContent !== message) element.textContent = message;
@@ -72,15 +73,18 @@ function showTimes() {
 
 // Each element that has an id and `data-live` follows the server's. Keep forms out of them.
 async function refresh() {
-  const options = { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) };
+  const options = { headers: { "X-Refresh": version }, signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) };
   const response = await fetch(location.href, options);
   if (response.status === 401) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  for (const panel of document.querySelectorAll("[data-live]")) {
-    redraw(panel, fresh.getElementById(panel.id)?.innerHTML ?? "");
+  if (response.status !== 204) {
+    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+    for (const panel of document.querySelectorAll("[data-live]")) {
+      redraw(panel, fresh.getElementById(panel.id)?.innerHTML ?? "");
+    }
+    document.title = fresh.title;
+    version = response.headers.get("X-Version");
   }
-  document.title = fresh.title;
   clockOffset = new Date(response.headers.get("Date")) - Date.now() || 0;
   showTimes();
 }
