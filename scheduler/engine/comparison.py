@@ -145,7 +145,9 @@ class Contenders:
 
     def with_ties(self, quotas: Mapping[str, int], reasons: Mapping[str, str]) -> dict[str, str]:
         """A policy's reasons, and who got more than each agent on the very same evidence."""
-        kinds, told = dict(zip(self._plan.agents, self.kinds, strict=True)), dict(reasons)
+        plan, told = self._plan, dict(reasons)
+        # A policy may prefer the cheaper of two agents, which is no tie.
+        kinds = {a: (k, plan.prices.get(a)) for a, k in zip(plan.agents, self.kinds, strict=True)}
         for agent, quota in quotas.items():
             if won := [
                 a for a, more in quotas.items() if more > quota and kinds[a] == kinds[agent]

@@ -1,6 +1,6 @@
 """The result of one check on a verdict, and helpers that the checks share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -64,11 +64,15 @@ def informed(belief: Belief, trials: Iterable[Trace], rehearsals: Iterable[Rehea
     return belief
 
 
-def compared(outlook: Outlook, plan: Plan, trials: Sequence[Trace]) -> Comparison:
-    """An outlook on these trials, as it should be shown."""
+def compared(
+    outlook: Outlook, plan: Plan, trials: Iterable[Trace], rehearsals: Iterable[Rehearsal] = ()
+) -> Comparison:
+    """An outlook on this evidence, as it should be shown."""
     evidence = Evidence(*plan.shape)
     for trace in trials:
         evidence.add(trace)
+    for rehearsal in rehearsals:
+        evidence.add_rehearsal(rehearsal)
     return Contenders(plan, evidence).compare(outlook)
 
 

@@ -58,7 +58,7 @@ def _reliance(result: StudyResult, partial: int) -> tuple[Status, str]:
         return "note", f"{use}."
     belief = result.policy.make_belief(result.plan)
     outlook = informed(belief, finished, result.rehearsals).outlook()
-    other = opinion(compared(outlook, result.plan, finished), result)
+    other = opinion(compared(outlook, result.plan, finished, result.rehearsals), result)
     if other.status != "fine":
         return "caution", f"{use}. On finished trials alone, the answer would be {other.answer}."
     return "note", f"{use}. Finished trials alone give the same answer."

@@ -29,7 +29,7 @@ def other_priors(result: StudyResult) -> Check:
     chosen, rows = result.plan.agent_numbers[result.recommended], list[Document]()
     for label, belief in _alternatives(result):
         outlook = informed(belief, result.trials, result.rehearsals).outlook()
-        other = compared(outlook, belief.plan, result.trials)
+        other = compared(outlook, belief.plan, result.trials, result.rehearsals)
         row = {"prior": label, "p_best": float(other.p_best[chosen])}
         rows.append(row | opinion(other, result)._asdict())
     for status, verb in _DEPARTURES.items():

@@ -114,6 +114,11 @@ def test_a_lead_of_twenty_points_is_clear_after_two_trials_of_each(apart):
     assert verdict.p_best >= 0.95
 
 
+def test_equal_scores_are_a_tie_in_the_objectives_units():
+    verdict = verdict_on([[0.7, 0.74], [0.74, 0.7], [0.5, 0.5]])
+    assert re.match(r"The best agents find 7\d ± \d % yield\. a0 and a1 are tied", verdict.sentence)
+
+
 def test_the_same_lead_is_not_clear_if_trials_differ_by_as_much():
     assert 0.5 < two_trials_of_each(0.2).p_best < 0.9
 

@@ -126,6 +126,12 @@ def test_a_lost_tie_is_named_under_any_policy(policy):
         assert "%" not in reasons[agent]
 
 
+def test_a_dearer_agent_did_not_lose_a_tie():
+    plan = replace(make_plan(3, policy="full", waves=1), prices={"a2": 5.0})
+    first = result_of(played(plan, falling)).rounds[0]
+    assert (first.quotas["c0"]["a2"], first.reasons["c0"]["a2"]) == (0, "no room for a full trial")
+
+
 def test_the_reasons_quote_the_chances_of_the_chart_and_explain_a_rest():
     old = {"a0": "31% likely to be best; the capacity went to others"}
     ledger = list(awkward.rested())

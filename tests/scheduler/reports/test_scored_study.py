@@ -84,6 +84,13 @@ def test_scores_and_curves_follow_from_the_orders(run):
     assert re.match(r"greedy finds \d+ ± \d+ % y,", facts["sentence"])
 
 
+def test_a_confirmed_design_shows_its_fresh_readings(run, tmp_path):
+    best = run(BEST.replace("95]", "95], confirm = 2"))("report")["campaigns"][0]["best_designs"][0]
+    assert best["confirmations"] >= 2
+    assert best["confirmed"]["y"] == TABLE[best["design"]][2]
+    assert "when measured again" in (tmp_path / "report.html").read_text()
+
+
 def test_a_scored_report_says_nothing_of_gates(run, cli, tmp_path):
     facts = run(BEST, FRONT)("report")
     page = re.sub(r"<style.*?</style>", "", (tmp_path / "report.html").read_text(), flags=re.S)
