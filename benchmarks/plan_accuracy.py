@@ -12,13 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
+from labquota_base.arrays import Floats
 from labquota_base.files import write_file
 from simulations.benchmark.runner import BenchmarkRunner
 from simulations.planning.forecast import Forecaster
 from simulations.planning.outline import CampaignOutline, Outline
 from simulations.planning.play import Judge, Start
 from simulations.planning.results import Course
-from simulations.planning.truths import USUAL, belief_after, draw_truths
+from simulations.planning.truths import belief_after, draw_truths, usual_assumptions
 from simulations.sources.source import Draw
 from simulations.sources.tables import TableSource
 from simulations.sweeps.advice import Goal
@@ -33,7 +34,7 @@ REAL_STUDIES = 6
 COLUMNS = {
     "wells": "Wells held",
     "rounds": "Rounds held",
-    "rounds_stated": "Forecast's own rounds held",
+    "rounds_untied": "With ties split",
     "forecast": "Forecast right",
     "real": "Really right",
     "gap": "Difference",
@@ -50,10 +51,19 @@ class Field:
         return replace(self.first, plan=replace(self.first.plan, seed=seed))
 
 
+def held_untied(real: float, forecast: Floats) -> float:
+    """The chance that a value is inside the interval if ties are broken at random.
+
+    Rounds take few values, so an interval that includes its ends holds more than 80% of them.
+    """
+    places = np.arange((forecast < real).sum(), (forecast <= real).sum() + 1)
+    return float(np.mean(np.abs(places - len(forecast) / 2) < 0.4 * (len(forecast) + 1)))
+
+
 def measure(source: TableSource, scenario: str, arm: Arm, seed: int) -> dict[str, float]:
     """One field's forecast beside what then happens."""
     draw, goal = source.draw(scenario, seed), Goal()
-    plan, judge = arm.adjust(draw.plan), Judge(USUAL, goal.tolerance)
+    plan, judge = arm.adjust(draw.plan), Judge(usual_assumptions(draw.plan), goal.tolerance)
     pools = (CampaignOutline(0 if each.space else len(each.pool)) for each in source.campaigns)
     truths = draw_truths(belief_after(plan, judge.assumptions), (), FORECAST_STUDIES)
     start = Start(Outline(plan, tuple(pools)), plan)
@@ -64,8 +74,7 @@ def measure(source: TableSource, scenario: str, arm: Arm, seed: int) -> dict[str
     figures = {
         "wells": np.mean((wells.low <= real["all_in"]) & (real["all_in"] <= wells.high)),
         "rounds": np.mean((rounds.low <= real["rounds"]) & (real["rounds"] <= rounds.high)),
-        # Rounds take few values, so an interval with its ends holds more than 80% of them.
-        "rounds_stated": np.mean((rounds.low <= outcomes[:, 3]) & (outcomes[:, 3] <= rounds.high)),
+        "rounds_untied": np.mean([held_untied(each, outcomes[:, 3]) for each in real["rounds"]]),
         "forecast": course.p_correct,
         "real": right,
         "gap": course.p_correct - right,

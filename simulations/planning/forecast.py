@@ -18,12 +18,12 @@ from simulations.planning.outline import Outline
 from simulations.planning.play import Judge, Outcome, Start, play_all
 from simulations.planning.results import Course, Forecast
 from simulations.planning.truths import (
-    USUAL,
     Truth,
     assuming_spread,
     belief_after,
     draw_truths,
     spread_of,
+    usual_assumptions,
 )
 from simulations.progress import progress_bar
 from simulations.sweeps.advice import Goal
@@ -63,7 +63,7 @@ class Forecaster:
     ) -> Forecast:
         """The forecast of a study that has not begun."""
         plan = outline.plan
-        assumptions = USUAL if spread is None else assuming_spread(plan, spread)
+        assumptions = usual_assumptions(plan) if spread is None else assuming_spread(plan, spread)
         belief, judge = belief_after(plan, assumptions), Judge(assumptions, self.goal.tolerance)
         own = Arm(plan.settings.policy)
         arms = [replace(own.with_capacity(size), label=f"capacity {size}") for size in capacities]
@@ -92,7 +92,7 @@ class Forecaster:
     def rest(self, outline: Outline, state: StudyState) -> Forecast:
         """The forecast of what is left of a study. The state is used up."""
         plan, traces = state.plan, state.scheduler.evidence.traces()
-        judge = Judge(USUAL, self.goal.tolerance)
+        judge = Judge(usual_assumptions(plan), self.goal.tolerance)
         belief = belief_after(plan, judge.assumptions, state.scheduler.evidence)
         outline = replace(outline, plan=plan)
         truths = draw_truths(belief, traces, self.repeats)

@@ -19,10 +19,11 @@ from simulations.planning.truths import Truth
 from simulations.sources.lockstep import Scripted
 
 # These were set on the tuning worlds. Agreement is the correlation between two trials' liking for
-# a design, and each possible study draws it from this range.
-POOL_AGREEMENT = 0.55, 0.85
-HOLDOUT_AGREEMENT = 0.7, 0.9
-LEARNING_IS_WEAKER = 0.35  # How often a trial does worse at its learning gate than at discovery.
+# a design. The first of each pair is for fixed starts, and the second for fresh ones.
+POOL_AGREEMENT = 0.7, 0.45
+HOLDOUT_AGREEMENT = 0.8, 0.7
+AGREEMENT_DOUBT = 0.15  # Each possible study moves all of them by up to so much.
+LEARNING_IS_WEAKER = 0.4  # How often a trial does worse at its learning gate than at discovery.
 GAP_BETWEEN_GATES = 0.25
 INTERIM_NOISE = 1.5  # Early rounds say less of the end than independent rounds would.
 TWIN_ERROR = 0.75  # Times the spread between agents. A twin then ranks them at about 0.8.
@@ -78,13 +79,11 @@ class InventedTrials(Scripted):
         self._trials: dict[tuple[int, int, int], _Trial] = {}
         self._counts: defaultdict[tuple[int, int], int] = defaultdict(int)
         self._pools, self._holdouts, self._judged = {}, {}, {}
-        share = np.random.default_rng(seed).random()
-        on_pool, on_holdout = (
-            low + share * (high - low) for low, high in (POOL_AGREEMENT, HOLDOUT_AGREEMENT)
-        )
+        shift = np.random.default_rng(seed).uniform(-AGREEMENT_DOUBT, AGREEMENT_DOUBT)
         for campaign, pool in zip(state.campaigns, pools, strict=True):
             number, shape = campaign.number, campaign.shape
-            rng = np.random.default_rng([seed, number])
+            rng, fresh = np.random.default_rng([seed, number]), shape.fresh_seeds > 0
+            on_pool, on_holdout = POOL_AGREEMENT[fresh] + shift, HOLDOUT_AGREEMENT[fresh] + shift
             if pool and shape.sharing:
                 trials = (t for key, t in state.trials.items() if key.campaign == shape.name)
                 known = list(dict.fromkeys(d for trial in trials for d in sorted(trial.designs)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,6 @@ from scheduler.engine.beliefs.pooled_scores import LOG_NOISE_SPREAD
 from scheduler.engine.evidence import Evidence, Trace
 from scheduler.engine.plan import Plan
 
-# Scores in the tuning worlds are noisier, and their agents closer, than `race@1` assumes.
-USUAL = Assumptions(score_noise=0.12, score_spread=0.08)
 _LOG_MULTIPLES = -5.0, 2.5  # The range in which a stated spread is sought.
 
 
@@ -33,6 +32,18 @@ class Truth(NamedTuple):
 
     means: Floats
     noise: Floats
+
+
+def usual_assumptions(plan: Plan) -> Assumptions:
+    """What the tuning worlds suggest. Under fresh starts no agent keeps the luck of one start."""
+    fresh = fmean(shape.fresh_seeds > 0 for shape in plan.campaigns)
+    return Assumptions(
+        agent_spread=1.1 - 0.4 * fresh,
+        interaction_spread=1.5 - 0.8 * fresh,
+        score_noise=0.14,
+        noise_allowance=0.9,  # The agents that contend vary less than the rest.
+        score_spread=0.08,
+    )
 
 
 def belief_after(
@@ -75,10 +86,11 @@ def spread_of(outlook: Outlook) -> float:
 
 def assuming_spread(plan: Plan, spread: float) -> Assumptions:
     """The usual assumptions, with all differences between agents scaled to give this spread."""
+    usual = usual_assumptions(plan)
 
     def scaled(log_multiple: float) -> Assumptions:
         names = "agent_spread", "interaction_spread", "score_spread"
-        return replace(USUAL, **{n: getattr(USUAL, n) * np.exp(log_multiple) for n in names})
+        return replace(usual, **{n: getattr(usual, n) * np.exp(log_multiple) for n in names})
 
     def given_by(log_multiple: float) -> float:
         return spread_of(pooled_belief(plan, scaled(log_multiple)).outlook(QUICK_DRAWS))
