@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from alembic import command
@@ -26,6 +27,7 @@ from tests.compatibility.stored import (
 )
 from tests.postgres import postgres_server
 from tests.scheduler.service import rig
+from tests.scheduler.service.console.people import Person
 from tests.scheduler.service.player import play
 from tests.technician import Technician
 
@@ -126,6 +128,14 @@ def test_a_live_study_resumes_on_postgresql(release, expected):
             copy_database(old, new)
         assert_holds(json_of("audit", "--db", db), expected["live"]["audit"])
         finish(release / "live", db, expected["live"])
+
+
+def test_the_console_shows_a_stored_study(release):
+    with labquota.serve(release / "live" / "study.toml") as service:
+        service.forecast, remote = None, rig.Remote(service.keyring.links())
+        with remote.http, closing((operator := Person(remote, "operator")).http):
+            operator.browse()
+            assert "to 12.5" in operator.get("log", text="reading corrected").text
 
 
 def test_an_interrupted_run_ends_as_it_would_have(release, expected):

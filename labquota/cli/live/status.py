@@ -23,7 +23,8 @@ def status(service: Connection, jobs: bool) -> None:
 
 def _describe_jobs(jobs: list[dict[str, Any]]) -> Iterator[str]:
     columns = ("key", "campaign", "state", "since", "wave", "round", "wells")
-    yield table(columns, ([job[name] for name in columns] for job in jobs), text=4)
+    rows = (job | {"state": job.get("outcome") or job["state"]} for job in jobs)
+    yield table(columns, ([row[name] for name in columns] for row in rows), text=4)
     for job in jobs:
         if job["state"] != "ended" and job["message"]:
             # A lab's message must not send control codes to the terminal.

@@ -29,11 +29,11 @@ class Logged(NamedTuple):
     text: str
 
 
-def shown(reading: Reading, readout: str) -> str:
-    """A reading's value in full, with a sign if it is only a bound."""
+def shown(reading: Reading, readout: str, digits: int = 12) -> str:
+    """A reading's value, with a sign if it is only a bound."""
     if readout not in reading.values:
         return "none"
-    return f"{('', '> ', '< ')[reading.side(readout)]}{reading.values[readout]:.10g}"
+    return f"{('', '> ', '< ')[reading.side(readout)]}{reading.values[readout]:.{digits}g}"
 
 
 class ActionLog:

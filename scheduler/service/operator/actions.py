@@ -4,14 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Text = Annotated[
-    str, Field(min_length=1, max_length=500, pattern=r"^[^\x00-\x1f]*\S[^\x00-\x1f]*$")
-]
+_Line = Annotated[str, Field(min_length=1, pattern=r"^[^\x00-\x1f]*\S[^\x00-\x1f]*$")]
+Text = Annotated[_Line, Field(max_length=500)]
 Campaign = Annotated[Text, Field(description="the campaign's name")]
 Agent = Annotated[Text, Field(description="the agent's name")]
 Wave = Annotated[int, Field(ge=1, le=10**6, description="the trial's wave")]
 Job = Annotated[Text, Field(description="the job's key, as the status shows it")]
-Design = Annotated[Text, Field(description="the design's id")]
+Design = Annotated[_Line, Field(description="the design's id")]  # It may be a whole sequence.
 Well = Annotated[
     int | None, Field(ge=1, description="its place in the job, if the design is there twice")
 ]

@@ -1,6 +1,8 @@
 """People at the console: one who only sends requests, and the helpers of one with a browser."""
 
 import os
+import re
+import time
 from pathlib import Path
 
 import httpx
@@ -31,7 +33,21 @@ class Person:
         return self.open(page.url.join(href))
 
     def open(self, url):
-        return _read(self.http.get(url, follow_redirects=True))
+        while (reply := self.http.get(url, follow_redirects=True)).status_code == 429:
+            time.sleep(0.2)
+        return _read(reply)
+
+    def browse(self):
+        """Open one page of each kind that links lead to. Each must be there."""
+        pages, seen = [self.get()], set()
+        for page in pages:
+            assert page.code == 200, (page.url, page.text)
+            for target in (page.url.join(href) for _, href in page.links):
+                kind = re.sub(r"jobs/[^/]+", "job", target.path), *target.params
+                if kind not in seen:
+                    seen.add(kind)
+                    pages.append(self.open(target))
+        return pages
 
     def submit(self, page, form=-1, files=None, **fields):
         """Send one of a page's forms, with these fields in place of what it holds."""

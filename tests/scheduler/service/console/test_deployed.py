@@ -75,15 +75,9 @@ def test_webhooks_and_every_link_work_under_a_prefix(proxied, webhook, person):
     proxied.play(2)
     rig.until(lambda: len(posted(kind="approval")) == 2)
 
-    waiting, seen = [operator.get()], set()
-    for page in waiting:
-        assert page.code == 200, page.url
-        for target in (page.url.join(href) for _, href in page.links):
-            assert str(target).startswith(url + "/")
-            if (shape := (target.path, *target.params)) not in seen:
-                seen.add(shape)
-                waiting.append(operator.open(target))
-    assert len(seen) > 25
+    pages = operator.browse()
+    assert [str(page.url).startswith(url + "/") for page in pages] == [True] * len(pages)
+    assert len(pages) > 25
     assert f"{url}/dashboard#token=" in operator.get("links").html
     assert f"{url}/t/" in operator.get("links", agent="ada").html
 

@@ -9,6 +9,8 @@ from threading import Event
 import labquota
 from labquota._api.prepare import prepare_study
 from scheduler.state import events as ev
+from tests import rehearsing
+from tests.scheduler.rehearsals import test_outside_agents as rehearsals
 from tests.scheduler.service import bench_lab
 from tests.scheduler.service.console.people import SCRIPT
 from tests.scheduler.service.rig import (
@@ -277,3 +279,16 @@ def test_no_page_waits_for_the_forecast(serve, person, forecasts, monkeypatch):
     go_on.set()
     until(lambda: time.sleep(0.3) or "being worked out" not in operator.get().text)
     assert ("Wells16 16 to 16" in operator.get().text, calls) == (True, [True])
+
+
+def test_a_rehearsal_has_a_page_and_no_wells(serve, person, monkeypatch):
+    rehearsing.install(monkeypatch.setitem)
+    remote = serve(scheduler=rehearsals.SETTINGS, service=FAST, agents=rehearsals.FORGETFUL)
+    rehearsals.first_wave(remote)
+    (trial := rehearsals.rehearsal(remote, 3)).take_turn(1)
+    trial.reach("order", next_stage=2)
+    operator = person(remote)
+    page = operator.follow(operator.get("trials"), "ada on north, rehearsal 1")
+    assert (len(page.table("Order 1")), "No wells" in page.text) == (5, True)
+    assert "actions/" not in page.html
+    assert "Yet to rehearse: ada" in operator.browse()[0].text

@@ -50,7 +50,7 @@ def act(visit: Visiting, name: str) -> Response:
 def _action(visit: Visit, name: str) -> Action:
     if name not in ACTIONS:
         raise RefusedError(404, "There is no such action.")
-    given = {field: visit.asked(field) or visit.text(field) for field in ACTIONS[name].model_fields}
+    given = {field: visit.text(field) or visit.asked(field) for field in ACTIONS[name].model_fields}
     fields: dict[str, object] = {field: text for field, text in given.items() if text}
     if "values" in given:
         fields["values"] = values_in(visit)
@@ -99,6 +99,10 @@ def _form_page(visit: Visit, name: str, code: int = 200, error: str = "") -> Res
         del options["agent"]
     elif name == "settle-job":  # Readings are handed in on the job's own page.
         options["outcome"] = ["failed", "not-run"]
+    elif name == "correct-outcome":
+        campaign = visit.service.live.campaigns.get(visit.asked("campaign"))
+        if campaign and campaign.score:  # Its trials neither pass nor fail.
+            options["outcome"] = ["none"]
     context = {"name": name, "form": FORMS[name], "status": status, "jobs": jobs}
     return visit.page("operator/acting/action.html", code, error, options=options, **context)
 

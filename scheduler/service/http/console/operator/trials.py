@@ -4,7 +4,6 @@ from itertools import product
 from typing import Annotated, Any, NamedTuple
 
 from fastapi import Depends, Response
-from fastapi.responses import FileResponse
 
 from scheduler.engine.evidence import Trace
 from scheduler.engine.scale import Scale
@@ -52,7 +51,8 @@ Begun = Annotated[TrialKey, Depends(_begun)]
 
 @router.get("/agents")
 def agents(visit: Visiting, page: PageNumber = 1) -> Response:
-    context, status = standing(visit), visit.service.overview.progress()
+    status = visit.service.overview.progress()
+    context = standing(visit, status)
     found = paged(context["verdict"].in_order, page, 25)
     about = {agent["name"]: agent for agent in status["agents"]}
     return visit.page("operator/agents.html", found=found, about=about, status=status, **context)
@@ -103,7 +103,8 @@ def whole_log(visit: Visiting, key: Begun, run: int) -> Response:
     """A log may quote its trial's link, so it is for the operator alone."""
     if not 1 <= run <= len(logs := visit.service.supervisor.runs.logs(key)):
         raise RefusedError(404, "This trial has no such log.")
-    return FileResponse(logs[run - 1], 200, PRIVATE, "text/plain", filename=logs[run - 1].name)
+    saved = {"Content-Disposition": f'attachment; filename="{logs[run - 1].name}"'}
+    return Response(logs[run - 1].read_bytes(), 200, PRIVATE | saved, "text/plain")
 
 
 @private.get("/links")

@@ -75,10 +75,10 @@ def slow_parts(request: Request) -> SlowParts:
     return parts
 
 
-def standing(visit: Visit) -> Document:
-    """What a template needs to show the agents' standing."""
+def standing(visit: Visit, status: Document) -> Document:
+    """What a template needs to show the agents' standing. A final verdict is never an old one."""
     recent = slow_parts(visit.request).verdict
-    verdict = recent.latest() or recent.current()
+    verdict = (None if status["ending"] else recent.latest()) or recent.current()
     marks = _marks(tuple(agent.name for agent in verdict.agents))
     return {"verdict": verdict, "scale": verdict.scale, "marks": marks}
 
@@ -93,7 +93,7 @@ def _now(visit: Visit) -> Document:
         if job["state"] in ("sent", "queued")
     ]
     needs = len(status["alerts"]) + len(to_run) + (status["state"] == "paused")
-    context = {"status": status, "to_run": to_run, "needs": needs, **standing(visit)}
+    context = {"status": status, "to_run": to_run, "needs": needs, **standing(visit, status)}
     forecast = slow_parts(visit.request).forecast
     latest = forecast.latest() if "stop" in status["actions"] else None
     return context | {"forecast": latest, "forecast_failed": forecast.has_failed}
