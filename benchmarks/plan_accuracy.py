@@ -63,9 +63,10 @@ def held_untied(real: float, forecast: Floats) -> float:
 def measure(source: TableSource, scenario: str, arm: Arm, seed: int) -> dict[str, float]:
     """One field's forecast beside what then happens."""
     draw, goal = source.draw(scenario, seed), Goal()
-    plan, judge = arm.adjust(draw.plan), Judge(usual_assumptions(draw.plan), goal.tolerance)
+    plan = arm.adjust(draw.plan)
+    judge = Judge(assumptions := usual_assumptions(plan), goal.tolerance)
     pools = (CampaignOutline(0 if each.space else len(each.pool)) for each in source.campaigns)
-    truths = draw_truths(belief_after(plan, judge.assumptions), (), FORECAST_STUDIES)
+    truths = draw_truths(belief_after(plan, assumptions), (), FORECAST_STUDIES)
     start = Start(Outline(plan, tuple(pools)), plan)
     (outcomes,) = Forecaster(FORECAST_STUDIES, goal).play([start], judge, truths)
     course, seeds = Course.of("", outcomes), range(seed * REAL_STUDIES, (seed + 1) * REAL_STUDIES)

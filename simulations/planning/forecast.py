@@ -92,8 +92,8 @@ class Forecaster:
     def rest(self, outline: Outline, state: StudyState) -> Forecast:
         """The forecast of what is left of a study. The state is used up."""
         plan, traces = state.plan, state.scheduler.evidence.traces()
-        judge = Judge(usual_assumptions(plan), self.goal.tolerance)
-        belief = belief_after(plan, judge.assumptions, state.scheduler.evidence)
+        judge = Judge(None, self.goal.tolerance)
+        belief = belief_after(plan, usual_assumptions(plan), state.scheduler.evidence)
         outline = replace(outline, plan=plan)
         truths = draw_truths(belief, traces, self.repeats)
         money = sum((c.measured + c.shape.given) * c.shape.well_cost for c in state.campaigns)

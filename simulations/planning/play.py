@@ -54,17 +54,25 @@ class Start(NamedTuple):
 
 
 class Judge(NamedTuple):
-    """Says how good a study's answer is, by the belief that its truth was drawn from."""
+    """Says how good a study's answer is.
 
-    assumptions: Assumptions
+    Attributes:
+        assumptions: Those that its truth was drawn under. Without any, it is judged by its own
+            belief, so that a running study's forecast agrees with its report.
+    """
+
+    assumptions: Assumptions | None
     tolerance: float
 
     def chances(self, state: StudyState, draws: int = QUICK_DRAWS) -> tuple[float, float, float]:
         """The chance that it is right, and that it is within the tolerance, and its regret."""
-        contenders = Contenders(state.plan, state.scheduler.evidence)
-        answer = contenders.compare(state.scheduler.belief.outlook(draws)).answer
-        belief = belief_after(state.plan, self.assumptions, state.scheduler.evidence)
-        losses = state.plan.goal.losses(belief.outlook(draws).draws, answer)
+        plan, evidence = state.plan, state.scheduler.evidence
+        own = Contenders(plan, evidence).compare(state.scheduler.belief.outlook(draws))
+        if self.assumptions is None:
+            losses = plan.goal.losses(own.draws, own.answer)
+            return own.probability, (losses <= self.tolerance).mean(), own.regret
+        outlook = belief_after(plan, self.assumptions, evidence).outlook(draws)
+        losses = plan.goal.losses(outlook.draws, own.answer)
         return (losses == 0).mean(), (losses <= self.tolerance).mean(), losses.mean()
 
 

@@ -40,6 +40,7 @@ def usual_assumptions(plan: Plan) -> Assumptions:
     return Assumptions(
         agent_spread=1.1 - 0.4 * fresh,
         interaction_spread=1.5 - 0.8 * fresh,
+        doubt=0.08,
         score_noise=0.14,
         noise_allowance=0.9,  # The agents that contend vary less than the rest.
         score_spread=0.08,

@@ -14,6 +14,7 @@ from scheduler.state.transitions import replay
 from simulations.planning import play
 from simulations.planning.forecast import Forecaster
 from simulations.planning.outline import Outline
+from simulations.planning.truths import usual_assumptions
 from simulations.sweeps.advice import Goal
 from tests.small_space import SCORE, write_space
 from tests.small_study import CAMPAIGN, SOUTH, write_study
@@ -98,7 +99,8 @@ def test_it_follows_the_goal_and_the_record(tmp_path):
         settings = f'goal = {goal}\nwaves = 1\n[priors]\nresults = ["record.csv"]'
         path = write_study(tmp_path, scheduler=settings, campaigns=CAMPAIGN + SOUTH)
         chances.append(forecast(path, 6, budgets=[1]).options[0].p_correct)
-        before = pooled_belief(labquota.load_study(path).plan()).outlook()
+        plan = labquota.load_study(path).plan()
+        before = pooled_belief(plan, usual_assumptions(plan)).outlook()
         assert chances[-1] == pytest.approx(before.probability, abs=0.05)
     assert chances[0] + 0.05 < chances[1]
 
@@ -117,13 +119,11 @@ def test_what_is_left_adds_up_to_the_whole_from_any_moment(tmp_path):
 
 
 def test_one_more_wave_of_a_finished_study_is_likely_to_help(cli, tmp_path):
-    path = write_study(
-        tmp_path, scheduler='policy = "race@1"\nwaves = 1\nshare_measurements = false'
-    )
+    path = write_study(tmp_path, scheduler="waves = 1\nshare_measurements = false")
     result = labquota.run_study(path, db := tmp_path / "study.db")
     found = forecast(path, 30, db=db)
     assert (found.so_far["wells"], found.course.wells.high) == (result.all_in, 0)
-    assert found.stop_now.p_correct == pytest.approx(result.verdict.p_best, abs=0.05)
+    assert found.stop_now.p_correct == pytest.approx(result.verdict.p_best)
     assert found.one_more_wave.regret < found.stop_now.regret
     assert 8 <= found.one_more_wave.wells.low <= found.one_more_wave.wells.high <= 16
     assert "One more wave takes" in cli("plan", path, "--db", db, "--repeats", 2, "--jobs", 1)[1]
