@@ -120,7 +120,8 @@ class Contenders:
                 self._finished[agent] += each.trials
                 self.bases[agent] = "record"
         for trace in evidence.traces():
-            known[trace.agent][trace._replace(agent=0, wave=0, ordered=0, earlier=())] += 1
+            grades = trace.hits, trace.discovery, trace.learning, trace.score, trace.result
+            known[trace.agent][trace.campaign, trace.round, trace.offered, *grades] += 1
             self._finished[trace.agent] += trace.result is not None
             if trace.offered and self.bases[trace.agent] != "live":  # Else the lab lost it all.
                 self.bases[trace.agent] = "live" if trace.ordered else "silent"

@@ -32,7 +32,7 @@ def shown(ledger):
     return facts, page, page.text.partition("Who is best")[0], printed
 
 
-@pytest.mark.parametrize("policy", ["race@1", "full", "thompson", "halving"])
+@pytest.mark.parametrize("policy", ["race@1", "race@2", "full", "thompson", "halving"])
 def test_a_tie_has_no_winner_and_one_figure(policy):
     facts, page, first, printed = shown(awkward.tie(policy, waves=1))
     assert (facts["status"], len(facts["tied"])) == ("tie", 6)
