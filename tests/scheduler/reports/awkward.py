@@ -59,7 +59,9 @@ def falling(agent, wave):
 
 @cache
 def tie(policy="race@1", agents=6, **settings):
-    plan = make_plan(agents, [shape(capacity=4 * agents, sharing="round")], policy=policy, **settings)
+    plan = make_plan(
+        agents, [shape(capacity=4 * agents, sharing="round")], policy=policy, **settings
+    )
     return played(plan, lambda agent, wave: 1.2 if wave % 2 else 0.7)
 
 
