@@ -9,20 +9,22 @@ import numpy as np
 from labquota_base.arrays import Bools, Floats
 from scheduler.engine.plan import CampaignShape
 
+LARGE_GATE = 14  # In hits.
+
 
 class Columns(NamedTuple):
     """What is assumed of each campaign.
 
     Attributes:
         noise: The usual variance of a margin or a score between one agent's trials.
-        interaction: The standard deviation of an agent's skill about its own norm.
         start_share: The share of that variance which a wave's fresh start accounts for.
+        narrowing: The factor on the variance of its pass rates.
     """
 
     scored: Bools
     noise: Floats
-    interaction: Floats
     start_share: Floats
+    narrowing: Floats
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,15 @@ class Assumptions:
             outcomes must prevail in the end.
         score_noise: Without gates, the usual standard deviation between one agent's scores.
         score_spread: Without gates, the usual standard deviation between agents' expected scores.
+        skew_allowance: The factor on the variance of scores. A few trials often miss the rare
+            poor ones.
         record_holds: The usual correlation of recorded with live skill, in general and on one
             campaign. `rehearsals_hold` is the same for rehearsals.
         slope_spread: How far the slope of live skill on such a hint may be from the usual one.
         doubt: The chance that one agent's hint says nothing of its live work.
         start_share: The share of the variance between trials that a fresh start accounts for.
+        narrowing: The factor on the variance of pass rates at a large gate with a fixed start,
+            where many agents always pass or always fail.
     """
 
     agent_spread: float = 1.0
@@ -58,13 +64,15 @@ class Assumptions:
     noise_weight: float = 2.0
     margin_weight: float = 0.4
     margin_trials: float = 6.0
-    score_noise: float = 0.1
-    score_spread: float = 0.1
+    score_noise: float = 0.15
+    score_spread: float = 0.12
+    skew_allowance: float = 1.6
     record_holds: tuple[float, float] = 0.85, 0.4
-    rehearsals_hold: tuple[float, float] = 0.8, 0.5
+    rehearsals_hold: tuple[float, float] = 0.85, 0.6
     slope_spread: float = 0.3
     doubt: float = 0.15
-    start_share: float = 0.3
+    start_share: float = 0.25
+    narrowing: float = 0.75
 
     @property
     def score_unit(self) -> float:
@@ -80,6 +88,6 @@ class Assumptions:
         return Columns(
             scored,
             np.where(scored, self.score_noise, noise) ** 2,
-            self.interaction_spread * np.where(scored, 0.6, 1),
             self.start_share * fresh,
+            np.where(~fresh & (LARGE_GATE <= needs) & (needs < np.inf), self.narrowing, 1),
         )

@@ -22,7 +22,7 @@ def blank_prior(agents: int, columns: Columns, assumptions: Assumptions) -> Prio
         np.repeat(features[:, None], len(levels), axis=1),
         np.append(np.full(agents, assumptions.agent_spread), levels.max()) ** 2,
         levels**2,
-        np.tile(columns.interaction**2, (agents, 1)),
+        np.full((agents, len(levels)), assumptions.interaction_spread**2),
     )
 
 

@@ -13,6 +13,7 @@ from scheduler.engine.policies.race_v2.assumptions import Columns
 from scheduler.engine.policies.race_v2.results import MIDDLE
 from scheduler.engine.policies.race_v2.table import Skills
 
+EDGE = 0.02  # Draws reach so far beyond 0 and 1 and are cut there, as a rate may be just that.
 _WIDTHS = np.geomspace(1e-3, 30, 32)  # The standard deviations of a rate's probit that are tried.
 
 
@@ -67,18 +68,19 @@ class Rates:
     def draw(self, normals: Floats) -> Floats:
         """Joint draws of the rates, each with a normal probit and the right mean and variance."""
         centres, root = self._probits
-        return np.asarray(ndtr(centres + normals @ root))
+        return np.asarray(((1 + 2 * EDGE) * ndtr(centres + normals @ root) - EDGE).clip(0, 1))
 
     @cached_property
     def _probits(self) -> tuple[Floats, Floats]:
-        means, spreads = self.estimates.clip(1e-4, 1 - 1e-4), np.sqrt(self.covariance.diagonal())
+        means, covariance = (self.estimates + EDGE) / (1 + 2 * EDGE), self.covariance
+        spreads = np.sqrt(covariance.diagonal())
         probits = ndtri(means)
         left = 2 * owens_t(probits[:, None], 1 / np.sqrt(1 + 2 * _WIDTHS**2))
-        tried = np.sqrt(((means * (1 - means))[:, None] - left).clip(0))
+        tried = (1 + 2 * EDGE) * np.sqrt(((means * (1 - means))[:, None] - left).clip(0))
         widths = np.array(
             [np.interp(s, [0, *row], [0, *_WIDTHS]) for s, row in zip(spreads, tried, strict=True)]
         )
-        root = np.linalg.cholesky(self.covariance).T * (widths / spreads)
+        root = np.linalg.cholesky(covariance).T * (widths / spreads)
         return probits * np.sqrt(1 + widths**2), root
 
 
@@ -98,6 +100,7 @@ def rates_of(
     )
     own = (means * (1 - means) - noise - slopes**2 * shared).clip(0)
     own = np.where(scored, score_unit**2 * skills.own, own)
+    own, slopes = own * columns.narrowing, slopes * np.sqrt(columns.narrowing)
     cells = Skills(means, own, slopes * skills.on_campaign, slopes[..., None] * skills.on_common)
 
     weights, on_file = np.full(plan.shape, 1 / plan.shape[1]), np.zeros(plan.shape)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, softmax
 
 from labquota_base.arrays import Bools, Floats
 from priors.record.tallies import Tallies
@@ -17,7 +17,10 @@ SKILLS = np.sinh(np.linspace(-3.2, 3.2, 65))
 LOG_PASS, LOG_FAIL = log_ndtr(SKILLS), log_ndtr(-SKILLS)
 MIDDLE = 0.5  # The score of a skill of 0.
 LEAST_NOISE = 0.005  # Trials that happen to score alike do not prove an agent deterministic.
-NOISE_REPEATS = 2.0, 4.0, 4.0  # How much the usual, the study's and a campaign's noise count for.
+STUDY_REPEATS = 6.0  # How many repeats the whole study's noise counts for in a campaign's own.
+# The study's variance between trials is a multiple of the usual one, log-normal with a mean of 1.
+_RATIOS = np.geomspace(1e-3, 100, 100)
+_LOG_PRIOR = -((np.log(_RATIOS) + 0.5) ** 2) / 2
 
 
 class Entry(NamedTuple):
@@ -38,7 +41,7 @@ class Results(NamedTuple):
     Attributes:
         sites: That of scores.
         gated: The cells that have any under gates. `log_likelihood` has a row for each of them.
-        noise: The variance of a margin or a score between the cell's trials.
+        noise: The variance of a margin or a score between one agent's trials.
     """
 
     sites: Sites
@@ -58,7 +61,7 @@ def with_half_a_hit(entries: Iterable[Entry], shapes: Sequence[CampaignShape]) -
 
 
 def results_of(tallies: Tallies, columns: Columns, assumptions: Assumptions) -> Results:
-    noise, unit = _noise(tallies, columns), assumptions.score_unit
+    noise, unit = _noise(tallies, columns, assumptions), assumptions.score_unit
     per_trial = columns.scored * unit / (noise * (1 - columns.start_share))
     pull = per_trial * (tallies.resolved - MIDDLE * tallies.trials)
     gated = (tallies.trials > 0) & ~columns.scored
@@ -66,8 +69,8 @@ def results_of(tallies: Tallies, columns: Columns, assumptions: Assumptions) -> 
     return Results(Sites(per_trial * unit * tallies.trials, pull), gated, logs, noise)
 
 
-def _noise(tallies: Tallies, columns: Columns) -> Floats:
-    """The scatter of repeated trials, drawn towards the campaign's, the study's and the usual."""
+def _noise(tallies: Tallies, columns: Columns, assumptions: Assumptions) -> Floats:
+    """Each campaign's scatter among repeated trials, drawn towards the whole study's."""
     scored = columns.scored
     counts = np.where(scored, tallies.trials, tallies.scored)
     sums = np.where(scored, tallies.resolved, tallies.margins)
@@ -75,12 +78,11 @@ def _noise(tallies: Tallies, columns: Columns) -> Floats:
     repeats = (counts - 1).clip(0)
     scatter = (squares - sums**2 / counts.clip(1e-9)).clip(0) * (repeats > 0)
     scatter = (scatter + repeats * LEAST_NOISE**2) / columns.noise
-    usual, study, campaign = NOISE_REPEATS
-    ratio = (scatter.sum() + usual) / (repeats.sum() + usual)
-    ratio = (scatter.sum(axis=0) + study * ratio) / (repeats.sum(axis=0) + study)
-    # Under gates, the likelihood itself takes in a cell's own scatter.
-    ratio = (scatter * scored + campaign * ratio) / (repeats * scored + campaign)
-    return np.asarray(ratio * columns.noise)
+    logs = _LOG_PRIOR - (repeats.sum() * np.log(_RATIOS) + scatter.sum() / _RATIOS) / 2
+    ratio = softmax(logs) @ _RATIOS
+    ratios = (scatter.sum(axis=0) + STUDY_REPEATS * ratio) / (repeats.sum(axis=0) + STUDY_REPEATS)
+    noise = ratios * columns.noise * np.where(scored, assumptions.skew_allowance, 1)
+    return np.broadcast_to(noise, counts.shape)
 
 
 def _log_likelihood(

@@ -44,7 +44,7 @@ def luck_of(finished: Iterable[Trace], columns: Columns, noise: Floats, score_un
 
     # From here on, a trial's own noise is 1.
     spread = np.sqrt(noise * (1 - columns.start_share))[..., None]
-    flat = noise.size, len(starts)
+    flat = -1, len(starts)
     counted, values = counted.reshape(flat), (values / spread).reshape(flat)
     averaging = counted / counted.sum(axis=1, keepdims=True).clip(1)
     share = columns.start_share[[campaign for campaign, _ in starts]]

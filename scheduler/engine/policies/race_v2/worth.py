@@ -8,7 +8,9 @@ from scheduler.engine.policies.race_v2.rates import Rates
 
 def _pair_weights(stakes: Floats) -> Floats:
     """Weights whose products say how much each pair's gap matters, and sum to each one's stake."""
-    weights = np.sqrt(stakes := stakes + 1e-9 * stakes.max() + 1e-30)
+    stakes = stakes + 1e-6 * stakes.max() + 1e-30
+    stakes = np.minimum(stakes, stakes.sum() - stakes)  # Each gap is between two agents.
+    weights = np.sqrt(stakes)
     for _ in range(8):
         weights = np.sqrt(weights * stakes / (weights.sum() - weights))
     return np.asarray(weights)
