@@ -1,8 +1,8 @@
 """A policy that knows the true rates, as a bound on what allocation can achieve in simulations."""
 
 from labquota_base.arrays import Floats
-from scheduler.engine.beliefs.mixed import AnyPooledBelief, pooled_belief
 from scheduler.engine.plan import Plan
+from scheduler.engine.policies.race_v2.belief import SkillBelief
 from scheduler.engine.policy import Allocation, Policy, RoundView
 
 
@@ -17,8 +17,8 @@ class Oracle(Policy):
     def __init__(self, tolerance: float = 0.05) -> None:
         self.tolerance = tolerance
 
-    def make_belief(self, plan: Plan) -> AnyPooledBelief:
-        return pooled_belief(plan)
+    def make_belief(self, plan: Plan) -> SkillBelief:
+        return SkillBelief(plan)
 
     def allocate(self, view: RoundView) -> Allocation:
         if view.round > 1:

@@ -19,7 +19,7 @@ from scheduler.engine.policy import Policy
 
 GROUP = "labquota.policies"
 BUILT_IN = {
-    "race": "scheduler.engine.policies.race_v1.policy:Race",
+    "race": "scheduler.engine.policies.race_v2.policy:Race",
     "race@1": "scheduler.engine.policies.race_v1.policy:Race",
     "race@2": "scheduler.engine.policies.race_v2.policy:Race",
     "paper": "scheduler.engine.policies.paper:Paper",

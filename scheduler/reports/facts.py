@@ -10,6 +10,7 @@ from scheduler.engine.beliefs.pooled_scores import ScoreBelief
 from scheduler.engine.comparison import Comparison, Contenders
 from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
+from scheduler.engine.policies.race_v2.belief import SkillBelief
 from scheduler.reports import costs, observed
 from scheduler.reports.next_wave import go_on
 from scheduler.reports.replay import Chances, Document, Replay
@@ -40,6 +41,7 @@ def study_facts(
     facts["campaigns"] = [row | _campaign(result, replay, row["name"]) for row in spending]
     ending = ENDINGS[result.ending].replace("`stop_regret`", "the limit set for it")
     kinds = {
+        SkillBelief: "pooled",
         PooledBelief: "pooled",
         ScoreBelief: "pooled",
         MixedBelief: "pooled",

@@ -1,14 +1,17 @@
 """`race` with one idea taken out or put in, to show what each is worth."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from scheduler.engine.beliefs.pooled import PooledBelief
-from scheduler.engine.beliefs.pooled_prior import Assumptions
+from labquota_base.arrays import Floats
+from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 from scheduler.engine.policies.even import Full
-from scheduler.engine.policies.race_v1.policy import Race
+from scheduler.engine.policies.race_v2.belief import SkillBelief
+from scheduler.engine.policies.race_v2.funding import RealCostPlan, trial_worth
+from scheduler.engine.policies.race_v2.policy import Race
+from scheduler.engine.policies.race_v2.worth import TrialWorth
 from scheduler.engine.policies.rivals import Thompson
 from scheduler.engine.policy import Allocation, RoundView
 
@@ -29,6 +32,23 @@ class Assuming(Race):
         self.assumptions = replace(self.assumptions, **changes)
 
 
+class _FullSizePlan(RealCostPlan):
+    def _appraise(self, view: RoundView, campaigns: Sequence[int]) -> tuple[TrialWorth, Floats]:
+        return trial_worth(view), self._costs
+
+
+class FullSize(Race):
+    """Ranks trials by their full size, whatever they share."""
+
+    joint_plan = _FullSizePlan
+
+
+class Finishing(Race):
+    """Finishes even the trials that can no longer pass."""
+
+    ends_lost_trials = False
+
+
 class OneCampaignAtATime(Race):
     """Plans each campaign by itself, so it cannot prefer one campaign to another."""
 
@@ -40,7 +60,7 @@ class ThompsonAllocation(Thompson):
     """The belief of `race`, with top-two Thompson sampling to allocate."""
 
     def make_belief(self, plan: Plan) -> Any:
-        return PooledBelief(plan)
+        return SkillBelief(plan)
 
 
 class Dropping(Race):
@@ -51,6 +71,11 @@ class Dropping(Race):
             on_course = [agent for agent, score in scores.items() if score >= 0.2]
             return view.fund(on_course, "on course", "too few hits at half-time")
         return super().allocate(view)
+
+
+class _FinishedOnly(SkillBelief):
+    def _absorb(self, trace: Trace) -> bool:
+        return trace.result is not None and super()._absorb(trace)
 
 
 class FullThenPooled(Full):
@@ -65,10 +90,8 @@ class FullThenPooled(Full):
         self.drop = drop
         self.use_unfinished = use_unfinished
 
-    def make_belief(self, plan: Plan) -> PooledBelief:
-        return PooledBelief(
-            plan, Assumptions() if self.use_unfinished else Assumptions(unfinished_overlap=None)
-        )
+    def make_belief(self, plan: Plan) -> SkillBelief:
+        return (SkillBelief if self.use_unfinished else _FinishedOnly)(plan)
 
     def allocate(self, view: RoundView) -> Allocation:
         if self.drop and (scores := _half_time_scores(view)):

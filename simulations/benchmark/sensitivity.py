@@ -22,10 +22,13 @@ def _assuming(**changes: object) -> Arm:
 
 
 ABLATIONS = {
-    "outcomes only, no gate scores": _assuming(scores=False),
-    "no pooling across campaigns": _assuming(agent_spread=0.001, interaction_spread=2.0),
+    "outcomes only, no gate scores": _assuming(margin_weight=0.0),
+    "no pooling across campaigns": _assuming(agent_spread=0.001, interaction_spread=1.5),
     "the record is never doubted": _assuming(doubt=0.0),
-    "spreads are not learnt": _assuming(learn_spreads=False),
+    "spreads are not learnt": _assuming(spread_weight=1e6),
+    "fresh starts are not paired": _assuming(start_share=0.0),
+    "sharing is ignored in costs": Arm(race_variants.FullSize),
+    "lost trials are finished": Arm(race_variants.Finishing),
     "Thompson sampling allocates": Arm(race_variants.ThompsonAllocation, {"most": 2}),
     "one campaign at a time": Arm(race_variants.OneCampaignAtATime),
     "all capacity is used": Arm("race", {"thrift": 0.0}),

@@ -7,8 +7,8 @@ from typing import Any
 
 from scheduler.engine.belief import Belief
 from scheduler.engine.beliefs.beta import BetaBelief
-from scheduler.engine.beliefs.mixed import pooled_belief
-from scheduler.engine.beliefs.pooled_prior import Assumptions
+from scheduler.engine.policies.race_v2.assumptions import Assumptions
+from scheduler.engine.policies.race_v2.belief import SkillBelief
 from scheduler.reports.formats import chance
 from scheduler.reports.replay import Document
 from scheduler.reports.trust.check import Check, Status, compared, has_winner, informed, opinion
@@ -62,7 +62,7 @@ def _alternatives(result: StudyResult) -> Iterator[tuple[str, Belief]]:
         for label, key in (("Trials", "score_noise"), ("Agents", "score_spread")):
             for scale in (0.5, 2):
                 usual: dict[str, Any] = {key: scale * getattr(Assumptions, key)}
-                belief = pooled_belief(plan, Assumptions(**usual))
+                belief = SkillBelief(plan, Assumptions(**usual))
                 yield f"{label} that differ {scale:g} times as much as usual", belief
         return
     for scale in (1 / FACTOR, FACTOR) if published else (1 / FACTOR, 1, FACTOR):

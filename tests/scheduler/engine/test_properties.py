@@ -11,7 +11,7 @@ from scheduler.state import events as ev
 from scheduler.state.transitions import apply, replay
 from tests.support import ToyPerformer, make_plan, openings, record_of, run_study, shape, start
 
-pytestmark = pytest.mark.parametrize("policy", [*policy_names(), "race@2"])
+pytestmark = pytest.mark.parametrize("policy", [*policy_names(), "race@1"])
 
 
 @st.composite
@@ -137,8 +137,8 @@ def test_a_study_resumed_at_any_event_ends_the_same(policy):
 
 
 def test_sharing_changes_only_the_number_of_wells(policy):
-    # `race@2` funds by what sharing leaves, which it learns in the first wave.
-    waves = 1 if policy == "race@2" else 3
+    # `race` funds by what sharing leaves, which it learns in the first wave.
+    waves = 1 if policy == "race" else 3
 
     def study(sharing):
         campaigns = [shape(name, capacity=12, sharing=sharing) for name in ("c0", "c1")]

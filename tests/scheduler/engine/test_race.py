@@ -10,7 +10,6 @@ from scheduler.engine import belief
 from scheduler.engine.belief import Outlook
 from scheduler.engine.beliefs import pooled_prior, projection, propagation
 from scheduler.engine.evidence import Clock
-from scheduler.engine.policies.race_v1.policy import Race
 from scheduler.engine.registry import make_policy
 from scheduler.engine.scheduling import Scheduler
 from tests.support import finished, make_plan, openings, record_of, run_study, shape
@@ -98,7 +97,7 @@ def test_every_quota_has_a_reason_that_fits_it():
 
 
 def test_a_record_alone_never_stops_a_study():
-    scheduler = Scheduler(race_plan((12, 0), stop_regret=0.2), Race())
+    scheduler = Scheduler(race_plan((12, 0), stop_regret=0.2), make_policy("race"))
     assert scheduler.belief.outlook().regret < 0.2
     assert not scheduler.is_confident()
     scheduler.observe(finished(0, 1, True))

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import pytest
 
 from labquota._api.run import run_study
-from scheduler.engine.beliefs.pooled import PooledBelief
+from scheduler.engine.policies.race_v2.belief import SkillBelief
 from scheduler.reports.agent_styles import marks_of
 from scheduler.reports.facts import study_facts
 from scheduler.reports.formats import chance, duration
@@ -110,7 +110,7 @@ def test_the_work_of_a_report_grows_in_proportion_to_the_campaigns():
         # One campaign at a time, as when they all queue for one robot.
         result = result_of(support.run_study(plan, pick=lambda ready: ready[:1])[1])
         with patch.object(
-            PooledBelief, "_look", autospec=True, side_effect=PooledBelief._look
+            SkillBelief, "_look", autospec=True, side_effect=SkillBelief._look
         ) as look:
             steps = study_facts(result)["p_best_by_step"]
         listed = [(each["campaign"], each["round"]) for step in steps for each in step["rounds"]]

@@ -44,8 +44,8 @@ class Assumptions:
             outcomes must prevail in the end.
         score_noise: Without gates, the usual standard deviation between one agent's scores.
         score_spread: Without gates, the usual standard deviation between agents' expected scores.
-        skew_allowance: The factor on the variance of scores. A few trials often miss the rare
-            poor ones.
+        skew_allowance: The most that is added to the variance of skewed scores, as a share of it.
+            A few trials often miss the rare poor ones.
         record_holds: The usual correlation of recorded with live skill, in general and on one
             campaign. `rehearsals_hold` is the same for rehearsals.
         slope_spread: How far the slope of live skill on such a hint may be from the usual one.
@@ -64,9 +64,9 @@ class Assumptions:
     noise_weight: float = 2.0
     margin_weight: float = 0.4
     margin_trials: float = 6.0
-    score_noise: float = 0.15
+    score_noise: float = 0.13
     score_spread: float = 0.12
-    skew_allowance: float = 1.6
+    skew_allowance: float = 1.0
     record_holds: tuple[float, float] = 0.85, 0.4
     rehearsals_hold: tuple[float, float] = 0.85, 0.6
     slope_spread: float = 0.3
@@ -89,5 +89,5 @@ class Assumptions:
             scored,
             np.where(scored, self.score_noise, noise) ** 2,
             self.start_share * fresh,
-            np.where(~fresh & (LARGE_GATE <= needs) & (needs < np.inf), self.narrowing, 1),
+            np.where(~fresh & (needs >= LARGE_GATE) & (needs < np.inf), self.narrowing, 1),
         )

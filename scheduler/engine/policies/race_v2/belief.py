@@ -19,7 +19,7 @@ from scheduler.engine.evidence import Rehearsal, Trace
 from scheduler.engine.plan import CampaignShape, Plan
 from scheduler.engine.policies.race_v2.assumptions import Assumptions
 from scheduler.engine.policies.race_v2.fitting import blank_prior, fit
-from scheduler.engine.policies.race_v2.hints import Hint, hint_of, with_hints
+from scheduler.engine.policies.race_v2.hints import Hint, hint_of, with_hints, with_levels
 from scheduler.engine.policies.race_v2.rates import Rates, rates_of
 from scheduler.engine.policies.race_v2.results import (
     LOG_FAIL,
@@ -102,7 +102,7 @@ class SkillBelief(Belief):
         hints = []
         if self._record:
             hints.append(self._record)
-            blank = blank._replace(mean=blank.mean + self._record.levels)
+            blank = with_levels(blank, self._record.levels)
         if self._rehearsals:
             tallies, holds = self._tally(self._rehearsals), assumptions.rehearsals_hold
             hints.append(hint_of(tallies, self._columns, plan.shape[1], holds, assumptions))

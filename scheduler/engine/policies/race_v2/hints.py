@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labquota_base.arrays import Floats
 from priors.record.tallies import Tallies
 from scheduler.engine.policies.race_v2.assumptions import Assumptions, Columns
 from scheduler.engine.policies.race_v2.fitting import blank_prior, fit
@@ -24,7 +23,7 @@ class Hint(NamedTuple):
 
     general: Effects
     interactions: Effects
-    levels: Floats
+    levels: Effects
 
 
 def hint_of(
@@ -39,11 +38,20 @@ def hint_of(
     prior = blank_prior(len(tallies.trials), columns, assumptions)
     table = fit(prior, results_of(tallies, columns, assumptions), assumptions.spread_weight)
     general, own = table.general, table.interactions
+    levels = (table.levels.means + table.effects[-1])[:campaigns]
     return Hint(
         Effects(holds[0] * general.means[:, None], holds[0] ** 2 * general.known[:, None]),
         Effects(holds[1] * own.means[:, :campaigns], holds[1] ** 2 * own.known[:, :campaigns]),
-        holds[0] * (table.levels.means + table.effects[-1])[:campaigns],
+        Effects(holds[0] * levels, holds[0] ** 2 * tallies.trials.any(axis=0)[:campaigns]),
     )
+
+
+def with_levels(blank: Prior, levels: Effects) -> Prior:
+    """The prior given how hard a record found the campaigns. A twin says too little of that."""
+    effects = blank.effects.copy()
+    effects[-1] *= 1 - levels.known.max()
+    left = blank.levels * (1 - levels.known)
+    return blank._replace(mean=blank.mean + levels.means, effects=effects, levels=left)
 
 
 def with_hints(blank: Prior, hints: Sequence[Hint], assumptions: Assumptions) -> Prior:

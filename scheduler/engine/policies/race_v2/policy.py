@@ -34,7 +34,7 @@ class Race(first.JointPolicy):
         interaction_spread: first.Spread = Assumptions.interaction_spread,
         noise: first.Spread = Assumptions.noise,
         doubt: first.Chance = Assumptions.doubt,
-        thrift: first.Chance = 0.3,
+        thrift: first.Chance = 0.35,
         score_noise: first.ScoreSpread = Assumptions.score_noise,
         score_spread: first.ScoreSpread = Assumptions.score_spread,
         hour_cost: Annotated[float, Field(ge=0)] = 1.0,

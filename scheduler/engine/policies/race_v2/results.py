@@ -81,7 +81,11 @@ def _noise(tallies: Tallies, columns: Columns, assumptions: Assumptions) -> Floa
     logs = _LOG_PRIOR - (repeats.sum() * np.log(_RATIOS) + scatter.sum() / _RATIOS) / 2
     ratio = softmax(logs) @ _RATIOS
     ratios = (scatter.sum(axis=0) + STUDY_REPEATS * ratio) / (repeats.sum(axis=0) + STUDY_REPEATS)
-    noise = ratios * columns.noise * np.where(scored, assumptions.skew_allowance, 1)
+    noise = ratios * columns.noise
+    # Noisy scores near 0 or 1 must be skewed, about as much as a Beta distribution would be.
+    mean = np.where(scored, (sums.sum(axis=0) + MIDDLE) / (counts.sum(axis=0) + 1), MIDDLE)
+    skew = 2 * np.sqrt(noise) * (1 - 2 * mean) / (mean * (1 - mean))
+    noise *= 1 + assumptions.skew_allowance * np.minimum(skew**2, 1)
     return np.broadcast_to(noise, counts.shape)
 
 
