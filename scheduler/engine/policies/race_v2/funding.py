@@ -82,8 +82,6 @@ def rehearsals_worth_having(view: RoundView, hour_cost: float) -> list[int]:
     plan, twin, campaign = view.plan, view.twin, view.campaign
     assert twin and isinstance(view.belief, SkillBelief)
     counts = [0] * len(plan.agents)
-    if twin.readings < view.shape.full_budget / 2:
-        return counts
     worth, rate = None, 0.0
     for agent in range(len(counts)):
         earlier = view.evidence.rehearsed(agent, campaign)
