@@ -37,7 +37,7 @@ _STOPPING_KEYS = "waves", "stop_regret", "budget"
 
 def usual_repeats(plan: Plan) -> int:
     """As many possible studies as take well under a minute. Their cost grows with their size."""
-    return min(max(3600 // math.prod(plan.shape), 30), 150)
+    return min(max(2400 // math.prod(plan.shape), 30), 150)
 
 
 @dataclass(frozen=True)

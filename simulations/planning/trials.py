@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import filterfalse
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -102,7 +102,7 @@ class InventedTrials(Scripted):
     def order(self, task: CollectOrders, agent: int) -> tuple[str, ...]:
         ordered = self._state.campaigns[task.campaign].trials[agent].designs
         designs = self._trial(agent, task.campaign, task.wave).designs
-        return tuple(filterfalse(ordered.__contains__, designs))[: task.quotas[agent]]
+        return tuple(islice(filterfalse(ordered.__contains__, designs), task.quotas[agent]))
 
     def judging(self, task: Release, state: StudyState, wells: int) -> tuple[str, ...]:
         if (judged := self._judged.get(task.campaign)) is None:
