@@ -106,6 +106,8 @@ def describe_result(result: "labquota.StudyResult") -> Iterator[str]:
         f"{result.setup_wells:,} of them for seed, held-out and control designs. "
         f"{result.saving.sentence} {ENDINGS[result.ending].replace('It', 'The study', 1)}"
     )
+    if result.rehearsals:
+        yield f"Rehearsals on twins, which used no wells: {len(result.rehearsals):,}."
     if result.money_sentence:
         yield paragraph(result.money_sentence)
     for lab in result.labs:

@@ -107,6 +107,6 @@ def _sentence(agreements: Sequence[bool]) -> str:
         )
     few = " That is too few pairs to judge them by." * (len(agreements) < FEW_PAIRS)
     return (
-        f"They named the better of two later live trials in {sum(agreements):,} of "
+        f"Rehearsals named the better of two later live trials in {sum(agreements):,} of "
         f"{counted(len(agreements), 'pair')}. Guessing would get half right.{few}"
     )

@@ -2,7 +2,8 @@
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from lab_adapters.lab import Reading
 from scheduler.campaigns.campaign import Campaign
@@ -18,7 +19,7 @@ class Twins:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._latest: dict[str, tuple[int, CampaignTwin]] = {}
+        self._latest: dict[str, tuple[int, Callable[[int], Campaign]]] = {}
         self._lock = threading.Lock()
 
     def due(self, state: StudyState, opening: Sequence[int]) -> list[ev.TwinFitted]:
@@ -39,9 +40,9 @@ class Twins:
             with self._store.reading() as state:
                 if name not in self._latest or self._latest[name][0] != fit:
                     twin = self._twin_of(state, name, state.campaign(name).twin_wells)
-                    self._latest[name] = fit, twin
+                    self._latest[name] = fit, lru_cache(maxsize=32)(twin.draw)
                 seed = int(state.plan.rng("twin", name, fit, draw).integers(2**31))
-            return self._latest[name][1].draw(seed)
+            return self._latest[name][1](seed)
 
     def _twin_of(
         self, state: StudyState, name: str, wells: Sequence[tuple[str, Reading]]

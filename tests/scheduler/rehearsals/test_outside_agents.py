@@ -8,7 +8,7 @@ import pytest
 import labquota
 from labquota_base.errors import InputError
 from scheduler.state import events as ev
-from tests import rehearsing
+from tests import rehearsing, small_task
 from tests.scheduler.service import bench_lab, rig
 from tests.small_study import CAMPAIGN
 
@@ -118,3 +118,28 @@ def test_a_command_is_started_afresh_for_a_rehearsal_under_run(tmp_path):
     assert [each.learning > 0 for each in result.rehearsals if each.agent == 0] == [True]
     assert (result.agent_money, result.notes) == (9, ())
     assert len(list(tmp_path.glob(".labquota/trials/*/*-ada-*/run-1"))) == 3
+
+
+def test_a_task_is_rehearsed_without_its_verifier_or_its_held_out_values(serve, tmp_path):
+    small_task.copy_task(tmp_path)
+    agents = rig.outside("ada") + "keeps_memory = false\n"
+    settings = 'policy = "eager"\nrehearsals = 1'
+    remote = serve(scheduler=settings, agents=agents, campaigns=small_task.CAMPAIGN)
+    (campaign,) = remote.service.live.campaigns.values()
+
+    def play(trial):
+        left = iter(small_task.TRUTH["pool"])
+        for stage in range(1, campaign.rounds + 1):
+            quota = trial.reach("order", next_stage=stage)["quota"]
+            assert trial.order([next(left) for _ in range(quota)])["ok"]
+        trial.reach("deliver")
+        body = {"kind": "js-predictor", "format_version": 1, "source": small_task.PERFECT}
+        assert trial.post("/v1/deliverables", body)["ok"]
+
+    play(rehearsal(remote, 2))  # Its seed data are enough for a twin.
+    play(remote.trial("ada", campaign.name))
+    remote.result()
+    (ended,) = rig.stored(remote.db, ev.RehearsalEnded)
+    live = rig.stored(remote.db, ev.RoundReleased)[-1].progress["ada"]
+    assert live.verified and not ended.progress.verified
+    assert ended.progress.learning < live.learning and not ended.progress.note
