@@ -10,6 +10,7 @@ from labquota_base.tables.writing import csv_bytes, workbook_bytes
 from scheduler.service.errors import RefusedError
 from scheduler.service.http.console.jobs import plates
 from scheduler.service.http.console.pages import PRIVATE, Visit, Visiting, pages
+from scheduler.service.http.console.paging import PageNumber, paged
 
 _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
@@ -17,7 +18,7 @@ router = pages("technician", "operator", "viewer")
 
 
 @router.get("/jobs")
-def job_list(visit: Visiting) -> Response:
+def job_list(visit: Visiting, page: PageNumber = 1) -> Response:
     service = visit.service
     with service.live.reading() as state:
         current = [replace(job) for job in map(state.job, service.live.campaigns) if job]
@@ -33,7 +34,7 @@ def job_list(visit: Visiting) -> Response:
         by_hand=[it for it in at_lab if it.inbox],
         by_robot=[it for it in at_lab if not it.inbox],
         coming=[job for job in current if not job.sent_at],
-        ended=ended[:25],
+        ended=paged(ended, page, 25),
         phase=phase,
     )
 

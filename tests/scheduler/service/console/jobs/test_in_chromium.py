@@ -82,8 +82,10 @@ def test_a_plate_goes_from_worklist_to_readings_by_keyboard(serve, page, tmp_pat
     expect(page.locator("#news")).to_contain_text(f"{len(rows) - 2} of its {len(rows)} designs")
     gains = [recorded(remote)[row["id"]] for row in rows]
     assert gains == [None, None, 50, *list(values.values())[3:]]
+    expect(page.get_by_role("link", name="Open")).to_be_visible()  # The list now stands still.
     press(page, page.get_by_role("link", name=FIRST, exact=True))
     expect(page.get_by_text("Kim handed in plate.txt.")).to_be_visible()
+    expect(page.get_by_text("A1 failed: dry wells")).to_be_visible()
     check(page, "recorded")
 
 
