@@ -114,8 +114,9 @@ def _play(start: Start, judge: Judge, truth: Truth, seed: int) -> Outcome:
                 state.clocks[number] = Clock(state.plan.settings.waves + 1)
     calendar.end_step()
     plan, wells = state.plan, _all_in(state) - before
-    runs = [*({*performer.trials} - begun), *evidence.rehearsals[rehearsed:]]
-    money = math.fsum(state.scheduler.prices.get(plan.agents[run[0]], 0) for run in runs)
+    runs = [agent for agent, *_ in {*performer.trials} - begun]
+    runs += [rehearsal.agent for rehearsal in evidence.rehearsals[rehearsed:]]
+    money = math.fsum(state.scheduler.prices.get(plan.agents[agent], 0) for agent in runs)
     money += float(wells @ [shape.well_cost for shape in plan.campaigns])
     times = days + calendar.days, calendar.rounds
     return Outcome(wells.sum(), money, *times, state.spent, *judge.chances(state))
