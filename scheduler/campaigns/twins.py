@@ -32,7 +32,7 @@ class CampaignTwin:
         designs: Mapping[str, Design] | None = None,
     ) -> None:
         self._campaign, self._designs = campaign, designs or {}
-        ids, known = campaign.ids, campaign.recorded_values
+        ids, known = campaign.ids, campaign.values
         seeds = {ids[row]: known[row].tolist() for row in campaign.seed_rows.tolist()}
         for design, _ in wells:
             seeds.pop(design, None)

@@ -8,7 +8,7 @@ from scheduler.runner.setup import Setup
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState
 from scheduler.state.periods import LabPeriods
-from scheduler.state.rehearsals import next_key
+from scheduler.state.rehearsals import ending, next_key
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, DrawSeeds, Release
 from scheduler.state.trials import LabJob, Trial, TrialKey
@@ -90,6 +90,8 @@ def next_event(state: StudyState, setup: Setup, now: datetime) -> ev.Event | Non
     if state.paused or state.ended:
         return None
     for key in _next_rehearsals(state):
+        if state.stopping or state.is_withdrawn(key.agent):
+            return ending(state, key, ev.Progress(0, None, note="The operator ended it."), now)
         if not (setup.is_builtin(state, key) or key in state.rehearsals):
             return ev.RehearsalBegun(key.campaign, key.agent, key.wave)
     for campaign in state.campaigns:

@@ -98,6 +98,15 @@ def next_key(state: StudyState, agent: str, campaign: str) -> TrialKey:
     return TrialKey(agent, campaign, state.plan.settings.waves + done + 1)
 
 
+def ending(
+    state: StudyState, key: TrialKey, scores: ev.Progress, now: datetime
+) -> ev.RehearsalEnded:
+    """The event that ends an agent's next rehearsal now."""
+    began = state.campaign(key.campaign).rehearsing_since.get(key.agent)
+    seconds = max((now - began).total_seconds(), 0) if key in state.rehearsals and began else 0
+    return ev.RehearsalEnded(key.campaign, key.agent, key.wave, scores, round(seconds, 1))
+
+
 def ended_keys(state: StudyState) -> list[TrialKey]:
     """The name of each rehearsal that has ended, in the order of the evidence."""
     plan, counts, keys = state.plan, Counter[tuple[str, str]](), []

@@ -9,7 +9,7 @@ from scheduler.runner.rehearsals.twins import Twins
 from scheduler.runner.setup import Setup
 from scheduler.runner.work import Work
 from scheduler.state import events as ev
-from scheduler.state.rehearsals import new_rehearsal, next_draw, next_key
+from scheduler.state.rehearsals import ending, new_rehearsal, next_draw, next_key
 from scheduler.state.study_state import StudyState
 from scheduler.state.trials import TrialKey
 
@@ -66,32 +66,25 @@ class Rehearsals:
         """Go on until the rehearsal waits for its agent. Returns whether it has ended instead."""
         while True:
             due = step()
-            with self._store.reading() as state:
-                is_off = state.stopping or state.is_withdrawn(key.agent)
             with store.reading() as rehearsal:
-                scores = _last_scores(rehearsal, key, is_off)
-            if scores:
-                break
+                if scores := _last_scores(rehearsal, key):
+                    break
             if not due:
                 return False
             for work in due:
                 work.do()
         with self._store.writing() as writer:
             if next_key(writer.state, key.agent, key.campaign) == key:
-                began = writer.state.campaign(key.campaign).rehearsing_since.get(key.agent)
-                seconds = round(max((writer.now - (began or writer.now)).total_seconds(), 0), 1)
-                writer.record(ev.RehearsalEnded(key.campaign, key.agent, key.wave, scores, seconds))
+                writer.record(ending(writer.state, key, scores, writer.now))
         return True
 
 
-def _last_scores(rehearsal: StudyState, key: TrialKey, is_off: bool) -> ev.Progress | None:
+def _last_scores(rehearsal: StudyState, key: TrialKey) -> ev.Progress | None:
     """A rehearsal's result, once it is over. Its agent's first fault or silence ends it."""
     trial = rehearsal.trial(key)
     fault = trial.note or (trial.progress.note if trial.progress else "")
     if rehearsal.is_void(key):
         fault = "It failed through no fault of the agent's."
-    if rehearsal.ended and not fault:
-        return trial.progress
-    if fault or is_off:
-        return ev.Progress(0, None, note=fault or "The operator called it off.")
-    return None
+    if fault:
+        return ev.Progress(0, None, note=fault)
+    return trial.progress if rehearsal.ended else None

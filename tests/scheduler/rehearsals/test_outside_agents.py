@@ -45,6 +45,7 @@ def test_a_rehearsal_outlives_a_kill_and_sends_nothing_to_the_lab(spawn, tmp_pat
     assert open_trials(remote, "bob") == []
     trial.take_turn(1)
     trial.reach("order", next_stage=2, rehearsal=True)
+    assert remote.reach("rehearsing", awaited=["ada"])["deadline"]
     before = trial.get("/v1/experiments/job-0001")
     remote.process.kill()
     remote.process.join()
