@@ -2,7 +2,6 @@
 
 import base64
 import io
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import openpyxl
@@ -201,7 +200,7 @@ def test_a_failed_plate_is_charged_and_one_that_was_never_begun_is_not(kim):
 def test_results_are_taken_when_the_jobs_folder_is_gone(kim):
     remote, technician = kim()
     rows = worklist(remote)
-    shutil.rmtree(next((remote.path.parent / "inbox").glob(f"*{FIRST}")))
+    next(remote.path.parent.glob(f"inbox/*{FIRST}")).rename(remote.path.parent / "elsewhere")
     reach(remote, FIRST, "unknown")
     assert worklist(remote) == rows and "ask the operator" in said(technician.get("jobs"))
     technician.record(technician.upload(grid("gain", numbered(rows)).encode()))
