@@ -63,6 +63,7 @@ PAGES = {
     "A trial": f"trials/one?{TRIAL}",
     "Agents": "agents",
     "Results": "results",
+    "Quotas": "results/quotas",
     "Log": "log",
     "Log, searched": "log?text=withdrawn",
     "Actions": "actions",

@@ -94,7 +94,7 @@ def test_pages_follow_the_study_and_signing_out_forgets_the_name(serve, bench, p
     assert "token" not in page.url
     page.get_by_role("link", name="Results", exact=True).click()
     figures = page.locator("#figures")
-    reasons = figures.locator(".reasons details").filter(has_text="ada").first
+    reasons = figures.locator("details:not([open])").last
     reasons.locator("summary").click()
     (bench / "fail").write_text("r1-j1")
     remote.play(1, 2)

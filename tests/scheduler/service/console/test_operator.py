@@ -203,6 +203,9 @@ def test_each_other_form_reaches_the_ledger(serve, person, bench):
     remote.play(2)
     remote.reach("ordering", wave=2)
     assert records(ev.QuotaOverridden, menu, "Override", **bob, quota="0").quota == 0
+    rounds = list(operator.get("results/quotas", agent="bob").table("Quotas").values())[1:]
+    assert [cell.split()[:2] for (cell,) in rounds] == [["bob", "0"], ["bob", "4"], ["bob", "4"]]
+    assert "et by kim: a test" in rounds[0][0]
     trial = operator.get("trials/one", **bob, wave=1)
     assert records(ev.OutcomeCorrected, trial, "Correct outcome", outcome="failed").outcome is False
     assert records(ev.TrialVoided, trial, "Void").agent == "bob"

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
 from scheduler.reports.facts import study_facts
-from scheduler.reports.page import environment, study_context
+from scheduler.reports.page import study_context
 from scheduler.reports.replay import Chances, Document
+from scheduler.service.http.console.pages import render
 from scheduler.service.service import Service
 
 logger = logging.getLogger(__name__)
@@ -102,5 +103,5 @@ class SlowParts:
     def _draw(self) -> Drawn:
         result = self._service.overview.result()
         facts = study_facts(result, chances=self._chances)
-        html = environment().get_template("study/all.html").render(study_context(facts))
+        html = render("operator/results/figures.html", **study_context(facts))
         return Drawn(len(result.events), facts, html)

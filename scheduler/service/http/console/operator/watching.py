@@ -1,5 +1,9 @@
 """The pages that say where a study stands, and what has been done to it."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
 from functools import lru_cache
 
 from fastapi import APIRouter, Request, Response
@@ -12,6 +16,8 @@ from scheduler.service.http.agent_routes import ok
 from scheduler.service.http.console.operator.recent import SlowParts
 from scheduler.service.http.console.pages import PRIVATE, Visit, Visiting, pages, render
 from scheduler.service.http.console.paging import PageNumber, paged
+from scheduler.state import events as ev
+from scheduler.store.ledger import Entry
 
 router = pages("operator", "viewer")
 panels = APIRouter(prefix="/api/dashboard", include_in_schema=False)  # As release 0.1 had them.
@@ -28,7 +34,7 @@ def now(visit: Visiting) -> Response:
 def results(visit: Visiting) -> Response:
     figures = slow_parts(visit.request).figures
     drawn = figures.latest(patience=5)
-    return visit.page("operator/results.html", drawn=drawn, behind=figures.is_behind)
+    return visit.page("operator/results/results.html", drawn=drawn, behind=figures.is_behind)
 
 
 @router.get("/results/report.html")
@@ -36,6 +42,15 @@ def saved_report(visit: Visiting) -> Response:
     html = render_report(slow_parts(visit.request).figures.current().facts)
     saved = {"Content-Disposition": 'attachment; filename="report.html"'}
     return Response(html, headers=PRIVATE | saved, media_type="text/html")
+
+
+@router.get("/results/quotas")
+def quotas(visit: Visiting, agent: str = "", campaign: str = "", page: PageNumber = 1) -> Response:
+    live = visit.service.live
+    with live.reading() as state:
+        agents = state.plan.agents
+    found = paged(_decisions(live.entries(), campaign), page, 25)
+    return visit.page("operator/results/quotas.html", found=found, agents=agents, agent=agent)
 
 
 @router.get("/log")
@@ -81,6 +96,20 @@ def standing(visit: Visit, status: Document) -> Document:
     verdict = (None if status["ending"] else recent.latest()) or recent.current()
     marks = _marks(tuple(agent.name for agent in verdict.agents))
     return {"verdict": verdict, "scale": verdict.scale, "marks": marks}
+
+
+def _decisions(entries: Sequence[Entry], campaign: str) -> Iterator[tuple[datetime, ev.Decision]]:
+    """Each round and rest, newest first, with the quotas that the operator set in it."""
+    overrides = defaultdict[str, list[ev.QuotaOverridden]](list)
+    for _, at, event in reversed(entries):
+        if isinstance(event, ev.QuotaOverridden):
+            overrides[event.campaign].insert(0, event)
+        elif isinstance(event, ev.Decision) and campaign in ("", event.campaign):
+            if isinstance(event, ev.RoundOpened) and (later := overrides.pop(event.campaign, None)):
+                quotas = event.quotas | {each.agent: each.quota for each in later}
+                reasons = {each.agent: f"set by {each.who}: {each.why}" for each in later}
+                event = replace(event, quotas=quotas, reasons=event.reasons | reasons)
+            yield at, event
 
 
 def _now(visit: Visit) -> Document:
