@@ -9,17 +9,19 @@ from datetime import UTC, datetime
 from functools import partial
 
 from scheduler.campaigns.agent import Agent
+from scheduler.campaigns.campaign import Campaign
 from scheduler.runner import due
 from scheduler.runner.builtin_agents import BuiltinAgents
 from scheduler.runner.grades import Grader
 from scheduler.runner.labs import Labs
 from scheduler.runner.live import Store, Writer
 from scheduler.runner.rehearsals.playing import Rehearsals
+from scheduler.runner.scoring import Learned
 from scheduler.runner.work import Work
 from scheduler.state import events as ev
 from scheduler.state.study_state import StudyState
 from scheduler.state.transitions import replay
-from scheduler.state.trials import TrialKey
+from scheduler.state.trials import Trial, TrialKey
 from scheduler.studyfile.durations import seconds_of
 from scheduler.studyfile.schema import AgentSpec
 
@@ -145,16 +147,27 @@ class Runner:
             trial = state.trials[key]
             latest, seen = trial.latest_delivery, self._setup.as_seen(state, key)
             corrections = state.campaign(key.campaign).corrections[:]
-            turn = self._agents.turn(state, trial)
-        if turn:  # It is played again apart from its agent's trial that is under way.
-            learned = BuiltinAgents(self._store, self._agent_of).learned(turn)
-        else:
-            learned = self._grader.learned(trial, latest, seen)
+            learn = relearning(self._store, self._agent_of, state, trial, seen)
+        learned = learn()
         with self._store.writing() as writer:
             trial = writer.state.trials[key]
             unchanged = writer.state.campaign(key.campaign).corrections == corrections
             if key in writer.state.ungraded and trial.latest_delivery == latest and unchanged:
                 self._grader.regrade(writer, trial, learned)
+
+
+def relearning(
+    store: Store,
+    agent_of: Callable[[AgentSpec], Agent],
+    state: StudyState,
+    trial: Trial,
+    seen: Campaign,
+) -> Callable[[], Learned | None]:
+    """The slow work of scoring a finished trial's predictor again, to be done without a lock."""
+    agents = BuiltinAgents(store, agent_of)  # Apart from those whose trials are under way.
+    if turn := agents.turn(state, trial):
+        return partial(agents.learned, turn._replace(campaign=seen))
+    return partial(Grader(store).learned, trial, trial.latest_delivery, seen)
 
 
 def _unfinished_opening(events: Sequence[ev.Event]) -> list[ev.Decision]:

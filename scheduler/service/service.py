@@ -62,6 +62,7 @@ class Service:
         new_key: bool = False,
     ) -> None:
         self.live = live = LiveStudy(study, ledger)
+        self.roster = roster
         self.leading = self.keeps_agents = False
         self.shutdown_seconds = 2.0  # How long its end waits for the tasks under way.
         self.forecast: Callable[[tuple[Event, ...]], dict[str, Any]] | None = None

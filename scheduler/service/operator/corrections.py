@@ -1,6 +1,7 @@
 """Checks a correction of a reading, and works out what it would change."""
 
 import copy
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -12,9 +13,12 @@ from lab_adapters.inbox.settings import Format
 from lab_adapters.lab import Reading, WellStatus
 from labquota_base.errors import InputError
 from scheduler.campaigns.campaign import Campaign
+from scheduler.campaigns.judging.gates import passes
 from scheduler.engine.evidence import Trace
+from scheduler.runner.builtin_agents import Roster
 from scheduler.runner.grades import Grader
 from scheduler.runner.live import LiveStudy
+from scheduler.runner.runner import relearning
 from scheduler.runner.scoring import learned_in
 from scheduler.service.errors import RefusedError, quoted
 from scheduler.service.operator import actions as act
@@ -25,9 +29,11 @@ from scheduler.state.trials import LabJob, TrialKey
 from scheduler.state.wells import Wells
 from scheduler.studyfile.study import Study
 
+PREVIEW_SECONDS = 5.0  # After this, a preview starts no more predictors.
+
 
 class Rescoring(NamedTuple):
-    """A trial's scores before a correction, and after it unless that takes its predictor."""
+    """A trial's scores before a correction, and after it unless that took too long to tell."""
 
     trial: TrialKey
     before: Trace
@@ -110,13 +116,40 @@ def ranges_of(study: Study, campaign: str) -> Mapping[str, tuple[float, float]]:
     return {}
 
 
-def rescorings(
-    grader: Grader, state: StudyState, event: ev.ReadingCorrected | ev.SetupCorrected
-) -> list[Rescoring]:
-    """The trials that a correction would have scored again. The state is left as it is."""
-    if isinstance(event, ev.SetupCorrected):
+def preview(
+    live: LiveStudy,
+    roster: Roster,
+    action: act.CorrectResult | act.RetractResult | act.CorrectSetup,
+) -> tuple[Reading, list[Rescoring]]:
+    """The reading that a correction would give, and the trials that it would have scored again."""
+    with live.reading() as state:
+        if not isinstance(action, act.CorrectSetup):
+            of_well = well_correction(live.study, state, action)
+            return of_well.reading, _rescored(Grader(live), state, of_well)
+        event = setup_correction(live, state, action)
         trials = state.judged_on_holdout(event.campaign) if event.held_out else []
-        return [Rescoring(trial.key, state.trace(trial.key), None) for trial in trials]
+    changes, until = [], time.monotonic() + PREVIEW_SECONDS
+    # A trial that missed its discovery gate fails whatever it learned, so it comes last.
+    for trial in sorted(
+        trials, key=lambda t: not (t.progress and passes(t.progress.discovery or 0))
+    ):
+        with live.reading() as state:
+            if state.is_void(trial.key):
+                continue
+            changes.append(Rescoring(trial.key, state.trace(trial.key), None))
+            if time.monotonic() > until:
+                continue
+            seen = live.setup.as_seen(state, trial.key).corrected({event.design: event.reading})
+            learn = relearning(live, roster.agent, state, trial, seen)
+        learned = learn()
+        with live.reading() as state:
+            after = Grader(live).scores(state, trial, trial.scored, learned)
+        changes[-1] = changes[-1]._replace(after=after)
+    return event.reading, changes
+
+
+def _rescored(grader: Grader, state: StudyState, event: ev.ReadingCorrected) -> list[Rescoring]:
+    """Try a correction on copies of its job and trials."""
     job = state.jobs[event.key]
     job, trials = copy.deepcopy((job, state.resting_on(job, event.well)))
     trying = copy.copy(state)

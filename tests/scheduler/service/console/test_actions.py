@@ -5,12 +5,15 @@ import pytest
 import labquota
 from lab_adapters.lab import Reading, WellStatus
 from labquota._api.regrade import regrade
+from scheduler.service.operator import corrections
+from scheduler.service.operator.actions import CorrectSetup
 from scheduler.state import events as ev
 from tests.scheduler.service import bench_lab
 from tests.scheduler.service.rig import (
     CAMPAIGN,
     NO_LEARNING,
     ON_BENCH,
+    PATIENCE,
     live_study,
     outside,
     stored,
@@ -105,7 +108,8 @@ def test_repeated_values_all_count_and_each_must_be_in_range(serve, cli, tmp_pat
     assert [last.side(name) for name in last.values] == [0, 0, 1]
 
 
-def test_a_held_out_correction_grades_trials_again_and_a_seeds_waits_for_a_new_wave(serve):
+def test_a_held_out_correction_regrades_and_a_seeds_waits_for_a_new_wave(serve, monkeypatch):
+    monkeypatch.setattr(corrections, "PREVIEW_SECONDS", PATIENCE)
     agents = outside("ada") + '[[agents]]\nname = "bob"\nbuiltin = "ridge-greedy"\n'
     remote = serve(scheduler="waves = 2", agents=agents, campaigns=CAMPAIGN + ON_BENCH)
     ada = remote.trial("ada")
@@ -124,9 +128,14 @@ def test_a_held_out_correction_grades_trials_again_and_a_seeds_waits_for_a_new_w
     before = remote.trials()
     held_out = sorted(ada.get("/v1/holdout")["designs"], key=lambda d: int(d["x"]) + int(d["y"]))
     for row in held_out[:5]:  # The worst designs now read as the best.
+        action = CorrectSetup(design=row["id"], who="kim", why="a test", **fix)
+        _, foreseen = corrections.preview(remote.service.live, remote.service.roster, action)
         assert remote.act("correct-setup", design=row["id"], **fix)["ok"]
     until(lambda: not remote.service.live._state.ungraded)
     after = remote.trials()
+    assert {key.agent: (new.learning, new.outcome) for key, _, new in foreseen} == {
+        name: (trial["learning"], trial["outcome"]) for name, trial in after.items()
+    }
     for name in ("ada", "bob"):
         assert after[name]["learning"] < before[name]["learning"] / 10
     assert (before["ada"]["outcome"], after["ada"]["outcome"]) == (True, False)

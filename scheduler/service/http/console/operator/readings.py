@@ -7,7 +7,6 @@ from fastapi import Query as Given
 from fastapi import Response
 
 from scheduler.reports.replay import Document
-from scheduler.runner.grades import Grader
 from scheduler.runner.jobs import factors_of
 from scheduler.service.errors import RefusedError, quoted
 from scheduler.service.http.console.pages import Visit, Visiting, pages
@@ -16,8 +15,6 @@ from scheduler.service.operator import actions as act
 from scheduler.service.operator import corrections
 from scheduler.service.operator.action_log import shown
 from scheduler.service.operator.reading_search import KINDS, Query
-from scheduler.state import events as ev
-from scheduler.state.study_state import StudyState
 
 CORRECTIONS = ("correct-result", "retract-result", "correct-setup")
 _VALUE = "value."
@@ -74,15 +71,15 @@ def correction_page(visit: Visit, name: str, code: int = 200, error: str = "") -
             job, well = corrections.well_of(state, visit.asked("job"), design, number)
             campaign, old, kind = live.campaigns[job.campaign], job.readings[well], ""
             subject = {"job": job.key, "design": design, "well": well + 1}
-        context: Document = {"new": None, "seen": state.length, "scale": None}
-        try:
-            if event := _proposed(visit, state, name, subject):
-                changes = corrections.rescorings(Grader(live), state, event)
-                context |= {"new": event.reading, "changes": changes}
-                context["scale"] = state.campaign(campaign.name).shape.scale
-        except RefusedError as refusal:
-            code, error = refusal.status, str(refusal)
+        context: Document = {"new": None, "seen": state.length}
+        context["scale"] = state.campaign(campaign.name).shape.scale
         factors = factors_of(campaign, design, state.campaign(campaign.name).values)
+    try:
+        if action := _proposed(visit, name, subject):
+            new, changes = corrections.preview(live, visit.service.roster, action)
+            context |= {"new": new, "changes": changes}
+    except RefusedError as refusal:
+        code, error = refusal.status, str(refusal)
     usual = {each.name: each.range for each in campaign.spec.all_objectives if each.range}
     context |= {"ranges": corrections.ranges_of(live.study, campaign.name), "usual": usual}
     context |= {"campaign": campaign, "subject": subject, "factors": factors, "kind": kind}
@@ -92,17 +89,14 @@ def correction_page(visit: Visit, name: str, code: int = 200, error: str = "") -
 
 
 def _proposed(
-    visit: Visit, state: StudyState, name: str, subject: Document
-) -> ev.ReadingCorrected | ev.SetupCorrected | None:
-    live = visit.service.live
+    visit: Visit, name: str, subject: Document
+) -> act.CorrectResult | act.RetractResult | act.CorrectSetup | None:
     fields: Document = {**subject, "who": "nobody", "why": "a preview"}
     if name == "retract-result":
-        return corrections.well_correction(live.study, state, act.RetractResult(**fields))
-    if not (values := values_in(visit)):
-        if any(field.startswith(_VALUE) for field in visit.request.query_params):
-            raise RefusedError(400, "Give a new value.")
-        return None
-    if name == "correct-setup":
-        return corrections.setup_correction(live, state, act.CorrectSetup(values=values, **fields))
-    action = act.CorrectResult(values=values, **fields)
-    return corrections.well_correction(live.study, state, action)
+        return act.RetractResult(**fields)
+    if values := values_in(visit):
+        kind = act.CorrectSetup if name == "correct-setup" else act.CorrectResult
+        return kind(values=values, **fields)
+    if any(field.startswith(_VALUE) for field in visit.request.query_params):
+        raise RefusedError(400, "Give a new value.")
+    return None
