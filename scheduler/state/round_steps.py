@@ -237,10 +237,21 @@ def release(state: StudyState, event: ev.RoundReleased, at: datetime) -> None:
         scored.append((agent, trial, progress))
     for agent, trial, progress in scored:
         trial.progress, trial.scored = progress, task.round
-        counts = trial.offered - trial.lost_to_lab, len(trial.designs)
-        scores = progress.hits, progress.discovery, progress.learning, progress.outcome
-        place = agent, task.campaign, task.wave, task.round
-        trace = Trace(*place, *counts, *scores, (), progress.score, progress.final, trial.shared)
+        trace = Trace(
+            agent=agent,
+            campaign=task.campaign,
+            wave=task.wave,
+            round=task.round,
+            offered=trial.offered - trial.lost_to_lab,
+            ordered=len(trial.designs),
+            hits=progress.hits,
+            discovery=progress.discovery,
+            learning=progress.learning,
+            outcome=progress.outcome,
+            score=progress.score,
+            final=progress.final,
+            shared=trial.shared,
+        )
         if state.scheduler.policy.ends_lost_trials and _is_lost(state, trial, trace):
             trace = trace._replace(outcome=False)
         state.scheduler.observe(trace)
