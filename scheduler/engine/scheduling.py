@@ -217,7 +217,7 @@ class Scheduler:
             reasons = list(allocation.reasons)
             for agent, *trial in self.plan.voided:
                 if trial == [view.campaign, view.wave]:
-                    reasons[agent] = "the operator voided its trial"
+                    reasons[agent] = "its trial was voided"
             for agent in self.plan.withdrawn:
                 reasons[agent] = "the operator withdrew it"
             return Allocation(quotas, reasons)

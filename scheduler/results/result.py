@@ -231,6 +231,9 @@ def _noted(notes: dict[str, None], event: ev.Event, state: StudyState) -> dict[s
         notes = {note: None for note in notes if not note.startswith(graded)}
         if event.progress.note:
             notes[trial + event.progress.note] = None
+    elif isinstance(event, ev.TrialVoided):
+        trial = f"{event.agent} on {event.campaign}, wave {event.wave}"
+        notes[f"{trial}: Voided by {event.who}: {event.why}"] = None
     elif isinstance(event, ev.RoundDeclined):
         notes[f"{event.campaign}, job {event.key}: Declined by {event.who}: {event.why}"] = None
     elif isinstance(event, ev.RehearsalEnded) and event.progress.note:

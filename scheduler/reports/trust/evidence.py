@@ -68,7 +68,8 @@ def corrections(result: StudyResult) -> Iterator[Check]:
     """Any correction is a reason for care, and more so if the answer depends on it."""
     if not (without := result.uncorrected):
         return
-    made = f"The operator made {counted(len(result.corrections), 'correction')}."
+    authors = listed(list(dict.fromkeys(each.who for each in result.corrections)))
+    made = f"{authors} made {counted(len(result.corrections), 'correction')}."
     changed = sum(each.changed_verdict for each in result.corrections)
     if without.differs:
         effect = f"On the uncorrected scores, the verdict would be {without.answer}."

@@ -96,7 +96,7 @@ def losses(result: StudyResult, replay: Replay) -> Check:
     for key, trial in state.trials.items():
         graded = trial.finished and trial.scored == trial.funded
         if state.is_void(key):
-            rows.append(key._asdict() | {"reason": "The operator voided it."})
+            rows.append(key._asdict() | {"reason": "It was voided."})
         elif graded and replay.histories[key][-1].result is None:
             note = trial.progress.note if trial.progress else ""
             reason = f"The operator retracted its {outcome}." if trial.ruling else note

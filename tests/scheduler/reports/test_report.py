@@ -224,7 +224,7 @@ def test_an_added_a_withdrawn_and_a_voided_agent_are_reported():
     assert facts["p_best_by_step"][-1]["p_best"] == {
         a["name"]: a["p_best"] for a in facts["agents"]
     }
-    assert page.table("Trials lost to the lab")["a0"] == ["c0", "1", "The operator voided it."]
+    assert page.table("Trials lost to the lab")["a0"] == ["c0", "1", "It was voided."]
     assert sum(row["ordered"] for row in facts["hit_rates"] if row["agent"] == "a0") == 8
 
 
