@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, ModelWrapValidatorHandler, model_validator
 
+from lab_adapters.inbox.settings import InboxSettings
 from lab_adapters.registry import BUILT_IN
 from lab_adapters.settings import LIMIT_KEYS
 from priors.record.settings import PriorSettings
@@ -142,6 +143,12 @@ class LabSpec(Settings):
         """How many wells its adapter uses for each design. The adapter checks the setting."""
         given = self.adapter_settings.get("replicates")
         return given if isinstance(given, int) and given > 0 else 1
+
+    @property
+    def inbox(self) -> str | None:
+        """The folder of its jobs and their results, if it is an inbox."""
+        is_inbox = self.kind == "inbox"
+        return InboxSettings.read(self.kind, self.adapter_settings).path if is_inbox else None
 
     @property
     def adapter_settings(self) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab_adapters.campaign_folder import card_at
-from lab_adapters.inbox.settings import InboxSettings
 from labquota_base.errors import InputError
 from scheduler.campaigns.prepared import FOLDER as PREPARED
 from scheduler.studyfile.document import read_document
@@ -46,9 +45,7 @@ def contents_of(study_file: Path, include: Sequence[Path] = ()) -> Contents:
     labs = [*spec.labs.values()]
     labs += [LabSpec.model_validate(c.lab) for c in spec.campaigns if not isinstance(c.lab, str)]
     labs += [LabSpec.model_validate(c.simulate_on) for c in spec.campaigns if c.simulate_on]
-    inboxes = [
-        InboxSettings.read("inbox", x.adapter_settings).path for x in labs if x.kind == "inbox"
-    ]
+    inboxes = [inbox for lab in labs if (inbox := lab.inbox)]
     words = [word for agent in spec.agents for word in agent.command or agent.arguments]
     words += [word for harness in spec.harnesses.values() for word in harness.command]
     words += [agent.python.rpartition(":")[0] for agent in spec.agents if agent.python]
@@ -72,6 +69,7 @@ def _data_of(spec: StudySpec) -> Iterator[str]:
     for each in spec.campaigns:
         given = (each.designs, each.seed_designs, each.holdout, each.controls)
         yield from (name for name in given if name and isinstance(name, str))
+    yield from (name for agent in spec.agents for name in agent.reads)
     yield from (str(source.path) for source in (spec.priors.results if spec.priors else ()))
     if spec.scheduler.outcome_model:
         yield spec.scheduler.outcome_model

@@ -13,6 +13,7 @@ from typing import Literal
 
 from lab_adapters.bundled import bundled_path
 from lab_adapters.campaign_folder import card_at
+from scheduler.campaigns.prepared import FOLDER as PREPARED
 from scheduler.campaigns.rules import Rules
 from scheduler.campaigns.spec import BUNDLED
 from scheduler.studyfile.launching import Launch
@@ -50,9 +51,12 @@ def level_of(launch: Launch, study: Study) -> Level | None:
 
 
 def data_of(study: Study) -> Iterator[Path]:
-    """The files and folders that hold a study's hidden values, keys, results and trials."""
+    """The files and folders that hold a study's hidden values, keys, results and trials.
+
+    It makes an inbox that has had no job yet, since only what exists can be hidden.
+    """
     folder = study.path.parent
-    names = [".labquota", "links.json"]
+    names = [".labquota", "links.json", PREPARED]
     for campaign in study.campaigns:
         spec = campaign.spec
         if campaign.task:
@@ -63,7 +67,13 @@ def data_of(study: Study) -> Iterator[Path]:
             path = folder / Path(spec.designs).expanduser()
             yield card.parent if (card := card_at(path)) else path
         names += [name for name in (spec.holdout, spec.controls) if isinstance(name, str)]
-        for key, value in study.lab_specs[campaign.name].adapter_settings.items():
+        lab = study.lab_specs[campaign.name]
+        if lab.inbox:
+            inbox = folder / Path(lab.inbox).expanduser()
+            with suppress(OSError):
+                inbox.mkdir(parents=inbox.is_relative_to(folder), exist_ok=True)
+            yield inbox
+        for key, value in (*lab.adapter_settings.items(), *(spec.simulate_on or {}).items()):
             if key in ("path", "table", "call") or key.endswith("_file"):
                 names.append(str(value).rpartition(":")[0] if key == "call" else str(value))
     yield from (folder / Path(name).expanduser() for name in names if name)

@@ -252,7 +252,8 @@ def test_the_age_of_a_backup_costs_no_agent_its_deadline(serve, tmp_path, monkey
 def test_a_backup_holds_what_the_study_names_and_is_private(serve, tmp_path, monkeypatch):
     monkeypatch.setenv("LABQUOTA_KEY", "k" * 40)
     home, script = tmp_path / "project" / "study", "#!/bin/sh\n"
-    agents = rig.outside("ada") + 'command = ["{python}", "agent.py"]\n' + rig.outside("bob")
+    agents = rig.outside("ada") + 'command = ["{python}", "agent.py"]\n'
+    agents += 'reads = ["notes.txt"]\n' + rig.outside("bob")
     campaigns = rig.NO_LEARNING.replace("designs.csv", "../data/d.csv") + INBOX
     campaigns = campaigns.replace("seed_designs = 3", 'seed_designs = "seeds.csv"')
     path = rig.live_study(
@@ -262,6 +263,7 @@ def test_a_backup_holds_what_the_study_names_and_is_private(serve, tmp_path, mon
     (home / "designs.csv").rename(home / "../data/d.csv")
     texts = {"seeds.csv": "id\nd11\nd22\n", "agent.py": script, "helper.py": "", "diary.txt": ""}
     texts |= {"past.csv": "agent,campaign,successes,trials\nada,north,1,2\nbob,north,0,2\n"}
+    texts |= {"notes.txt": ""}
     for name, text in texts.items():
         (home / name).write_text(text)
     (home / "agent.py").chmod(0o755)

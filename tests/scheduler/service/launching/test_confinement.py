@@ -19,6 +19,7 @@ def readable(pattern):
     except OSError:
         return False
 
+pathlib.Path("waiting").touch()
 while not pathlib.Path("go").exists():
     time.sleep(0.02)
 patterns = ["designs.csv", "study.db*", "links.json", ".labquota/keys/*", "notes.txt", "own/data"]
@@ -74,6 +75,25 @@ def test_what_an_agent_can_read(serve, study, tmp_path, monkeypatch, top, keys, 
     rig.until(found.exists)
     assert set(json.loads(found.read_text())) == readable
     assert (tmp_path / "written").exists() == writes
+
+
+@needs_bubblewrap
+def test_a_command_sees_neither_prepared_readings_nor_an_inbox_that_fills_later(
+    serve, study, tmp_path
+):
+    private = ["inbox/job/results.csv", "prepared/north/job.txt"]
+    (tmp_path / "tries.py").write_text(TRIES.replace('["designs.csv",', f"[*{private},"))
+    (tmp_path / "prepared/north").mkdir(parents=True)
+    for name in ("notes.txt", private[1]):
+        (tmp_path / name).write_text("text")
+    remote = serve(study("", rig.NO_LEARNING + 'lab = { kind = "inbox" }', ada=COMMAND))
+    trials = remote.service.supervisor.folder
+    (waiting,) = rig.until(lambda: list(trials.glob("*-ada-*/run-1/waiting")))
+    (tmp_path / "inbox/job").mkdir(parents=True)
+    (tmp_path / private[0]).write_text("text")
+    waiting.with_name("go").touch()
+    rig.until(waiting.with_name("found.json").exists)
+    assert json.loads(waiting.with_name("found.json").read_text()) == ["notes.txt"]
 
 
 @needs_bubblewrap
