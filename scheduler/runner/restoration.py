@@ -18,7 +18,7 @@ from lab_adapters.inbox.layout import lay_out
 from lab_adapters.lab import Job, JobReport, JobState, Lab
 from scheduler.runner.live import LiveStudy
 from scheduler.state import events as ev
-from scheduler.state.tasks import CollectOrders, Measure, Release
+from scheduler.state.tasks import Measure
 from scheduler.state.transitions import replay
 from scheduler.state.trials import LabJob
 from scheduler.store.database import StoreError
@@ -109,7 +109,7 @@ def mark_restored(ledger: Ledger, taken_at: datetime) -> bool:
         # order has survived, since the last event.
         lost = max(round((datetime.now(UTC) - ledger.entries[-1].at).total_seconds(), 1), 0.0)
         for name in state.plan.campaign_names:
-            if isinstance(state.task(name), CollectOrders | Release):
+            if state.deadline(name, taken_at):
                 ledger.append(ev.DeadlineExtended(name, lost, who="labquota", why=why))
         ledger.append(ev.StudyPaused(who="labquota", why=why))
     return True

@@ -101,7 +101,7 @@ def _after_last_round(
     state: StudyState, trial: Trial, needs_deliverable: bool, now: datetime
 ) -> TrialStatus:
     deadline = state.deadline(trial.key.campaign, now, trial)
-    wanted = trial.finished and needs_deliverable and not (trial.gave_up or state.stopping)
+    wanted = trial.finished and needs_deliverable and not trial.gave_up and state.opens_rounds
     if wanted and not trial.deliveries and deadline:
         if now < deadline:
             return TrialStatus("deliver", "Deliver a predictor.", trial.funded, 0, deadline)

@@ -102,6 +102,27 @@ def test_the_operator_can_end_a_rehearsal(serve, action):
     assert labquota.audit(remote.db).ok
 
 
+def test_a_rehearsal_that_is_called_off_awaits_no_deliverable(serve):
+    remote = serve(scheduler=SETTINGS, agents=FORGETFUL)
+    first_wave(remote)
+    trial = rehearsal(remote, 3)
+    for stage in (1, 2):
+        trial.take_turn(stage)
+    trial.reach("deliver")
+    remote.act("stop")
+    remote.result()
+    assert open_trials(remote, "ada") == []
+
+
+def test_the_age_of_a_backup_costs_no_rehearsal_its_deadline(serve, tmp_path):
+    remote = serve(scheduler=SETTINGS, agents=FORGETFUL)
+    first_wave(remote)
+    rehearsal(remote, 3).reach("order")
+    restored = labquota.restore(labquota.backup(remote.path, tmp_path).path, tmp_path / "new")
+    *_, extended, _ = rig.stored(restored.study.with_suffix(".db"))
+    assert isinstance(extended, ev.DeadlineExtended) and "restored" in extended.why
+
+
 def test_a_study_does_not_resume_once_an_agent_that_may_rehearse_keeps_memory(serve):
     remote = serve(scheduler=SETTINGS, agents=FORGETFUL)
     remote.path.write_text(remote.path.read_text().replace("keeps_memory = false", ""))
