@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from labquota_base.errors import LabquotaError
@@ -66,12 +66,22 @@ def _whole(numbers: Sequence[int]) -> list[int]:
 class Scheduler:
     """A policy with its belief and the evidence so far."""
 
-    def __init__(self, plan: Plan, policy: Policy) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        policy: Policy,
+        traces: Iterable[Trace] = (),
+        rehearsals: Iterable[Rehearsal] = (),
+    ) -> None:
         self.plan = plan
         self.policy = policy
         self.belief = policy.make_belief(plan)
         self.evidence = Evidence(*plan.shape)
         self.prices = dict(plan.prices)
+        for trace in traces:
+            self.observe(trace)
+        for rehearsal in rehearsals:
+            self.observe_rehearsal(rehearsal)
 
     def observe(self, trace: Trace) -> None:
         """Take the latest state of one trial."""

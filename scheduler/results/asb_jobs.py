@@ -50,7 +50,7 @@ def job_files(entries: Sequence[Entry], source_of: Callable[[str], str]) -> dict
             "trial_name": name,
             "task_name": task["name"],
             "config": {"agent": {"name": key.agent}},
-            "agent_info": {"name": key.agent, "version": started.source["agents"].get(key.agent)},
+            "agent_info": {"name": key.agent, "version": state.version_of(key.agent)},
             "verifier_result": {"rewards": {"reward": float(outcome)}},
             "finished_at": graded_at[key].isoformat(),
         }

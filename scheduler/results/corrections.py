@@ -131,12 +131,8 @@ class Corrections:
         now = self._state.scheduler
         traces = {trace[:3]: trace for trace in now.evidence.traces()}
         if not earlier.items() <= traces.items():
-            then = Scheduler(now.plan, now.policy)
-            for trace in (traces | earlier).values():
-                then.observe(trace)
-            for rehearsal in now.evidence.rehearsals:
-                then.observe_rehearsal(rehearsal)
-            return verdict_of(then)
+            then = (traces | earlier).values()
+            return verdict_of(Scheduler(now.plan, now.policy, then, now.evidence.rehearsals))
         # A whole plate may be corrected at once, and most of its wells change no score.
         changes = now.evidence.updates + len(now.evidence.rehearsals)
         if not self._latest or self._latest[:2] != (now, changes):

@@ -1,6 +1,6 @@
 """What a ledger amounts to. Commands and reports all take their numbers from here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
@@ -217,6 +217,14 @@ def overrun_of(campaign: CampaignState) -> str | None:
     )
 
 
+def _given_up(state: StudyState) -> Iterator[str]:
+    for job in state.jobs.values():
+        is_over = job.purpose == "seed" and job.wave < state.clock(job.campaign).wave
+        if is_over and job.wave not in state.campaign(job.campaign).seeds:
+            why = "its seed designs had no readings, or its agents had left"
+            yield f"{job.campaign}, wave {job.wave}: No trial began, because {why}."
+
+
 def _use_of(lab: LabPeriods, running: bool) -> LabUse:
     limit, wells = lab.limit, lab.wells[: lab.count]
     ends = lab.ends.isoformat(timespec="seconds") if running and lab.timed and lab.ends else None
@@ -269,6 +277,7 @@ def result_of(
         apply(state, event, times[place] if times else ev.NO_TIME)
     summaries, (corrected, uncorrected) = rounds.summaries(), corrections.finish()
     notes |= dict.fromkeys(filter(None, map(overrun_of, state.campaigns)))
+    notes |= dict.fromkeys(_given_up(state))
     costs = tuple(
         CampaignCosts(
             name,

@@ -413,12 +413,13 @@ class CapacityChanged(Intervention):
 
 @dataclass(slots=True)
 class AgentAdded(Intervention):
-    """An agent joins, from each campaign's next round."""
+    """An agent joins, from each campaign's next round. In a challenge it is one more newcomer."""
 
     agent: str
     version: str
     builtin: str | None = None
     remembers: bool = False
+    price: float | None = None
 
 
 @dataclass(slots=True)

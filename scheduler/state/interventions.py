@@ -5,12 +5,19 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from scheduler.engine.evidence import Trace
+from scheduler.engine.goals import ChallengeSpec
 from scheduler.engine.plan import Plan
 from scheduler.engine.scheduling import Scheduler
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState
 from scheduler.state.errors import TransitionError
-from scheduler.state.round_steps import begin_task, check_queued, end_job, offer
+from scheduler.state.round_steps import (
+    begin_task,
+    check_queued,
+    end_job,
+    offer,
+    reserve_confirmations,
+)
 from scheduler.state.study_state import StudyState
 from scheduler.state.tasks import CollectOrders, Measure, Release
 
@@ -58,6 +65,12 @@ def add_agent(state: StudyState, event: ev.AgentAdded, at: datetime) -> None:
     plan = replace(state.plan, agents=(*state.plan.agents, event.agent))
     if event.remembers:
         plan = replace(plan, remembering=(*plan.remembering, event.agent))
+    if event.price is not None:
+        plan = replace(plan, prices=plan.prices | {event.agent: event.price})
+    if isinstance(goal := plan.settings.goal, ChallengeSpec):
+        newcomers = (*goal.challengers(state.plan.agents, plan.records), event.agent)
+        goal = goal.model_copy(update={"newcomers": newcomers})
+        plan = replace(plan, settings=plan.settings.model_copy(update={"goal": goal}))
     rebuild(state, plan)
     state.added[event.agent] = event
     for number, clock in enumerate(state.clocks):
@@ -111,6 +124,7 @@ def override_quota(state: StudyState, event: ev.QuotaOverridden, at: datetime) -
     state.clocks[number] = clock._replace(on_track=on_track, quotas=quotas)
     finishing = on_track if clock.opened == shape.rounds else ()
     current.requote({other: quota for other, quota in enumerate(quotas) if quota}, finishing)
+    reserve_confirmations(state, current, shape)
     check_queued(campaign)
 
 
@@ -150,12 +164,11 @@ def reissue_secret(state: StudyState, event: ev.SecretReissued, at: datetime) ->
 
 def rebuild(state: StudyState, plan: Plan, traces: Iterable[Trace] | None = None) -> None:
     """Go on under another plan or on other evidence. Resting campaigns are asked again."""
-    scheduler, before = Scheduler(plan, state.scheduler.policy), state.scheduler.evidence
-    for trace in before.traces() if traces is None else traces:
-        scheduler.observe(trace)
-    for rehearsal in before.rehearsals:
-        scheduler.observe_rehearsal(rehearsal)
-    scheduler.evidence.twins, scheduler.prices = before.twins, state.scheduler.prices
+    before = state.scheduler.evidence
+    traces = before.traces() if traces is None else traces
+    scheduler = Scheduler(plan, state.scheduler.policy, traces, before.rehearsals)
+    scheduler.evidence.twins = before.twins
+    scheduler.prices |= state.scheduler.prices
     state.plan, state.scheduler = plan, scheduler
     for campaign, shape in zip(state.campaigns, plan.campaigns, strict=True):
         campaign.shape = shape

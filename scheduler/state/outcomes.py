@@ -8,6 +8,7 @@ from scheduler.engine.evidence import Trace
 from scheduler.state import events as ev
 from scheduler.state.errors import TransitionError
 from scheduler.state.interventions import leave_wave, rebuild
+from scheduler.state.round_steps import cannot_pass
 from scheduler.state.study_state import StudyState
 from scheduler.state.trials import Trial, TrialKey
 
@@ -58,12 +59,19 @@ def post_outcome(state: StudyState, event: ev.OutcomePosted, at: datetime) -> No
 
 
 def regrade(state: StudyState, event: ev.TrialRegraded, at: datetime) -> None:
-    key, scores = TrialKey.of(event), event.progress
-    trace = state.trace(key)._replace(hits=scores.hits, discovery=scores.discovery)
-    trace = trace._replace(score=scores.score, final=scores.final)
-    _replace_trace(state, trace._replace(learning=scores.learning, outcome=scores.outcome))
-    state.trials[key].progress = scores
-    state.ungraded.discard(key)
+    trial = _trial(state, event)
+    _replace_trace(state, regraded(state, trial, event.progress))
+    trial.progress = event.progress
+    state.ungraded.discard(trial.key)
+
+
+def regraded(state: StudyState, trial: Trial, scores: ev.Progress) -> Trace:
+    """A trial's trace with new scores. One that was ended as lost stays so unless they save it."""
+    old = state.trace(trial.key)
+    new = old._replace(hits=scores.hits, discovery=scores.discovery, learning=scores.learning)
+    new = new._replace(outcome=scores.outcome, score=scores.score, final=scores.final)
+    is_lost = old.outcome is False and cannot_pass(state, trial, new)
+    return new._replace(outcome=False) if is_lost else new
 
 
 def correct_outcome(state: StudyState, event: ev.OutcomeCorrected, at: datetime) -> None:

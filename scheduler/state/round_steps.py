@@ -6,6 +6,7 @@ from lab_adapters.lab import WellStatus
 from scheduler.campaigns.judging.gates import passes
 from scheduler.campaigns.rules import Rules
 from scheduler.engine.evidence import Clock, Trace
+from scheduler.engine.plan import CampaignShape
 from scheduler.state import events as ev
 from scheduler.state.campaign_state import CampaignState
 from scheduler.state.errors import OrderRefusedError, TransitionError
@@ -50,9 +51,7 @@ def open_round(state: StudyState, event: ev.RoundOpened, at: datetime) -> None:
             campaign.round.add_controls(controls)
         if seeds:
             campaign.round.await_seeds(seeds)
-        if shape.confirmations and event.round == shape.rounds:
-            wanted = len(clock.on_track) * shape.confirmations
-            campaign.round.confirmations = int(min(wanted, state.budget_left / shape.cost + 1e-9))
+        reserve_confirmations(state, campaign.round, shape)
         begin_task(state, campaign, at)
     for agent, trial in campaign.trials.items():
         if trial.queued and not (trial.queued.waits or quotas[agent]):
@@ -62,6 +61,13 @@ def open_round(state: StudyState, event: ev.RoundOpened, at: datetime) -> None:
         if state.stepping:
             state.stepped.add(number)
         _wake_crowded_out(state)
+
+
+def reserve_confirmations(state: StudyState, current: OpenRound, shape: CampaignShape) -> None:
+    """Keep the wells that judge a round's finishing trials, as far as the budget has room."""
+    current.confirmations = 0
+    if wanted := len(current.finishing) * shape.confirmations:
+        current.confirmations = int(min(wanted, state.budget_left / shape.cost + 1e-9))
 
 
 def rest(state: StudyState, event: ev.CampaignRested, at: datetime) -> None:
@@ -235,6 +241,8 @@ def release(state: StudyState, event: ev.RoundReleased, at: datetime) -> None:
                 "full-budget trial."
             )
         scored.append((agent, trial, progress))
+    ends_lost = state.scheduler.policy.ends_lost_trials
+    may_be_lost = state.clocks[campaign.number].on_track if ends_lost else ()
     for agent, trial, progress in scored:
         trial.progress, trial.scored = progress, task.round
         trace = Trace(
@@ -252,28 +260,27 @@ def release(state: StudyState, event: ev.RoundReleased, at: datetime) -> None:
             final=progress.final,
             shared=trial.shared,
         )
-        if state.scheduler.policy.ends_lost_trials and _is_lost(state, trial, trace):
+        if agent in may_be_lost and cannot_pass(state, trial, trace):
             trace = trace._replace(outcome=False)
         state.scheduler.observe(trace)
     campaign.round, campaign.pace = None, sum(state.clocks[campaign.number].quotas)
     _set_clock(state, campaign, state.clocks[campaign.number].after_closing(campaign.shape))
 
 
-def _is_lost(state: StudyState, trial: Trial, trace: Trace) -> bool:
-    """Whether a trial on track would miss its discovery gate even with a hit in every well left."""
+def cannot_pass(state: StudyState, trial: Trial, trace: Trace) -> bool:
+    """Whether a trial would miss its discovery gate even with a hit in every well left."""
     shape = state.plan.campaigns[trace.campaign]
     if trace.discovery is None or trace.round == shape.rounds or not shape.hits_needed:
         return False
     hits = max(trace.hits, trace.discovery * shape.hits_needed)
-    most = hits + shape.full_budget - trial.offered + trial.lost
+    most = hits + shape.full_budget - trace.offered + trial.retracted
     if passes(most / shape.hits_needed):
         return False
     bounds = sum(r.status is not WellStatus.MEASURED for r in trial.readings(trace.round).values())
     if passes((most + bounds) / shape.hits_needed):
         return False
     about = state.started.source.get("campaigns", {}).get(shape.name, {})
-    has_verifier = about.get("verifier") or about.get("task")  # Its gates may be other than ours.
-    return not has_verifier and trace.agent in state.clocks[trace.campaign].on_track
+    return not (about.get("verifier") or about.get("task"))  # Its gates may be other than ours.
 
 
 def report_round(state: StudyState, event: ev.RoundReported, at: datetime) -> None:
@@ -327,7 +334,12 @@ def begin_task(state: StudyState, campaign: CampaignState, at: datetime) -> None
     elif isinstance(task, CollectOrders):
         campaign.due = start + campaign.time_limits.orders
         if campaign.shape.fresh_seeds and task.wave not in campaign.seeds:
-            campaign.seeds[task.wave] = dict(state.own_readings(campaign.name, task.wave, "seed"))
+            seeds = dict(state.own_readings(campaign.name, task.wave, "seed"))
+            if not (seeds and task.quotas):  # A start without seeds would count against its agents.
+                campaign.round = None
+                _set_clock(state, campaign, Clock(task.wave + 1))
+                return
+            campaign.seeds[task.wave] = seeds
         for agent in task.quotas:
             trial = campaign.trials[agent]
             state.trials[trial.key] = trial  # Only now may its agent be started.

@@ -77,6 +77,11 @@ class OpenRound:
         return [a for a in waiting if a not in self._excused] if self._excused else waiting
 
     @property
+    def finishing(self) -> tuple[int, ...]:
+        """The agents whose full-budget trials end with it."""
+        return self._release.finishing
+
+    @property
     def reserved(self) -> int:
         """How many designs the budget keeps free for its steps after the current one."""
         return self.confirmations + (self._first_job if self._is_seeding else 0)
@@ -167,7 +172,7 @@ class OpenRound:
         """Measure designs for the study itself, and then go on from where the round was."""
         self.purpose, self._retries_left = purpose, self._retries
         if purpose != "seed":
-            self.confirmed, self.confirmations = True, 0
+            self.confirmed, self.confirmations, self.approved = True, 0, False
         self._measure_own(designs)
 
     def end_own(self) -> None:
@@ -235,7 +240,12 @@ class OpenRound:
         order, shared_before = self._fresh_orders.get(agent, ()), self._needed()[1]
         self.expel(agent)
         self._has_recalled, task = True, self.task
-        if self.purpose or not (order and isinstance(task, Measure)):
+        if self.purpose and isinstance(task, Measure):
+            needed_by = self.finishing if self.released else self._release.agents
+            if not needed_by and self.sent != task.key:
+                self.end_own()
+            return 0, 0
+        if not (order and isinstance(task, Measure)):
             return len(order) * isinstance(task, CollectOrders), 0
         if self.sent == task.key and not self.later_parts:
             return 0, 0

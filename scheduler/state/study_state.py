@@ -161,6 +161,10 @@ class StudyState:
             raise TransitionError(f"There is no agent {name!r}. {suggest(name, self.plan.agents)}")
         return number
 
+    def version_of(self, agent: str) -> str:
+        added = self.added.get(agent)
+        return added.version if added else str(self.started.source["agents"][agent])
+
     def lab(self, campaign: CampaignState) -> LabPeriods | None:
         """A campaign's lab, if that has a capacity."""
         return self.labs[limit.name] if (limit := campaign.shape.lab) else None

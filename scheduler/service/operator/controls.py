@@ -92,8 +92,7 @@ class Controls:
             case act.SetCapacity():
                 return ev.CapacityChanged(action.campaign, action.capacity, **signed)
             case act.AddAgent():
-                version, builtin, remembers = self._newcomer(action)
-                return ev.AgentAdded(action.agent, version, builtin, remembers, **signed)
+                return self._addition(action)
             case act.WithdrawAgent():
                 return ev.AgentWithdrawn(action.agent, True, **signed)
             case act.ExtendDeadline():
@@ -123,14 +122,19 @@ class Controls:
                 return ev.SecretReissued(role, name, campaign, wave, **signed)
         raise TypeError(f"{type(action).__name__} is not an action")
 
-    def _newcomer(self, action: act.AddAgent) -> tuple[str, str | None, bool]:
+    def _addition(self, action: act.AddAgent) -> ev.AgentAdded:
         listed = next((each for each in self._live.study.agents if each.name == action.agent), None)
         if listed and (action.builtin or action.version):
             raise RefusedError(400, "The study file lists this agent, so give only its name.")
         spec = listed or AgentSpec(
             name=action.agent, builtin=action.builtin, version=action.version or ""
         )
-        return version_of(spec, self._roster.version), spec.builtin, spec.remembers
+        for name, campaign in self._live.campaigns.items():
+            if spec.in_process and campaign.task and campaign.task.gates.others:
+                problem = f"Only its verifier can apply all the gates of {name}"
+                raise RefusedError(400, f"{problem}, and it judges no built-in agent.")
+        about = version_of(spec, self._roster.version), spec.builtin, spec.remembers, spec.price
+        return ev.AgentAdded(action.agent, *about, who=action.who, why=action.why)
 
     def _ruling(self, action: act.Approve | act.Decline, state: StudyState) -> ev.Event:
         job, signed = state.job(action.campaign), {"who": action.who, "why": action.why}

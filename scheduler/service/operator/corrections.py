@@ -23,7 +23,7 @@ from scheduler.runner.scoring import learned_in
 from scheduler.service.errors import RefusedError, quoted
 from scheduler.service.operator import actions as act
 from scheduler.state import events as ev
-from scheduler.state.outcomes import correct_reading
+from scheduler.state.outcomes import correct_reading, regraded
 from scheduler.state.study_state import StudyState
 from scheduler.state.trials import LabJob, TrialKey
 from scheduler.state.wells import Wells
@@ -37,7 +37,7 @@ class Rescoring(NamedTuple):
 
     trial: TrialKey
     before: Trace
-    after: ev.Progress | None
+    after: Trace | None
 
 
 def job_named(state: StudyState, key: str) -> LabJob:
@@ -160,7 +160,9 @@ def _rescored(grader: Grader, state: StudyState, event: ev.ReadingCorrected) -> 
         Rescoring(
             trial.key,
             state.trace(trial.key),
-            grader.scores(trying, trial, trial.scored, learned_in(trial.progress)),
+            regraded(
+                state, trial, grader.scores(trying, trial, trial.scored, learned_in(trial.progress))
+            ),
         )
         for trial in trials
         if trial.progress and not state.is_void(trial.key)

@@ -86,12 +86,8 @@ class Overview:
                 return known[2]
             traces = source.evidence.traces()
         settings, version = source.plan.settings, source.policy.version
-        scheduler = Scheduler(source.plan, make_policy(settings.policy, settings.options, version))
-        for trace in traces:
-            scheduler.observe(trace)
-        for rehearsal in rehearsals:
-            scheduler.observe_rehearsal(rehearsal)
-        verdict = verdict_of(scheduler)
+        policy = make_policy(settings.policy, settings.options, version)
+        verdict = verdict_of(Scheduler(source.plan, policy, traces, rehearsals))
         self._verdict = source, updates, verdict
         return verdict
 
@@ -137,11 +133,11 @@ class Overview:
 
     def _agent(self, state: StudyState, number: int) -> Document:
         name = state.plan.agents[number]
-        spec, added = self._live.setup.agent(state, name), state.added.get(name)
+        spec = self._live.setup.agent(state, name)
         return {
             "name": name,
             "runs": "builtin" if spec.in_process else "command" if spec.is_launched else "outside",
-            "version": added.version if added else state.started.source["agents"][name],
+            "version": state.version_of(name),
             "withdrawn": number in state.plan.withdrawn,
         }
 

@@ -128,3 +128,11 @@ def test_a_withdrawal_must_leave_the_goal_an_answer(goal, gone, last):
     apply(state, ev.AgentWithdrawn(gone, who="me", why="test"))
     with pytest.raises(TransitionError, match="has no answer"):
         apply(state, ev.AgentWithdrawn(last, who="me", why="test"))
+
+
+@pytest.mark.parametrize(("listed", "before"), [({}, (1, 2)), ({"newcomers": ["a2"]}, (2,))])
+def test_an_added_agent_joins_the_challengers_and_displaces_none(listed, before):
+    state = start(make_plan(3, records=record_of([5, 20, 5], 20), goal=CHALLENGE | listed))
+    assert state.plan.goal.newcomers == before
+    apply(state, ev.AgentAdded("late", "", who="me", why="test"))
+    assert state.plan.goal.newcomers == (*before, 3)

@@ -98,6 +98,18 @@ def test_agents_join_and_leave_and_capacity_changes(serve):
     assert result["rounds"][0]["reasons"]["north"]["dee"] == "not yet added"
 
 
+def test_an_agent_that_joins_from_the_file_brings_its_price(serve):
+    remote = serve(scheduler="waves = 2", campaigns=PLAIN, agents=rig.outside("ada"))
+    listed = f'{rig.outside("cy")}builtin = "random"\nprice = 7\n'
+    remote.path.write_text(remote.path.read_text() + listed)
+    remote = serve(remote.path)
+    assert remote.act("add-agent", agent="cy")["ok"]
+    remote.play(1, 2, agents=["ada"])
+    remote.trial("ada", wave=2).reach("order")
+    costs = remote.operator.get("/api/result")["trial_costs"]
+    assert {(each["agent"], each["cost"]) for each in costs} == {("cy", 7)}
+
+
 @pytest.mark.parametrize("policy", sorted(POLICIES))
 def test_no_policy_funds_or_names_what_the_operator_struck_out(policy):
     plan = support.make_plan(4, [support.shape(rounds=3, capacity=12)], policy=policy, waves=3)

@@ -253,3 +253,10 @@ def test_on_demand_a_noisy_lab_is_judged_by_its_readings_on_the_tasks_scale(star
     measured = gain(readings[dye].values["brightness"] for _, dye in best)
     assert learning == pytest.approx(measured / gain(value for value, _ in best) / 0.6)
     assert learning != pytest.approx(1 / 0.6)
+
+
+def test_no_builtin_agent_joins_a_task_with_a_gate_that_only_its_verifier_knows(start, task):
+    small.set_gates(task, {"discovery_hits": 4, "ndcg_at_4": 0.6, "waste": {"max": 3}})
+    remote, _ = start("ada")
+    assert "judges no built-in" in remote.act("add-agent", agent="bo", builtin="random")["error"]
+    assert remote.act("add-agent", agent="bo")["ok"]

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scheduler.engine.evidence import Clock
 from scheduler.engine.registry import policy_names
+from scheduler.results.result import result_of
 from scheduler.state import events as ev
 from scheduler.state.errors import OrderRefusedError, TransitionError
 from scheduler.state.tasks import CollectOrders, Release
@@ -56,6 +58,62 @@ def test_an_agent_withdrawn_during_the_seed_job_is_not_awaited():
     apply(state, ev.AgentWithdrawn("a1", **SIGNED))
     assert step(state, ev.JobEnded("c0", job.key, (GOOD,))).quotas == {0: 4}
     assert state.budget_left == 100 - 4 - 1
+
+
+@pytest.mark.parametrize("fate", ["declined", "lost", "deserted", "deserted at the lab"])
+def test_a_wave_is_given_up_if_it_has_no_seed_reading_or_no_agent_left(fate):
+    state = opened(fresh_seeds=1, controls=("z",))
+    job = step(state, ev.WellsOrdered("c0", "seed", ("a",)))
+    if fate == "declined":
+        apply(state, ev.RoundDeclined("c0", job.key, **SIGNED))
+    elif fate == "lost":
+        retry = step(state, ev.JobEnded("c0", job.key, ()))
+        apply(state, ev.JobEnded("c0", retry.key, (FAILED,)))
+    else:
+        if fate.endswith("lab"):
+            apply(state, ev.JobSent("c0", job.key))
+        for agent in ("a0", "a1"):
+            apply(state, ev.AgentWithdrawn(agent, True, **SIGNED))
+        if fate.endswith("lab"):
+            apply(state, ev.JobEnded("c0", job.key, (GOOD,)))
+    assert (state.task("c0"), state.trials, state.clocks[0]) == (None, {}, Clock(2))
+    assert 100 - state.budget_left == {"lost": 2, "deserted at the lab": 1}.get(fate, 0)
+
+
+def test_the_result_says_that_a_wave_was_given_up():
+    ledger = [opened(fresh_seeds=1).started, ev.RoundOpened("c0", 1, 1, {"a0": 4}, {}, ("c0",))]
+    ledger.append(ev.WellsOrdered("c0", "seed", ("a",)))
+    ledger += [ev.JobEnded("c0", f"c1-w1-r1-j{number}", ()) for number in (1, 2)]
+    (note,) = result_of(ledger).notes
+    assert note.startswith("c0, wave 1: No trial began")
+
+
+def test_unsent_confirmations_go_with_the_last_finished_trial():
+    state = with_results(confirmations=2)
+    apply(state, ev.WellsOrdered("c0", "confirm", ("a", "a")))
+    for agent in ("a1", "a0"):
+        assert state.job("c0")
+        apply(state, ev.TrialVoided("c0", agent, 1, True, **SIGNED))
+    assert (state.job("c0"), state.budget_left) == (None, 99)
+
+
+def test_the_approval_of_a_rounds_orders_does_not_cover_its_confirmations():
+    state = opened(confirmations=2)
+    apply(state, ev.OrderPlaced("c0", "a0", ("a",)))
+    job = step(state, ev.OrdersClosed("c0"))
+    apply(state, ev.RoundApproved("c0", **SIGNED))
+    apply(state, ev.JobEnded("c0", job.key, (GOOD,)))
+    job = step(state, ev.WellsOrdered("c0", "confirm", ("a", "a")))
+    assert isinstance(step(state, ev.RoundDeclined("c0", job.key, **SIGNED)), Release)
+    assert state.budget_left == 99
+
+
+def test_a_trial_that_the_operator_funds_has_its_confirmations_too():
+    state = opened(confirmations=2, capacity=12)
+    apply(state, ev.QuotaOverridden("c0", "a2", 4, **SIGNED))
+    assert state.budget_left == 100 - 3 * (4 + 2)
+    apply(state, ev.QuotaOverridden("c0", "a0", 1, **SIGNED))
+    assert state.budget_left == 100 - 2 * (4 + 2) - 1
 
 
 def test_confirmations_are_fresh_wells_within_what_was_reserved_and_are_ordered_once():

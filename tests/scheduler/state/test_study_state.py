@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from scheduler.engine.evidence import Clock
@@ -274,3 +276,15 @@ def test_replacements_that_swap_designs_give_no_trial_more_than_its_quota(rules,
     for trial in state.trials.values():
         assert len(trial.readings(1)) == len(trial.steps[-1].results) == readings
         assert set(trial.orders[1].results) == set(trial.orders[1].designs)
+
+
+@pytest.mark.parametrize(("hits", "outcome"), [(1, False), (2, None)])
+def test_a_trial_that_was_ended_as_lost_stays_failed_unless_a_new_grade_saves_it(hits, outcome):
+    state = start(make_plan(campaigns=[replace(shape(), hits_needed=6)], policy="race@2"))
+    apply(state, opened([4, 0, 0]))
+    apply(state, order(0, "abcd"))
+    apply(state, ev.OrdersClosed("c0"))
+    answer(state)
+    apply(state, ev.RoundReleased("c0", {"a0": ev.Progress(1, 1 / 6)}))
+    apply(state, ev.TrialRegraded("c0", "a0", 1, ev.Progress(hits, hits / 6)))
+    assert [trace.outcome for trace in state.scheduler.evidence.traces()] == [outcome]
