@@ -26,7 +26,7 @@ _COLUMNS = {
     "p_best.csv": "step measured agent p_best",
     "orders.csv": "agent campaign wave round design answered void",
     "measurements.csv": "campaign wave round job well design control status predicted readout "
-    "value note",
+    "value note purpose",
     "designs.csv": "campaign design factor level line",
     "corrections.csv": "sequence at who why campaign subject old new before after changed_verdict",
     "actions.csv": "sequence at action who why details",
@@ -115,14 +115,15 @@ def _orders(replay: Replay) -> Iterator[Document]:
 
 def _measurements(replay: Replay) -> Iterator[Document]:
     state = replay.state
-    controls = {well for state in state.campaigns for well in state.control_wells}
     for job in replay.state.jobs.values():
         place = {"campaign": job.campaign, "wave": job.wave, "round": job.round, "job": job.key}
         for well, (design, reading) in enumerate(zip(job.designs, job.readings, strict=False)):
+            purpose = state.campaign(job.campaign).purpose_of(job, well)
             row = place | {
                 "well": well + 1,
                 "design": design,
-                "control": (job.key, well) in controls,
+                "control": purpose == "control",
+                "purpose": purpose,
                 "status": reading.status.value,
                 "predicted": reading.predicted,
                 "note": reading.note,

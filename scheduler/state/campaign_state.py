@@ -95,6 +95,10 @@ class CampaignState:
         """The trials that may still order in the open round."""
         return [self.trials[agent] for agent in self.round.awaited] if self.round else []
 
+    def purpose_of(self, job: LabJob, well: int) -> str:
+        """What a measured well was for: "order", "control", or the purpose of its job."""
+        return job.purpose or ("control" if (job.key, well) in self.control_wells else "order")
+
     def unrecorded(self, values: Mapping[str, Mapping[str, str | float]]) -> Values | None:
         """Those of an order's designs whose values its event must hold."""
         return {

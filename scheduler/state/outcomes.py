@@ -88,7 +88,7 @@ def correct_outcome(state: StudyState, event: ev.OutcomeCorrected, at: datetime)
 def correct_reading(state: StudyState, event: ev.ReadingCorrected, at: datetime) -> None:
     campaign, job = state.campaign(event.campaign), state.jobs[event.key]
     readers, well, reading = state.readers(job, event.well), event.well, event.reading
-    if not job.purpose and (job.key, well) not in campaign.control_wells:
+    if campaign.purpose_of(job, well) == "order":
         campaign.wells.correct(event.design, reading)
     if campaign.round:
         campaign.round.recount_losses = True

@@ -112,7 +112,7 @@ class ReadingSearch:
     def _in_jobs(self, query: Query, design: str, key: str) -> Iterator[Well]:
         with self._live.reading() as state:
             jobs = [job for job in reversed(state.jobs.values()) if job.readings and key in job.key]
-            controls = {each.name: each.control_wells for each in state.campaigns}
+            campaigns = {each.name: each for each in state.campaigns}
             given, retracted = _given_to(state, query.agent)
         for job in jobs:
             if query.campaign not in ("", job.campaign) or not self._may_hold(job, query, design):
@@ -125,8 +125,7 @@ class ReadingSearch:
                 places = [n for n, ours in enumerate(mine) if ours or (job.key, n) in retracted]
             for place in places:
                 if design in (name := job.designs[place]).casefold():
-                    is_control = (job.key, place) in controls[job.campaign]
-                    kind = job.purpose or ("control" if is_control else "order")
+                    kind = campaigns[job.campaign].purpose_of(job, place)
                     if query.kind in ("", kind):
                         on_plates = self._places(job).get(name, ())
                         well = Well(job.campaign, name, kind, job.key, place + 1, on_plates)

@@ -1,5 +1,7 @@
 """Fresh seed designs and confirmations, in whole studies."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from scheduler.state import events as ev
 from scheduler.state.transitions import replay
 from simulations.agents.roster import RECIPES
 from simulations.sources.bank import run_start
+from tests.scheduler.reports.test_export import rows_of
 from tests.scheduler.service import rig
 from tests.small_study import CAMPAIGN, write_study
 
@@ -58,6 +61,9 @@ def test_each_wave_measures_and_pays_for_seed_designs_that_its_trials_share(tmp_
         assert np.array_equal(brief.seed_values, campaign.values[brief.seed_rows] + 0.5)
         assert set(brief.pool) == set(campaign.pool) - set(brief.seed_rows)
     assert labquota.audit(path.with_suffix(".db")).ok
+    labquota.export_study(path.with_suffix(".db"), tmp_path / "export")
+    purposes = Counter(row["purpose"] for row in rows_of(tmp_path / "export/measurements.csv"))
+    assert purposes == {"seed": 3 * 3, "order": result.ordered}
 
 
 def test_an_outside_agent_waits_for_its_waves_seed_designs_and_cannot_order_them(tmp_path):
