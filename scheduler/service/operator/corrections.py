@@ -13,7 +13,6 @@ from lab_adapters.inbox.settings import Format
 from lab_adapters.lab import Reading, WellStatus
 from labquota_base.errors import InputError
 from scheduler.campaigns.campaign import Campaign
-from scheduler.campaigns.judging.gates import passes
 from scheduler.engine.evidence import Trace
 from scheduler.runner.builtin_agents import Roster
 from scheduler.runner.grades import Grader
@@ -128,11 +127,10 @@ def preview(
             return of_well.reading, _rescored(Grader(live), state, of_well)
         event = setup_correction(live, state, action)
         trials = state.judged_on_holdout(event.campaign) if event.held_out else []
+        # A trial that missed its discovery gate fails whatever it learned, so it comes last.
+        trials.sort(key=lambda trial: -(state.trace(trial.key).discovery or 0))
     changes, until = [], time.monotonic() + PREVIEW_SECONDS
-    # A trial that missed its discovery gate fails whatever it learned, so it comes last.
-    for trial in sorted(
-        trials, key=lambda t: not (t.progress and passes(t.progress.discovery or 0))
-    ):
+    for trial in trials:
         with live.reading() as state:
             if state.is_void(trial.key):
                 continue

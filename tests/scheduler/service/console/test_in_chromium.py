@@ -125,6 +125,19 @@ def test_pages_follow_the_study_and_signing_out_forgets_the_name(serve, bench, p
     assert page.context.cookies() == []
 
 
+def test_a_viewer_follows_without_a_button_until_its_token_is_replaced(serve, page):
+    remote = serve()
+    sign_in(page, remote, "viewer")
+    remote.act("pause")
+    expect(page.locator("#now")).to_contain_text("The study is paused.")
+    assert page.locator("button, .button").all_inner_texts() == ["Sign out"]
+    remote.act("reissue", role="viewer")
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    page.evaluate("document.querySelector('main').append(document.createElement('button'))")
+    with pytest.raises(AssertionError, match="button-name"):  # So the check can fail.
+        check(page, "faulty")
+
+
 def test_a_report_of_fifty_long_names_fits_a_phone_and_asks_for_nothing(page, tmp_path):
     plan = make_plan(50, [shape(capacity=40)], policy="thompson")
     plan = replace(plan, agents=tuple(f"{'very-long_' * 6}{name}" for name in plan.agents))
