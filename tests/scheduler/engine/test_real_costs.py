@@ -136,3 +136,9 @@ def test_no_agent_is_dropped_and_no_study_stops_on_rehearsals_alone():
     assert (allocation.quotas[2], allocation.reasons[2]) == (4, "it has yet to finish a live trial")
     scheduler.observe(finished(2, 6, False))
     assert scheduler.is_confident()
+
+
+@pytest.mark.parametrize(("prices", "trials"), [({}, 2), (dict.fromkeys(["a0", "a1"], 1), 3)])
+def test_the_first_wave_only_feeds_the_twin_if_rehearsals_will_be_free(prices, trials):
+    scheduler = scheduler_of([shape(capacity=12)], 3, prices, rehearsals=10)
+    assert first_quotas(scheduler)[0].count(4) == trials

@@ -68,7 +68,7 @@ class Assumptions:
     score_spread: float = 0.12
     skew_allowance: float = 1.0
     record_holds: tuple[float, float] = 0.85, 0.4
-    rehearsals_hold: tuple[float, float] = 0.85, 0.6
+    rehearsals_hold: tuple[float, float] = 0.8, 0.55
     slope_spread: float = 0.3
     doubt: float = 0.15
     start_share: float = 0.25

@@ -15,6 +15,7 @@ from scheduler.engine.policy import RoundView
 LEAST_SHARE = 0.3  # A trial that needs no new well still takes a place in a wave.
 REPEAT_SHARE = 2 / 3  # An agent's next trial needs about this much of its last one's new wells.
 REPLAY_PATIENCE = 4  # In a replay, the bar is this root of `thrift`.
+FEEDING_TRIALS = 2  # Enough for a twin. Others can wait for what its rehearsals say.
 REHEARSAL_SHARE = 1 / 3  # How much of a live trial's worth any number of rehearsals usually have.
 
 
@@ -52,6 +53,16 @@ def trial_worth(view: RoundView) -> TrialWorth:
     return TrialWorth(view.belief.rates(), view.belief.outlook(QUICK_DRAWS).stakes)
 
 
+def _awaiting_twins(view: RoundView, campaigns: Sequence[int]) -> list[int]:
+    """The campaigns whose first wave will bring rehearsals that cost nothing."""
+    plan = view.plan
+    agents = range(len(plan.agents))
+    free = [i for i in agents if not view.price(i) and plan.agents[i] not in plan.remembering]
+    if not plan.settings.rehearsals or len(free) < 2 or plan.settings.waves < 3:
+        return []
+    return [c for c in campaigns if view.clocks[c].wave == 1 and c not in view.evidence.twins]
+
+
 class RealCostPlan(JointPlan):
     """The greedy choice of `race@1`, by this version's worth and the real costs."""
 
@@ -69,6 +80,8 @@ class RealCostPlan(JointPlan):
         return np.full(len(self._shapes), thrift.bar ** (1 / REPLAY_PATIENCE) * best)
 
     def _fund_first(self, view: RoundView) -> None:
+        for campaign in _awaiting_twins(view, self._starting):
+            self._slots[campaign] = min(self._slots[campaign], FEEDING_TRIALS)
         super()._fund_first(view)
         running, funded = view.running(), {agent for agent, _ in self._funded}
         for agent in sorted(view.evidence.owed_a_trial(view.plan) - funded):
