@@ -15,6 +15,7 @@ from scheduler.engine.policy import RoundView
 LEAST_SHARE = 0.3  # A trial that needs no new well still takes a place in a wave.
 REPEAT_SHARE = 2 / 3  # An agent's next trial needs about this much of its last one's new wells.
 REPLAY_PATIENCE = 4  # In a replay, the bar is this root of `thrift`.
+REPLAY_FOCUS = 2  # A replay can soon come back to an outsider, so its stakes get this power.
 FEEDING_TRIALS = 2  # Enough for a twin. Others can wait for what its rehearsals say.
 REHEARSAL_SHARE = 1 / 3  # How much of a live trial's worth any number of rehearsals usually have.
 
@@ -45,12 +46,13 @@ def real_costs(view: RoundView) -> Floats:
         designs = shares * shape.rounds * min(shape.batch, shape.capacity) + judging
         slots = max(shape.capacity // shape.batch, 1)
         costs[:, number] = designs * shape.cost + shape.wave_cost / slots
-    return costs + [[view.price(agent)] for agent in range(len(costs))]
+    return costs + np.array([[view.price(agent)] for agent in range(len(costs))])
 
 
 def trial_worth(view: RoundView) -> TrialWorth:
     assert isinstance(view.belief, SkillBelief)
-    return TrialWorth(view.belief.rates(), view.belief.outlook(QUICK_DRAWS).stakes)
+    focus = 1 if view.plan.trials_on_file is None else REPLAY_FOCUS
+    return TrialWorth(view.belief.rates(), view.belief.outlook(QUICK_DRAWS).stakes ** focus)
 
 
 def _awaiting_twins(view: RoundView, campaigns: Sequence[int]) -> list[int]:
@@ -66,6 +68,8 @@ def _awaiting_twins(view: RoundView, campaigns: Sequence[int]) -> list[int]:
 class RealCostPlan(JointPlan):
     """The greedy choice of `race@1`, by this version's worth and the real costs."""
 
+    _worth: TrialWorth
+
     def _appraise(self, view: RoundView, campaigns: Sequence[int]) -> tuple[TrialWorth, Floats]:
         return trial_worth(view), real_costs(view)
 
@@ -76,7 +80,8 @@ class RealCostPlan(JointPlan):
         on_offer = self._worth.table / self._prices * (self._worth.rates.weights > 0)
         on_offer[list(view.plan.withdrawn)] = 0
         affordable = self._costs <= self._budget * (1 + 1e-12)
-        best = on_offer[:, affordable].max(initial=0)
+        unfinished = [clock.wave <= view.plan.settings.waves for clock in view.clocks]
+        best = on_offer[:, affordable & np.array(unfinished)].max(initial=0)
         return np.full(len(self._shapes), thrift.bar ** (1 / REPLAY_PATIENCE) * best)
 
     def _fund_first(self, view: RoundView) -> None:

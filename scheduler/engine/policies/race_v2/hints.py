@@ -42,7 +42,7 @@ def hint_of(
     return Hint(
         Effects(holds[0] * general.means[:, None], holds[0] ** 2 * general.known[:, None]),
         Effects(holds[1] * own.means[:, :campaigns], holds[1] ** 2 * own.known[:, :campaigns]),
-        Effects(holds[0] * levels, holds[0] ** 2 * tallies.trials.any(axis=0)[:campaigns]),
+        Effects(holds[0] * levels, holds[0] ** 2 * (tallies.trials.sum(axis=0) > 0)[:campaigns]),
     )
 
 
