@@ -90,6 +90,14 @@ def test_a_declined_job_costs_nothing_and_counts_against_nobody():
     assert state.jobs["c1-w1-r1-j1"].outcome == "declined"
 
 
+def test_declining_the_seed_designs_gives_up_their_wave():
+    state = start(make_plan(campaigns=[shape(fresh_seeds=2)], budget=100.0))
+    apply(state, opened([4, 4, 0]))
+    apply(state, ev.WellsOrdered("c0", "seed", ("a", "b")))
+    apply(state, ev.RoundDeclined("c0", "c1-w1-r1-j1", **SIGNED))
+    assert (state.clock("c0").wave, state.task("c0"), state.budget_left) == (2, None, 100)
+
+
 @pytest.mark.parametrize(
     "first", [ev.RoundApproved("c0", **SIGNED), ev.JobSent("c0", "c1-w1-r1-j1"), WITHDRAWN]
 )

@@ -48,6 +48,7 @@ def test_an_approval_shows_every_well_and_an_old_form_approves_nothing(serve, pe
     assert wells["Agents' orders"] == ["4", "× 3", "12", "30 USD"]  # noqa: RUF001
     assert wells["Controls"][2:] == ["6", "15 USD"]
     assert {"18", "45 USD", "455 USD"} <= {text.strip() for text in form.texts}
+    assert "covers 1 more attempt at each failed well and the replacement" in form.text
     assert "The round is approved." in operator.submit(form, **SIGNED).text
     remote.play(2)
     remote.reach("approval", round=2)

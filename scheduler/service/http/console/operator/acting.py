@@ -126,7 +126,6 @@ def _approval(visit: Visit) -> Document:
             "designs": {
                 d: factors_of(live.campaigns[name], d, campaign.values) for d in job.designs
             },
-            "confirmations": current.confirmations,
             "retries": settings.retries,
             "budget": settings.budget,
             "spent": state.spent,
