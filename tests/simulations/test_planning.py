@@ -84,7 +84,7 @@ def test_agents_that_differ_more_are_told_apart_sooner_and_more_surely(tmp_path)
     agents = ['name = "ada"', 'name = "bob"', 'python = "absent.py:Never"\nname = "cy"']
     path = write_space(tmp_path, 'starts = "fresh"', judged=SCORE, agents=agents, lab="")
     rest = path.read_text().partition("[service]")[1:]
-    path.write_text("".join(["[scheduler]\nstop_regret = 0.012\n", *rest]))
+    path.write_text("".join(['[scheduler]\npolicy = "race@1"\nstop_regret = 0.012\n', *rest]))
     alike, apart = (forecast(path, 12, spread=each, capacities=["1b"]) for each in (0.002, 0.25))
     assert (alike.spread, apart.spread) == pytest.approx((0.002, 0.25), rel=0.1)
     assert alike.course.p_correct == pytest.approx(1 / 3, abs=0.08)
