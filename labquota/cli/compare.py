@@ -26,10 +26,10 @@ if TYPE_CHECKING:
 PARTS = {
     "throughput": "speed",
     "savings": "savings",
-    "twins": "small_studies",
-    "noisy": "stress",
-    "identical": "stress",
-    "small": "small_studies",
+    "twins": "claims",
+    "noisy": "claims",
+    "identical": "claims",
+    "small": "claims",
     "ablations": "sensitivity",
     "sizes": "sensitivity",
     "exact": "sensitivity",
@@ -173,8 +173,8 @@ def _row(each: Performance, priced: bool) -> list[str]:
 @_results(help="Recorded matrices for the part `replays`.")
 @_repeatable(
     "--fewer",
-    metavar="POLICY=N",
-    help="In `savings`, play only N studies of a policy on each split.",
+    metavar="NAME=N",
+    help="In `savings`, play only N studies on each split for this policy or scenario.",
 )
 @_repeatable("--world", help="In `savings` or --tune, a world to run. Default: the open ones.")
 @click.option("--unseal", is_flag=True, help="Allow the world `sealed`, for a finished policy.")
@@ -183,7 +183,7 @@ def _row(each: Performance, priced: bool) -> list[str]:
     "--studies",
     type=click.IntRange(6),
     default=6000,
-    help="In `savings`, the studies in each world and scenario.",
+    help="The most studies of a policy in one world and scenario.",
 )
 @click.option("--runs", type=click.IntRange(1), help="Bank so many runs. Default: each world's.")
 @click.option(
@@ -216,9 +216,9 @@ def benchmark(
 ) -> None:
     """Measure every policy to the benchmark's protocol."""
     from simulations.benchmark import tuning
+    from simulations.benchmark.arms import POLICIES
     from simulations.benchmark.publishing import publish
     from simulations.benchmark.runner import BenchmarkRunner
-    from simulations.benchmark.savings import POLICIES
     from simulations.benchmark.tables import Tables
     from simulations.sources.cache import cache_dir
     from simulations.sweeps.sweep import Sweeper
@@ -233,7 +233,7 @@ def benchmark(
     wanted = {"reference", "race", *map(_known_policy, policy or POLICIES)}
     without = (*(name for name in POLICIES if name not in wanted), *_missing_peers(wanted))
     sizes = dict(map(_fewer, fewer))
-    runner = BenchmarkRunner("benchmark", sweeper, quick, sizes, without, runs, unseal)
+    runner = BenchmarkRunner("benchmark", sweeper, quick, sizes, without, runs, unseal, studies)
     names = dict.fromkeys(world or (["tuning"] if tune else OPEN_WORLDS))
     runners = [
         runner if name == "benchmark" else replace(runner, world_name=name) for name in names
@@ -250,7 +250,7 @@ def benchmark(
     figures: Tables = {}
     for name in part or PARTS:
         measure = getattr(import_module(f"simulations.benchmark.{PARTS[name]}"), name)
-        arguments = {"savings": (runners, studies), "replays": (runner, results)}
+        arguments = {"savings": [runners], "replays": (runner, results)}
         made = measure(*arguments.get(name, [runner]))
         figures |= made
         if update:
@@ -262,7 +262,7 @@ def benchmark(
 
 
 def _known_policy(policy: str) -> str:
-    from simulations.benchmark.savings import POLICIES
+    from simulations.benchmark.arms import POLICIES
 
     if policy not in POLICIES:
         raise InputError(f"the benchmark has no policy {policy!r}", suggest(policy, POLICIES))
@@ -270,11 +270,14 @@ def _known_policy(policy: str) -> str:
 
 
 def _fewer(text: str) -> tuple[str, int]:
-    policy, _, count = text.partition("=")
-    _known_policy(policy)
+    from simulations.benchmark.arms import SCENARIOS
+
+    name, _, count = text.partition("=")
+    if name not in SCENARIOS:
+        _known_policy(name)
     if not count.isdecimal() or int(count) < 2:
-        raise InputError(f"--fewer is {text!r}", f"Write it like {policy}=500.")
-    return policy, int(count)
+        raise InputError(f"--fewer is {text!r}", f"Write it like {name}=500.")
+    return name, int(count)
 
 
 def _missing_peers(wanted: set[str]) -> tuple[str, ...]:

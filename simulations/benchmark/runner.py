@@ -22,10 +22,11 @@ class BenchmarkRunner:
 
     Attributes:
         quick: Shrink everything, to show only that the benchmark runs.
-        fewer: Policies that play fewer studies on each split than the protocol asks, and how many.
+        fewer: The policies and scenarios that have fewer studies on each split, and how many.
         without: The policies to leave out, such as peers that are not installed.
         runs: How many runs to bank, in place of the world's own number.
         unseal: Whether it may run the sealed world.
+        studies: The most studies of an arm in a world. They are divided among its splits.
     """
 
     world_name: str
@@ -35,6 +36,7 @@ class BenchmarkRunner:
     without: tuple[str, ...] = ()
     runs: int | None = None
     unseal: bool = False
+    studies: int = 6000
 
     @cached_property
     def world(self) -> World:
@@ -62,7 +64,8 @@ class BenchmarkRunner:
 
     def size(self, studies: int) -> int:
         """How many studies to play where the protocol asks for `studies`."""
-        return QUICK_STUDIES if self.quick else studies
+        most = -(-self.studies // len(self.world.splits))
+        return QUICK_STUDIES if self.quick else min(studies, most)
 
     def by_split(
         self,

@@ -1,95 +1,87 @@
 """The main benchmark: compares every policy with a full evaluation, in every world and scenario.
 
-All arms judge on demand, and all but the reference share wells. The reference's wells are counted
-three ways, which splits a saving into three factors.
+The reference's wells are counted three ways, which splits a saving into three factors.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from statistics import median
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from simulations.benchmark.measures import CLAIMS, at_equal_regret, claims, wells_at
-from simulations.benchmark.race_variants import FullThenPooled
+from labquota_base.arrays import Floats
+from simulations.benchmark.arms import (
+    MAIN_SCENARIOS,
+    RIVALS,
+    SCENARIOS,
+    Arms,
+    Results,
+    paired,
+    play_arms,
+)
+from simulations.benchmark.measures import (
+    CLAIMS,
+    claims,
+    equal_regret_ratio,
+    interval,
+    resampled,
+    under_stops,
+)
 from simulations.benchmark.runner import BenchmarkRunner
-from simulations.benchmark.tables import Table, Tables, percent, times
-from simulations.benchmark.tuning import frozen_arm
-from simulations.sources.source import PROTOCOL_SCENARIOS
+from simulations.benchmark.tables import Table, Tables, percent, span, times
 from simulations.sweeps import statistics as st
-from simulations.sweeps.arms import Arm
 from simulations.sweeps.play import EQUAL, Played
-from simulations.sweeps.statistics import stopped_at
 
-SCENARIOS = *PROTOCOL_SCENARIOS, "informed"
-MAIN_SCENARIOS = "honest", "cold"
-POOLED_REFERENCE = "reference+race"
-RIVALS = "thompson", "halving", "ucb-e", "optuna", "ocba", "pybandits"
-POLICIES = "reference", POOLED_REFERENCE, "race", "paper", *RIVALS, "uniform", "oracle"
-CURVE_STOPS = 0.2, 0.1, 0.07, 0.05, 0.035, 0.025, 0.0
+CURVE_STOPS = 0.2, 0.1, 0.07, 0.05, 0.035, 0.025, 0.015, 0.01, 0.0
 CURVE_HEADER = "World", "Scenario", "Policy", "All-in wells", "Regret", "Low", "High"
-NOT_VALID = " †"
-
-Splits = Sequence[Played]
-Arms = Mapping[str, Splits]  # By policy.
-Results = Mapping[tuple[str, str], Arms]  # By world and scenario.
+PLOTTED = "race", "ucb-e", "halving", "thompson"
+# Each compares one policy with whichever of some others comes closest to it.
+CONTESTS = {"`race` against the best rival": ("race", RIVALS)}
 
 
-def arm_for(runner: BenchmarkRunner, policy: str, scenario: str) -> Arm:
-    """The arm behind one row of the table of savings."""
-    if policy == POOLED_REFERENCE:
-        return replace(runner.reference, policy=FullThenPooled)
-    return runner.reference if policy == "reference" else frozen_arm(policy, scenario)
-
-
-def play_policy(runner: BenchmarkRunner, policy: str, studies: int) -> list[tuple[Played, ...]]:
-    """A policy's studies in each scenario."""
-    cases = [(scenario, arm_for(runner, policy, scenario)) for scenario in SCENARIOS]
-    on_each_split = -(-studies // len(runner.world.splits))
-    return runner.by_split(cases, min(on_each_split, runner.fewer.get(policy, studies)))
-
-
-def paired(*arms: Splits) -> list[Played]:
-    """Each arm's results on the studies that all of the arms played."""
-    studies = min(len(splits[0]) for splits in arms)
-    return [Played.joined([split.first(studies) for split in splits]) for splits in arms]
-
-
-def savings(runners: Sequence[BenchmarkRunner], studies: int) -> Tables:
-    """The savings in each world and scenario, on `studies` that are divided among the splits."""
-    results: dict[tuple[str, str], dict[str, Splits]] = {}
-    for runner in runners:
-        for policy in (policy for policy in POLICIES if policy not in runner.without):
-            for case, splits in zip(SCENARIOS, play_policy(runner, policy, studies), strict=True):
-                results.setdefault((runner.world_name, case), {})[policy] = splits
+def savings(runners: Sequence[BenchmarkRunner]) -> Tables:
+    """The savings in each world and scenario, and the comparisons behind them."""
+    results = {
+        (runner.world_name, scenario): play_arms(runner, scenario)
+        for runner in runners
+        for scenario in SCENARIOS
+    }
+    worlds = [runner.world_name for runner in runners]
     claimed = [[*case, *claims(Played.joined(arms["race"]))] for case, arms in results.items()]
     return {
-        "headline": _headline(results),
+        "headline": _headline(results, worlds),
         "factors": _factors(results),
-        "policies": _policies(results),
-        "against": _against(results),
-        "splits": _by_split(results),
+        **_contests(results, worlds),
+        "overclaim": _overclaim(results, worlds),
         "claims": Table(["World", "Scenario", *CLAIMS], claimed),
+        "policies": _policies(results),
+        "splits": _by_split(results),
         "curves": Table(CURVE_HEADER, list(_curves(results))),
     }
 
 
-def _saving(arms: Arms, policy: str = "race") -> tuple[float, str]:
-    """The all-in saving, and a mark unless the policy's regret is surely no higher."""
-    played, reference = paired(arms[policy], arms["reference"])
-    is_valid = st.saving(played, reference, "all_in", "all_in_first") is not None
-    return reference["all_in_first"].mean() / played["all_in"].mean(), NOT_VALID * (not is_valid)
+def _is_valid(arms: Arms, policy: str) -> bool:
+    return st.saving(*paired(arms[policy], arms["reference"]), "all_in") is not None
 
 
-def _headline(results: Results) -> Table:
-    worlds = list(dict.fromkeys(world for world, _ in results))
+def _saving(arms: Arms, policy: str) -> Floats:
+    played, full = paired(arms[policy], arms["reference"])
+    return resampled(full["all_in_first"]) / resampled(played["all_in"])
+
+
+def _median_and_worst(by_world: Sequence[Floats]) -> list[Floats]:
+    return [np.median(by_world, axis=0), np.min(by_world, axis=0)]
+
+
+def _headline(results: Results, worlds: Sequence[str]) -> Table:
+    """A dagger marks a saving that is not valid, and a median or worst that rests on one."""
     columns = []
     for scenario in SCENARIOS:
-        found = [_saving(results[world, scenario]) for world in worlds]
-        middle = median(value for value, _ in found)
-        marks = [mark for value, mark in found if value == middle] or [m for _, m in found]
-        cells = (middle, max(marks)), min(found), *found
-        columns.append([f"{value:.1f}x{mark}" for value, mark in cells])
+        cases = [results[world, scenario] for world in worlds]
+        found = [_saving(arms, "race") for arms in cases]
+        valid = np.array([_is_valid(arms, "race") for arms in cases])
+        ranked = valid[np.argsort([draws[0] for draws in found])]
+        middle = ranked[(len(ranked) - 1) // 2] and ranked[len(ranked) // 2]
+        cells = zip([*_median_and_worst(found), *found], [middle, ranked[0], *valid], strict=True)
+        columns.append([interval(draws).text(1, "x") + " †" * (not ok) for draws, ok in cells])
     names = "**Median**", "**Worst**", *(f"`{world}`" for world in worlds)
     return Table(["World", *SCENARIOS], list(zip(names, *columns, strict=True)))
 
@@ -101,20 +93,58 @@ def _factors(results: Results) -> Table:
             race, full = paired(arms["race"], arms["reference"])
             wells = [full[cost].mean() for cost in ("all_in_first", "all_in", "all_in_shared")]
             wells.append(race["all_in"].mean())
-            rivals = [(*_saving(arms, rival), rival) for rival in RIVALS if rival in arms]
             rows.append(
                 [
                     f"`{world}`, {scenario}",
-                    f"{wells[0]:,.0f}",
-                    st.mean(race["all_in"]).text(0),
+                    f"{wells[0]:,.0f} to {wells[-1]:,.0f}",
                     *(f"{factor:.2f}x" for factor in np.divide(wells[:-1], wells[1:])),
                     f"{full['regret'].mean():.3f}",
                     st.excess_regret(race, full).text(3),
-                    "{:.1f}x{} (`{}`)".format(*max(rivals)) if rivals else "",
+                    f"{full['rounds'].mean():.0f} to {race['rounds'].mean():.0f}",
                 ]
             )
-    header = ["World", "Reference's wells", "`race`'s", "On demand", "Sharing", "Allocation"]
-    return Table([*header, "Reference's regret", "`race`'s, over it", "Cheapest rival"], rows)
+    header = ["World", "Wells", "On demand", "Sharing", "Allocation"]
+    return Table([*header, "Reference's regret", "Regret added", "Rounds"], rows)
+
+
+def _contests(results: Results, worlds: Sequence[str]) -> Tables:
+    """Wells at equal regret: each contest over the worlds, and every pair of policies behind it."""
+    summary, pairs = [], []
+    for title, (policy, others) in CONTESTS.items():
+        for scenario in MAIN_SCENARIOS:
+            closest = []
+            for world in worlds:
+                arms, ratios = results[world, scenario], []
+                for other in (other for other in others if {policy, other} <= arms.keys()):
+                    theirs, ours = paired(arms[other], arms[policy])
+                    ratios.append(equal_regret_ratio(theirs, ours))
+                    pairs.append(
+                        [
+                            *(world, scenario, policy, other, f"{len(ours):,}"),
+                            span(interval(ratios[-1])),
+                            times(st.ratio(theirs["all_in"], ours["all_in"])),
+                            st.excess_regret(theirs, ours).text(4),
+                            times(st.ratio(theirs["rounds"], ours["rounds"])),
+                        ]
+                    )
+                closest += sorted(ratios, key=lambda draws: draws[0])[:1]
+            if closest:
+                figures = (span(interval(draws)) for draws in _median_and_worst(closest))
+                summary.append([title, scenario, *figures])
+    header = ["World", "Scenario", "Policy", "Other", "Studies", "Its wells at equal regret"]
+    header += ["Its wells as both stop", "Its extra regret", "Its rounds"]
+    return {
+        "contests": Table(["Fewer wells", "Scenario", "Median world", "Worst world"], summary),
+        "against": Table(header, pairs),
+    }
+
+
+def _overclaim(results: Results, worlds: Sequence[str]) -> Table:
+    rows = []
+    for world in worlds:
+        cases = (Played.joined(results[world, scenario]["race"]) for scenario in SCENARIOS)
+        rows.append([f"`{world}`", *(times(st.ratio(p["regret"], p["claimed"])) for p in cases)])
+    return Table(["World", *SCENARIOS], rows)
 
 
 def _policies(results: Results) -> Table:
@@ -133,9 +163,9 @@ def _policies(results: Results) -> Table:
                     st.mean(played["regret"]).text(4),
                     st.excess_regret(played, full).text(4),
                     percent(st.share(played["regret"] <= EQUAL)),
-                    f"{played['rounds'].mean():.0f}",
+                    st.mean(played["rounds"]).text(1),
                     *(st.mean(played[cost]).text(0) for cost in ("setup_wells", "all_in")),
-                    "no" if _saving(arms, policy)[1] else "yes",
+                    "yes" if _is_valid(arms, policy) else "no",
                     times(st.ratio(full["all_in_first"], played["all_in"])),
                     times(st.ratio(full["all_in_first"], by_round)),
                     times(st.ratio(full["all_in"], played["all_in"])),
@@ -148,16 +178,6 @@ def _policies(results: Results) -> Table:
     header += ["Valid", "All-in saving", "If shared only within rounds"]
     header += ["If the reference judges on demand", "If it also shares", "In ordered designs"]
     return Table(header, rows)
-
-
-def _against(results: Results) -> Table:
-    rows = []
-    for case, arms in results.items():
-        for rival in (rival for rival in ("paper", *RIVALS) if rival in arms):
-            theirs, ours = paired(arms[rival], arms["race"])
-            frozen = times(st.ratio(theirs["all_in"], ours["all_in"]))
-            rows.append([*case, rival, frozen, at_equal_regret(theirs, ours)])
-    return Table(["World", "Scenario", "Rival", "Its wells over race's", "At equal regret"], rows)
 
 
 def _by_split(results: Results) -> Table:
@@ -183,11 +203,8 @@ def _curves(results: Results) -> Iterator[list[str]]:
             continue
         full = Played.joined(arms["reference"])
         points = [("reference", full["all_in_first"], full["regret"])]
-        for policy in (policy for policy in ("race", *RIVALS) if policy in arms):
-            played = Played.joined(arms[policy])
-            for stop in CURVE_STOPS:
-                rows = stopped_at(played, stop)
-                regrets = played.at_checkpoints("regret")[rows]
-                points.append((policy, wells_at(played, rows), regrets))
+        for policy in (policy for policy in PLOTTED if policy in arms):
+            wells, regrets = under_stops(Played.joined(arms[policy]), CURVE_STOPS)
+            points += [(policy, *point) for point in zip(wells.T, regrets.T, strict=True)]
         for policy, wells, regrets in points:
             yield [*case, policy, f"{wells.mean():.0f}", *(f"{x:.4f}" for x in st.mean(regrets))]

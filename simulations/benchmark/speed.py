@@ -23,8 +23,8 @@ from scheduler.engine.policies.paper import Paper
 from scheduler.engine.policies.paper_forecast import forecast
 from scheduler.engine.policy import RoundView
 from scheduler.engine.scheduling import Scheduler
+from simulations.benchmark.arms import RIVALS
 from simulations.benchmark.runner import BenchmarkRunner
-from simulations.benchmark.savings import RIVALS
 from simulations.benchmark.tables import Table, Tables, times
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm

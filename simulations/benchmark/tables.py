@@ -26,6 +26,11 @@ def times(estimate: Estimate | None) -> str:
     return estimate.text(2 if estimate.value < 10 else 1, "x") if estimate else "none"
 
 
+def span(estimate: Estimate) -> str:
+    """A ratio whose interval is not symmetric."""
+    return "{:.2f}x ({:.2f} to {:.2f})".format(*estimate)
+
+
 def percent(estimate: Estimate) -> str:
     """A share with its interval."""
     return Estimate(*(100 * part for part in estimate)).text(1, "%")

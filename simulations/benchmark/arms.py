@@ -1,0 +1,49 @@
+"""Which policies the main benchmark plays, in which scenarios.
+
+All arms judge on demand, and all but the reference share wells.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from simulations.benchmark.race_variants import FullThenPooled
+from simulations.benchmark.runner import BenchmarkRunner
+from simulations.benchmark.tuning import frozen_arm
+from simulations.sources.source import PROTOCOL_SCENARIOS
+from simulations.sweeps.arms import Arm
+from simulations.sweeps.play import Played
+
+SCENARIOS = *PROTOCOL_SCENARIOS, "informed"
+MAIN_SCENARIOS = "honest", "cold"
+POOLED_REFERENCE = "reference+race"
+RIVALS = "thompson", "halving", "ucb-e", "optuna", "ocba", "pybandits"
+IN_EVERY_SCENARIO = "reference", "race"
+POLICIES = *IN_EVERY_SCENARIO, POOLED_REFERENCE, "paper", *RIVALS, "uniform", "oracle"
+
+Splits = Sequence[Played]
+Arms = Mapping[str, Splits]  # By policy.
+Results = Mapping[tuple[str, str], Arms]  # By world and scenario.
+
+
+def arm_for(runner: BenchmarkRunner, policy: str, scenario: str) -> Arm:
+    """The arm behind one of `POLICIES`."""
+    if policy == POOLED_REFERENCE:
+        return replace(runner.reference, policy=FullThenPooled)
+    return runner.reference if policy == "reference" else frozen_arm(policy, scenario)
+
+
+def play_arms(runner: BenchmarkRunner, scenario: str) -> Arms:
+    """The studies of each policy that plays this scenario."""
+    arms = {}
+    for policy in POLICIES if scenario in MAIN_SCENARIOS else IN_EVERY_SCENARIO:
+        if policy not in runner.without:
+            studies = min(runner.fewer.get(name, runner.studies) for name in (policy, scenario))
+            case = scenario, arm_for(runner, policy, scenario)
+            (arms[policy],) = runner.by_split([case], studies)
+    return arms
+
+
+def paired(*arms: Splits) -> list[Played]:
+    """Each arm's results on the studies that all of the arms played."""
+    studies = min(len(splits[0]) for splits in arms)
+    return [Played.joined([split.first(studies) for split in splits]) for splits in arms]
