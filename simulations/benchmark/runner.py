@@ -50,7 +50,7 @@ class BenchmarkRunner:
             agents = tuple(name for name in world.agents if name in RECIPES)
             agents = tuple(dict.fromkeys(agents[:5] + agents[-4:]))
             return replace(
-                world, agents=agents, splits=world.splits[:2], runs=4, specs=world.specs[1:3]
+                world, agents=agents, splits=world.splits[:1], runs=4, specs=world.specs[1:3]
             )
         return replace(world, runs=self.runs or world.runs)
 

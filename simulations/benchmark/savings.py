@@ -47,7 +47,7 @@ def savings(runners: Sequence[BenchmarkRunner]) -> Tables:
     worlds = [runner.world_name for runner in runners]
     claimed = [[*case, *claims(Played.joined(arms["race"]))] for case, arms in results.items()]
     return {
-        "headline": _headline(results, worlds),
+        "headline": headline(results, worlds),
         "factors": _factors(results),
         **_contests(results, worlds),
         "overclaim": _overclaim(results, worlds),
@@ -71,7 +71,7 @@ def _median_and_worst(by_world: Sequence[Floats]) -> list[Floats]:
     return [np.median(by_world, axis=0), np.min(by_world, axis=0)]
 
 
-def _headline(results: Results, worlds: Sequence[str]) -> Table:
+def headline(results: Results, worlds: Sequence[str]) -> Table:
     """A dagger marks a saving that is not valid, and a median or worst that rests on one."""
     columns = []
     for scenario in SCENARIOS:
