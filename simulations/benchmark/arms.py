@@ -17,8 +17,11 @@ SCENARIOS = *PROTOCOL_SCENARIOS, "informed"
 MAIN_SCENARIOS = "honest", "cold"
 POOLED_REFERENCE = "reference+race"
 RIVALS = "thompson", "halving", "ucb-e", "optuna", "ocba", "pybandits"
-IN_EVERY_SCENARIO = "reference", "race"
-POLICIES = *IN_EVERY_SCENARIO, POOLED_REFERENCE, "paper", *RIVALS, "uniform", "oracle"
+REHEARSED_RIVALS = "halving+rehearsals", "ucb-e+rehearsals"
+POLICIES = (
+    *("reference", "race", "paper", *RIVALS, *REHEARSED_RIVALS),
+    *(POOLED_REFERENCE, "uniform", "oracle"),
+)
 
 Splits = Sequence[Played]
 Arms = Mapping[str, Splits]  # By policy.
@@ -29,13 +32,14 @@ def arm_for(runner: BenchmarkRunner, policy: str, scenario: str) -> Arm:
     """The arm behind one of `POLICIES`."""
     if policy == POOLED_REFERENCE:
         return replace(runner.reference, policy=FullThenPooled)
-    return runner.reference if policy == "reference" else frozen_arm(policy, scenario)
+    arm = runner.reference if policy == "reference" else frozen_arm(policy, scenario)
+    return arm.changed(rehearsals=1) if runner.quick and "rehearsals" in arm.settings else arm
 
 
 def play_arms(runner: BenchmarkRunner, scenario: str) -> Arms:
     """The studies of each policy that plays this scenario."""
     arms = {}
-    for policy in POLICIES if scenario in MAIN_SCENARIOS else IN_EVERY_SCENARIO:
+    for policy in POLICIES if scenario in MAIN_SCENARIOS else POLICIES[:2]:
         if policy not in runner.without:
             studies = min(runner.fewer.get(name, runner.studies) for name in (policy, scenario))
             case = scenario, arm_for(runner, policy, scenario)

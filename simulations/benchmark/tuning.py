@@ -6,6 +6,7 @@ in every scenario, or else those with the least regret. Studies without a record
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from statistics import fmean
@@ -20,6 +21,7 @@ from simulations.sweeps.statistics import stopped_at
 
 STUDIES = 80  # On each split.
 STOPS = 0.004, 0.006, 0.008, 0.01, 0.0125, 0.015, 0.0175, 0.02, 0.025, 0.03, 0.035, 0.04, 0.05
+REHEARSALS = 10
 FROZEN = Path(__file__).with_name("tuned.json")
 GROUPS = {"record": ("honest", "memorised", "late-bloomer"), "cold": ("cold",)}
 
@@ -49,6 +51,9 @@ CANDIDATES: dict[str, list[dict[str, Any]]] = {
     "ocba": [_BY_OUTCOMES, _BY_SCORES],
     "pybandits": [_BY_OUTCOMES, _BY_SCORES],
     "uniform": [{}],
+    # Rehearsals are many and may mislead, so these also try a record that counts for less.
+    "halving+rehearsals": [_BY_OUTCOMES | {"record_weight": w} for w in (0.03, 0.1, 0.3)],
+    "ucb-e+rehearsals": [_BY_OUTCOMES | {"record_weight": w, "most": 2} for w in (0.03, 0.1, 0.3)],
 }
 
 
@@ -69,7 +74,7 @@ def _best(runner: BenchmarkRunner, policy: str, references: Mapping[str, Played]
     ranked = []
     for options in CANDIDATES[policy]:
         # One run to the strictest stop shows what every laxer one would have given.
-        arm = Arm(policy, options, {"stop_regret": STOPS[0]})
+        arm = _rival(policy, options, STOPS[0])
         runs = runner.play([(scenario, arm) for scenario in references], STUDIES)
         for stop in STOPS:
             ends = [stopped_at(played, stop) for played in runs]
@@ -103,4 +108,11 @@ def frozen_arm(policy: str, scenario: str) -> Arm:
     if policy not in CANDIDATES:
         return Arm(policy, settings={"stop_regret": 0.0} if policy == "oracle" else {})
     chosen = _frozen()[policy]["cold" if scenario in WITHOUT_RECORD else "record"]
-    return Arm(policy, chosen["options"], {"stop_regret": chosen["stop_regret"]})
+    return _rival(policy, chosen["options"], chosen["stop_regret"])
+
+
+def _rival(name: str, options: Mapping[str, object], stop: float) -> Arm:
+    """NAME+rehearsals pays for a twin, and is given its rehearsals as a record."""
+    policy, rehearsed, _ = name.partition("+")
+    arm = Arm(policy, options, {"stop_regret": stop})
+    return replace(arm.changed(rehearsals=REHEARSALS), twins="record") if rehearsed else arm
