@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from simulations.benchmark.race_variants import FullThenPooled
 from simulations.benchmark.runner import BenchmarkRunner
-from simulations.benchmark.tuning import frozen_arm
+from simulations.benchmark.tuning import REHEARSALS, frozen_arm
 from simulations.sources.source import PROTOCOL_SCENARIOS
 from simulations.sweeps.arms import Arm
 from simulations.sweeps.play import Played
@@ -18,8 +18,11 @@ MAIN_SCENARIOS = "honest", "cold"
 POOLED_REFERENCE = "reference+race"
 RIVALS = "thompson", "halving", "ucb-e", "optuna", "ocba", "pybandits"
 REHEARSED_RIVALS = "halving+rehearsals", "ucb-e+rehearsals"
+REHEARSING = "race+rehearsals"  # It pays for the trials that feed its twins.
+EARNING = "race+earned"  # Its twins come when a live study's would.
+IN_EVERY_SCENARIO = "reference", "race", REHEARSING
 POLICIES = (
-    *("reference", "race", "paper", *RIVALS, *REHEARSED_RIVALS),
+    *(*IN_EVERY_SCENARIO, EARNING, "race@1", "paper", *RIVALS, *REHEARSED_RIVALS),
     *(POOLED_REFERENCE, "uniform", "oracle"),
 )
 
@@ -30,16 +33,21 @@ Results = Mapping[tuple[str, str], Arms]  # By world and scenario.
 
 def arm_for(runner: BenchmarkRunner, policy: str, scenario: str) -> Arm:
     """The arm behind one of `POLICIES`."""
-    if policy == POOLED_REFERENCE:
-        return replace(runner.reference, policy=FullThenPooled)
-    arm = runner.reference if policy == "reference" else frozen_arm(policy, scenario)
+    rehearsing = Arm("race").changed(rehearsals=REHEARSALS)
+    special = {
+        "reference": runner.reference,
+        POOLED_REFERENCE: replace(runner.reference, policy=FullThenPooled),
+        REHEARSING: rehearsing,
+        EARNING: replace(rehearsing, twins="earned"),
+    }
+    arm = special.get(policy) or frozen_arm(policy, scenario)
     return arm.changed(rehearsals=1) if runner.quick and "rehearsals" in arm.settings else arm
 
 
 def play_arms(runner: BenchmarkRunner, scenario: str) -> Arms:
     """The studies of each policy that plays this scenario."""
     arms = {}
-    for policy in POLICIES if scenario in MAIN_SCENARIOS else POLICIES[:2]:
+    for policy in POLICIES if scenario in MAIN_SCENARIOS else IN_EVERY_SCENARIO:
         if policy not in runner.without:
             studies = min(runner.fewer.get(name, runner.studies) for name in (policy, scenario))
             case = scenario, arm_for(runner, policy, scenario)

@@ -4,12 +4,16 @@ The reference's wells are counted three ways, which splits a saving into three f
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
 from labquota_base.arrays import Floats
 from simulations.benchmark.arms import (
+    EARNING,
     MAIN_SCENARIOS,
+    REHEARSED_RIVALS,
+    REHEARSING,
     RIVALS,
     SCENARIOS,
     Arms,
@@ -32,9 +36,16 @@ from simulations.sweeps.play import EQUAL, Played
 
 CURVE_STOPS = 0.2, 0.1, 0.07, 0.05, 0.035, 0.025, 0.015, 0.01, 0.0
 CURVE_HEADER = "World", "Scenario", "Policy", "All-in wells", "Regret", "Low", "High"
-PLOTTED = "race", "ucb-e", "halving", "thompson"
+PLOTTED = "race", REHEARSING, "race@1", "ucb-e", "halving"
 # Each compares one policy with whichever of some others comes closest to it.
-CONTESTS = {"`race` against the best rival": ("race", RIVALS)}
+CONTESTS = {
+    "`race` against the best rival": ("race", RIVALS),
+    "`race` against `race@1`": ("race", ("race@1",)),
+    "Rehearsing, against `race@1`": (REHEARSING, ("race@1",)),
+    "Rehearsing, against the best rival that is given them": (REHEARSING, REHEARSED_RIVALS),
+    "Rehearsing, against not": (REHEARSING, ("race",)),
+    "Rehearsing with a live study's timing, against not": (EARNING, ("race",)),
+}
 
 
 def savings(runners: Sequence[BenchmarkRunner]) -> Tables:
@@ -45,13 +56,22 @@ def savings(runners: Sequence[BenchmarkRunner]) -> Tables:
         for scenario in SCENARIOS
     }
     worlds = [runner.world_name for runner in runners]
-    claimed = [[*case, *claims(Played.joined(arms["race"]))] for case, arms in results.items()]
-    return {
-        "headline": headline(results, worlds),
+    ours = [policy for policy in ("race", REHEARSING) if policy not in runners[0].without]
+    claimed = [
+        [*case, policy, *claims(Played.joined(arms[policy]))]
+        for case, arms in results.items()
+        for policy in arms
+        if policy.startswith("race")
+    ]
+    tables = {
+        name + policy.removeprefix("race"): make(results, worlds, policy)
+        for name, make in (("headline", headline), ("overclaim", _overclaim))
+        for policy in ours
+    }
+    return tables | {
         "factors": _factors(results),
         **_contests(results, worlds),
-        "overclaim": _overclaim(results, worlds),
-        "claims": Table(["World", "Scenario", *CLAIMS], claimed),
+        "claims": Table(["World", "Scenario", "Policy", *CLAIMS], claimed),
         "policies": _policies(results),
         "splits": _by_split(results),
         "curves": Table(CURVE_HEADER, list(_curves(results))),
@@ -71,13 +91,13 @@ def _median_and_worst(by_world: Sequence[Floats]) -> list[Floats]:
     return [np.median(by_world, axis=0), np.min(by_world, axis=0)]
 
 
-def headline(results: Results, worlds: Sequence[str]) -> Table:
+def headline(results: Results, worlds: Sequence[str], policy: str) -> Table:
     """A dagger marks a saving that is not valid, and a median or worst that rests on one."""
     columns = []
     for scenario in SCENARIOS:
         cases = [results[world, scenario] for world in worlds]
-        found = [_saving(arms, "race") for arms in cases]
-        valid = np.array([_is_valid(arms, "race") for arms in cases])
+        found = [_saving(arms, policy) for arms in cases]
+        valid = np.array([_is_valid(arms, policy) for arms in cases])
         ranked = valid[np.argsort([draws[0] for draws in found])]
         middle = ranked[(len(ranked) - 1) // 2] and ranked[len(ranked) // 2]
         cells = zip([*_median_and_worst(found), *found], [middle, ranked[0], *valid], strict=True)
@@ -110,39 +130,36 @@ def _factors(results: Results) -> Table:
 def _contests(results: Results, worlds: Sequence[str]) -> Tables:
     """Wells at equal regret: each contest over the worlds, and every pair of policies behind it."""
     summary, pairs = [], []
-    for title, (policy, others) in CONTESTS.items():
-        for scenario in MAIN_SCENARIOS:
-            closest = []
-            for world in worlds:
-                arms, ratios = results[world, scenario], []
-                for other in (other for other in others if {policy, other} <= arms.keys()):
-                    theirs, ours = paired(arms[other], arms[policy])
-                    ratios.append(equal_regret_ratio(theirs, ours))
-                    pairs.append(
-                        [
-                            *(world, scenario, policy, other, f"{len(ours):,}"),
-                            span(interval(ratios[-1])),
-                            times(st.ratio(theirs["all_in"], ours["all_in"])),
-                            st.excess_regret(theirs, ours).text(4),
-                            times(st.ratio(theirs["rounds"], ours["rounds"])),
-                        ]
-                    )
-                closest += sorted(ratios, key=lambda draws: draws[0])[:1]
-            if closest:
-                figures = (span(interval(draws)) for draws in _median_and_worst(closest))
-                summary.append([title, scenario, *figures])
-    header = ["World", "Scenario", "Policy", "Other", "Studies", "Its wells at equal regret"]
-    header += ["Its wells as both stop", "Its extra regret", "Its rounds"]
+    for (title, (policy, others)), scenario in product(CONTESTS.items(), SCENARIOS):
+        closest = []
+        for world in worlds:
+            arms, ratios = results[world, scenario], []
+            for other in (other for other in others if {policy, other} <= arms.keys()):
+                theirs, ours = paired(arms[other], arms[policy])
+                ratios.append(equal_regret_ratio(theirs, ours))
+                figures = (
+                    span(interval(ratios[-1])),
+                    times(st.ratio(theirs["all_in"], ours["all_in"])),
+                    st.excess_regret(ours, theirs).text(4),
+                    times(st.ratio(ours["rounds"], theirs["rounds"])),
+                )
+                pairs.append([world, scenario, policy, other, f"{len(ours):,}", *figures])
+            closest += sorted(ratios, key=lambda draws: draws[0])[:1]
+        if closest and scenario in MAIN_SCENARIOS:
+            spans = [span(interval(draws)) for draws in _median_and_worst(closest)]
+            summary.append([title, scenario, *spans])
+    header = ["World", "Scenario", "Policy", "Other", "Studies", "Fewer wells at equal regret"]
+    header += ["Fewer wells as both stop", "Regret added", "Rounds, over the other's"]
     return {
         "contests": Table(["Fewer wells", "Scenario", "Median world", "Worst world"], summary),
         "against": Table(header, pairs),
     }
 
 
-def _overclaim(results: Results, worlds: Sequence[str]) -> Table:
+def _overclaim(results: Results, worlds: Sequence[str], policy: str) -> Table:
     rows = []
     for world in worlds:
-        cases = (Played.joined(results[world, scenario]["race"]) for scenario in SCENARIOS)
+        cases = (Played.joined(results[world, scenario][policy]) for scenario in SCENARIOS)
         rows.append([f"`{world}`", *(times(st.ratio(p["regret"], p["claimed"])) for p in cases)])
     return Table(["World", *SCENARIOS], rows)
 

@@ -47,4 +47,4 @@ def filled(document: str, tables: Mapping[str, Table]) -> str:
             else match[0]
         )
 
-    return re.sub(r"<!-- ([\w-]+) -->.*?<!-- end -->", fill, document, flags=re.DOTALL)
+    return re.sub(r"<!-- ([\w+-]+) -->.*?<!-- end -->", fill, document, flags=re.DOTALL)

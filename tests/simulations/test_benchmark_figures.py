@@ -55,7 +55,7 @@ def test_the_headline_leads_with_the_median_and_worst_and_marks_what_is_not_vali
         for world, end in ends.items()
         for scenario in SCENARIOS
     }
-    assert [row[:2] for row in savings.headline(results, list(ends)).rows] == [
+    assert [row[:2] for row in savings.headline(results, list(ends), "race").rows] == [
         ("**Median**", "6.0x ± 0.0"),
         ("**Worst**", "3.0x ± 0.0 †"),
         ("`a`", "12.0x ± 0.0"),
