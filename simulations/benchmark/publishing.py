@@ -27,6 +27,7 @@ def publish(page: Path, tables: Tables) -> None:
 def plot_curves(curves: Table, path: Path) -> None:
     """Regret against all-in wells, with a column for each world and a row for each scenario."""
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     lines = defaultdict(list)
     for world, scenario, policy, *numbers in curves.rows:
@@ -43,7 +44,10 @@ def plot_curves(curves: Table, path: Path) -> None:
         axes.errorbar(*end, fmt="o", markersize=4, color=colours[policy], label=policy)
         if policy == "reference":
             axes.axhline(regret[0], color="black", linewidth=0.6, linestyle="--")
-            axes.set(xlim=(0, 1.05 * wells[0]), ylim=(0, max(3 * high[0], 0.01)))
+            axes.set(xscale="log", xlim=(wells[0] / 30, 1.3 * wells[0]))
+            axes.set(ylim=(0, max(2.5 * high[0], 0.012)))
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+            axes.xaxis.set_major_formatter("{x:,.0f}")
             axes.set_title(f"{world}, {scenario}", fontsize=10)
             axes.spines[["top", "right"]].set_visible(False)
     figure.supxlabel("Mean all-in wells", fontsize=10)
