@@ -48,6 +48,7 @@ def plot_curves(curves: Table, path: Path) -> None:
             axes.set(ylim=(0, max(2.5 * high[0], 0.012)))
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
             axes.xaxis.set_major_formatter("{x:,.0f}")
+            axes.minorticks_off()
             axes.set_title(f"{world}, {scenario}", fontsize=10)
             axes.spines[["top", "right"]].set_visible(False)
     figure.supxlabel("Mean all-in wells", fontsize=10)
