@@ -20,15 +20,22 @@ RIVALS = "thompson", "halving", "ucb-e", "optuna", "ocba", "pybandits"
 REHEARSED_RIVALS = "halving+rehearsals", "ucb-e+rehearsals"
 REHEARSING = "race+rehearsals"  # It pays for the trials that feed its twins.
 EARNING = "race+earned"  # Its twins come when a live study's would.
-IN_EVERY_SCENARIO = "reference", "race", REHEARSING
 POLICIES = (
-    *(*IN_EVERY_SCENARIO, EARNING, "race@1", "paper", *RIVALS, *REHEARSED_RIVALS),
+    *("reference", "race", REHEARSING, EARNING, "race@1", "paper", *RIVALS, *REHEARSED_RIVALS),
     *(POOLED_REFERENCE, "uniform", "oracle"),
 )
+FIRST_RACE_STOP = 0.012  # What `race@1` was tuned to on one campaign with a score.
 
 Splits = Sequence[Played]
 Arms = Mapping[str, Splits]  # By policy.
 Results = Mapping[tuple[str, str], Arms]  # By world and scenario.
+
+
+def scenarios_of(policy: str) -> Sequence[str]:
+    """The scenarios that a policy plays."""
+    if policy in ("reference", "race"):
+        return SCENARIOS
+    return (*MAIN_SCENARIOS, "informed") if policy == REHEARSING else MAIN_SCENARIOS
 
 
 def arm_for(runner: BenchmarkRunner, policy: str, scenario: str) -> Arm:
@@ -41,14 +48,17 @@ def arm_for(runner: BenchmarkRunner, policy: str, scenario: str) -> Arm:
         EARNING: replace(rehearsing, twins="earned"),
     }
     arm = special.get(policy) or frozen_arm(policy, scenario)
+    specs = runner.world.specs
+    if policy == "race@1" and all(spec.score for spec in specs):
+        return arm.changed(stop_regret=FIRST_RACE_STOP / len(specs) ** 0.5)
     return arm.changed(rehearsals=1) if runner.quick and "rehearsals" in arm.settings else arm
 
 
 def play_arms(runner: BenchmarkRunner, scenario: str) -> Arms:
     """The studies of each policy that plays this scenario."""
     arms = {}
-    for policy in POLICIES if scenario in MAIN_SCENARIOS else IN_EVERY_SCENARIO:
-        if policy not in runner.without:
+    for policy in POLICIES:
+        if policy not in runner.without and scenario in scenarios_of(policy):
             studies = min(runner.fewer.get(name, runner.studies) for name in (policy, scenario))
             case = scenario, arm_for(runner, policy, scenario)
             (arms[policy],) = runner.by_split([case], studies)

@@ -20,6 +20,7 @@ from simulations.benchmark.arms import (
     Results,
     paired,
     play_arms,
+    scenarios_of,
 )
 from simulations.benchmark.measures import (
     CLAIMS,
@@ -94,7 +95,7 @@ def _median_and_worst(by_world: Sequence[Floats]) -> list[Floats]:
 def headline(results: Results, worlds: Sequence[str], policy: str) -> Table:
     """A dagger marks a saving that is not valid, and a median or worst that rests on one."""
     columns = []
-    for scenario in SCENARIOS:
+    for scenario in scenarios_of(policy):
         cases = [results[world, scenario] for world in worlds]
         found = [_saving(arms, policy) for arms in cases]
         valid = np.array([_is_valid(arms, policy) for arms in cases])
@@ -103,7 +104,7 @@ def headline(results: Results, worlds: Sequence[str], policy: str) -> Table:
         cells = zip([*_median_and_worst(found), *found], [middle, ranked[0], *valid], strict=True)
         columns.append([interval(draws).text(1, "x") + " †" * (not ok) for draws, ok in cells])
     names = "**Median**", "**Worst**", *(f"`{world}`" for world in worlds)
-    return Table(["World", *SCENARIOS], list(zip(names, *columns, strict=True)))
+    return Table(["World", *scenarios_of(policy)], list(zip(names, *columns, strict=True)))
 
 
 def _factors(results: Results) -> Table:
@@ -159,9 +160,9 @@ def _contests(results: Results, worlds: Sequence[str]) -> Tables:
 def _overclaim(results: Results, worlds: Sequence[str], policy: str) -> Table:
     rows = []
     for world in worlds:
-        cases = (Played.joined(results[world, scenario][policy]) for scenario in SCENARIOS)
+        cases = (Played.joined(results[world, each][policy]) for each in scenarios_of(policy))
         rows.append([f"`{world}`", *(times(st.ratio(p["regret"], p["claimed"])) for p in cases)])
-    return Table(["World", *SCENARIOS], rows)
+    return Table(["World", *scenarios_of(policy)], rows)
 
 
 def _policies(results: Results) -> Table:
