@@ -28,7 +28,7 @@ docs: install
 picture: peers
 	rm -rf out/picture
 	$(BIN)/labquota demo --out out/picture
-	$(CHROMIUM) --headless --disable-background-networking --hide-scrollbars --window-size=1040,970 \
+	$(CHROMIUM) --headless --disable-background-networking --hide-scrollbars --window-size=1040,915 \
 		--screenshot=docs/report.png out/picture/report.html
 	$(BIN)/python scripts/console_picture.py $(CHROMIUM) docs/console.png
 

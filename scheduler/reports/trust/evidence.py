@@ -36,10 +36,13 @@ def _gaps(result: StudyResult) -> Iterator[str]:
     elif few := [name for name, count in finished.items() if count < FEW_TRIALS]:
         count = f"fewer than {FEW_TRIALS} trials" if few[1:] else counted(finished[few[0]], "trial")
         yield f"{listed(few)} finished {count} on a full budget, so the figures may be too sure."
+    live = {plan.campaign_names[trace.campaign] for trace in result.trials}
+    if idle := [name for name in plan.campaign_names if name not in live]:
+        yield f"No agent has live results on {listed(idle)}."
     known = {(record.agent, record.campaign) for record in plan.records}
     known |= {(plan.agents[t.agent], plan.campaign_names[t.campaign]) for t in result.trials}
     for name in named[:FEW_TRIALS]:
-        if untried := [each for each in plan.campaign_names if (name, each) not in known]:
+        if untried := sorted(each for each in live if (name, each) not in known):
             yield f"{name} has not been tried on {listed(untried)}."
     best = max(agent.estimate for agent in chosen)
     better = [a.name for a in verdict.agents if a.withdrawn and a.trials and a.estimate > best]

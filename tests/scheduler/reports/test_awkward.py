@@ -86,6 +86,12 @@ def test_a_record_can_carry_an_answer_and_the_verdict_says_so():
     assert facts["sentence"].endswith("a0 has only a record, and no live results.")
 
 
+def test_a_campaign_that_never_ran_is_a_reason_for_doubt():
+    ledger = awkward.rested()
+    opened = next(e for e in ledger if isinstance(e, ev.RoundOpened) and e.campaign == "c1")
+    assert "No agent has live results on c1." in shown(ledger[: ledger.index(opened)])[2]
+
+
 def test_nobody_passed():
     facts, _, first, printed = shown(awkward.nobody_passed())
     assert facts["sentence"] == (
