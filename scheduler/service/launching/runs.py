@@ -52,6 +52,7 @@ class Runs:
         self._places = Places(live.study.service.max_agents)
         self._timers: dict[TrialKey, _Timers] = {}
         self._noted: dict[TrialKey, int] = {}
+        self._taken_over: set[TrialKey] = set()
 
     def name(self, key: TrialKey) -> str:
         """A trial's name, in the manner of a job's key."""
@@ -68,6 +69,8 @@ class Runs:
 
     def look_after(self, key: TrialKey) -> bool:
         """Do what is due for a trial's agent. Returns whether there may be more to do later."""
+        if key not in self._taken_over:  # After a restore, even a new trial may have had a start.
+            self._take_over(key)
         if key not in self._timers:
             stored = self._journal.get(self._entry("worked", key)) or {"seconds": 0.0}
             self._timers[key] = _Timers(stored["seconds"])
@@ -101,16 +104,20 @@ class Runs:
     def note_outage(self) -> None:
         """Give another start to agents that were stopped with the service, or gave up on it."""
         for key in self._keys():
-            name = self.name(key)
-            if self._step(key) in OVER or not (starts := self._launcher.starts(name)):
-                continue
-            with self._live.reading(key) as state:
-                left_earlier = any(run.run == starts for run in state.trials[key].runs)
-            if not self._launcher.is_alive(name):
-                if not left_earlier:
-                    self._journal.put(self._entry("interrupted", key), {"start": starts})
-            elif not self._is_held(key):
-                self._places.occupy(key)
+            self._take_over(key)
+
+    def _take_over(self, key: TrialKey) -> None:
+        name = self.name(key)
+        self._taken_over.add(key)
+        if self._step(key) in OVER or not (starts := self._launcher.starts(name)):
+            return
+        with self._live.reading(key) as state:
+            left_earlier = any(run.run == starts for run in state.trials[key].runs)
+        if not self._launcher.is_alive(name):
+            if not left_earlier:
+                self._journal.put(self._entry("interrupted", key), {"start": starts})
+        elif not self._is_held(key):
+            self._places.occupy(key)
 
     def _keep_working(self, key: TrialKey) -> None:
         timers, now = self._timers[key], time.monotonic()

@@ -249,6 +249,27 @@ def test_the_age_of_a_backup_costs_no_agent_its_deadline(serve, tmp_path, monkey
     assert datetime.fromisoformat(remote.campaign()["deadline"]) >= before + timedelta(days=1)
 
 
+def test_an_agent_that_ran_after_the_backup_is_started_again_in_the_same_folder(serve, tmp_path):
+    command = json.dumps(["{python}", str(rig.PLAYER), "1"])
+    agents = f"{rig.outside('bob', 'ada')}command = {command}\n"
+    campaigns = rig.NO_LEARNING.replace("rounds = 2", "rounds = 1")
+
+    def ordered_by_ada(remote):
+        for wave in (1, 2):
+            remote.trial("bob", wave=wave).take_turn(1)
+        trials = remote.result()["trials"]
+        remote.stop()
+        return [trial["ordered"] for trial in trials if trial["agent"] == "ada"]
+
+    remote = serve(scheduler="waves = 2", agents=agents, campaigns=campaigns)
+    remote.reach("ordering", awaited=["bob"])
+    path = labquota.backup(remote.path, tmp_path / "backup.zip").path
+    assert ordered_by_ada(remote) == [4, 4]
+    for file in tmp_path.glob("study.db*"):
+        file.unlink()
+    assert ordered_by_ada(serve(labquota.restore(path, tmp_path).study)) == [4, 4]
+
+
 def test_a_backup_holds_what_the_study_names_and_is_private(serve, tmp_path, monkeypatch):
     monkeypatch.setenv("LABQUOTA_KEY", "k" * 40)
     home, script = tmp_path / "project" / "study", "#!/bin/sh\n"
