@@ -105,6 +105,8 @@ class Grader:
             if in_doubt and passes(scores.discovery or 0) and not passes(scores.learning or 0):
                 note = f"No outcome: {in_doubt} of its top held-out designs have no exact reading."
                 scores = replace(scores, learning=None, outcome=None, note=note)
+                # A task's verifier would judge by values that the study has not paid for.
+                scores.verified, learned = learned.verified if learned else None, None
         if learned and learned.verified:
             scores = _as_verified(scores, campaign, trial, learned)
         if self._was_cut_short(state, trial):

@@ -28,6 +28,8 @@ from scheduler.state.trials import LabJob, TrialKey
 from scheduler.state.wells import Wells
 from scheduler.studyfile.study import Study
 
+_ITS_OWN_VALUES = "A task brings its own seed and held-out values."
+
 PREVIEW_SECONDS = 5.0  # After this, a preview starts no more predictors.
 
 
@@ -68,8 +70,10 @@ def well_correction(
 ) -> ev.ReadingCorrected:
     job, well = well_of(state, action.job, action.design, action.well)
     old, reading = job.readings[well], Reading(WellStatus.FAILED, note="retracted")
+    campaign = next(each for each in study.campaigns if each.name == job.campaign)
+    if job.purpose == "holdout" and campaign.task and campaign.recorded:
+        raise RefusedError(409, _ITS_OWN_VALUES)
     if isinstance(action, act.CorrectResult):
-        campaign = next(each for each in study.campaigns if each.name == job.campaign)
         reading = _corrected(study, campaign, old, action.values)
     elif not old.values:
         raise RefusedError(409, "This well has no reading.")
@@ -90,7 +94,7 @@ def setup_reading(campaign: Campaign, state: StudyState, design: str) -> Reading
 def is_held_out(campaign: Campaign, design: str) -> bool:
     """Whether a design that may be corrected with `correct-setup` is held out, or else a seed."""
     if campaign.task:
-        raise RefusedError(409, "A task brings its own seed and held-out values.")
+        raise RefusedError(409, _ITS_OWN_VALUES)
     if (row := campaign.rows.get(design, -1)) not in campaign.needed_at_start:
         problem = f"{campaign.name} did not begin with a reading of {quoted(design)}"
         raise RefusedError(404, f"{problem}. Correct it in its job.")

@@ -231,10 +231,30 @@ def test_judging_on_demand_keeps_the_verifiers_outcome_and_counts_only_the_top(
     ]
     assert [each.verified["passed"] for each in scores.values()] == [True, False, False]
     assert (remote.result()["setup_wells"], remote.status()["alerts"]) == (SEEDS + 2 * 4, [])
+    well = {"job": "c1-w1-r2-j2", "design": rig.stored(remote.db, ev.WellsOrdered)[0].designs[0]}
+    assert "brings its own" in remote.act("retract-result", **well)["error"]
     remote.stop()
     assert regrade(remote.path, remote.db).problems == ()
     monkeypatch.setattr("scheduler.runner.grades.Grader.predictions", lambda *_: [0] * 24)
     assert "ranks other designs first" in regrade(remote.path, remote.db).problems[0]
+
+
+def test_the_verifier_passes_no_trial_on_held_out_wells_that_were_not_measured(serve, task):
+    parts = {"campaigns": small.CAMPAIGN + ON_DEMAND, "agents": rig.outside("ada")}
+    remote = serve(service="approve_rounds = true", **parts)
+    ada = remote.trial("ada", NAME)
+    for stage in (1, 2):
+        ada.reach("order", next_stage=stage)
+        ada.order(HITS[6 * stage - 6 : 6 * stage])
+        remote.reach("approval", NAME)
+        remote.act("approve", campaign=NAME)
+    ada.reach("deliver")
+    deliver(ada)
+    remote.reach("approval", NAME)
+    remote.act("decline", campaign=NAME)
+    scores = graded(remote)["ada"]
+    assert (scores.outcome, scores.learning) == (None, None)
+    assert "4 of its top held-out designs" in scores.note
 
 
 def test_on_demand_a_noisy_lab_is_judged_by_its_readings_on_the_tasks_scale(start):
