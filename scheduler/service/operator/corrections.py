@@ -145,7 +145,7 @@ def preview(
             learn = relearning(live, roster.agent, state, trial, seen)
         learned = learn()
         with live.reading() as state:
-            after = Grader(live).scores(state, trial, trial.scored, learned)
+            after = regraded(state, trial, Grader(live).scores(state, trial, trial.scored, learned))
         changes[-1] = changes[-1]._replace(after=after)
     return event.reading, changes
 
