@@ -46,13 +46,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=200)
     parser.add_argument("--world", action="append", help="by default, every open one")
+    parser.add_argument("--runs", type=int, default=50, help="in the bank, for each agent")
     parser.add_argument("--policy", default="race")
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
     sweeper = Sweeper(options.jobs, folder=cache_dir() / "challenge")
     arms = Arm(options.policy), Arm(options.policy, settings={"goal": {"kind": "best"}})
     for world in options.world or OPEN_WORLDS:
-        source = Challenged(world_sources(load_world(world), options.jobs)[0])
+        source = Challenged(world_sources(replace(load_world(world), runs=options.runs))[0])
         for newcomer in ("clearly worse", "any agent"):
             cases = [(newcomer, arm) for arm in arms]
             challenge, best = sweeper.play(source, cases, options.studies)
