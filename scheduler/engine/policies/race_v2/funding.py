@@ -46,7 +46,8 @@ def real_costs(view: RoundView) -> Floats:
         designs = shares * shape.rounds * min(shape.batch, shape.capacity) + judging
         slots = max(shape.capacity // shape.batch, 1)
         costs[:, number] = designs * shape.cost + shape.wave_cost / slots
-    return costs + np.array([[view.price(agent)] for agent in range(len(costs))])
+    costs += [[view.price(agent)] for agent in range(len(costs))]
+    return costs
 
 
 def trial_worth(view: RoundView) -> TrialWorth:
