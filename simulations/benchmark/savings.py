@@ -43,7 +43,7 @@ CONTESTS = {
     "`race` against the best rival": ("race", RIVALS),
     "`race` against `race@1`": ("race", ("race@1",)),
     "Rehearsing, against `race@1`": (REHEARSING, ("race@1",)),
-    "Rehearsing, against the best rival that is given them": (REHEARSING, REHEARSED_RIVALS),
+    "Rehearsing, against a rival given the rehearsals": (REHEARSING, REHEARSED_RIVALS),
     "Rehearsing, against not": (REHEARSING, ("race",)),
     "Rehearsing with a live study's timing, against not": (EARNING, ("race",)),
 }
@@ -80,7 +80,8 @@ def savings(runners: Sequence[BenchmarkRunner]) -> Tables:
 
 
 def _is_valid(arms: Arms, policy: str) -> bool:
-    return st.saving(*paired(arms[policy], arms["reference"]), "all_in") is not None
+    played, full = paired(arms[policy], arms["reference"])
+    return st.saving(played, full, "all_in") is not None
 
 
 def _saving(arms: Arms, policy: str) -> Floats:

@@ -43,16 +43,20 @@ class Sweeper:
         """`repeats` studies for each scenario and arm."""
         seeds = range(seed * SEEDS_APART, seed * SEEDS_APART + repeats)
         chunks: dict[str, Chunk] = {}
+        done: dict[str, Played] = {}
         keys = []
         for scenario, arm in cases:
-            stem = _chunk_prefix(source, Chunk(scenario, arm, seeds[:PROBE_STUDIES]))
+            probe = Chunk(scenario, arm, seeds[:PROBE_STUDIES])
+            probed = play_chunk(source, probe)  # This also brings out mistakes at once.
+            stem = _chunk_prefix(source, probe, probed)
             parts = (
                 seeds[start : start + chunk_studies] for start in range(0, repeats, chunk_studies)
             )
             own = {f"{stem}-{part.start}-{len(part)}": Chunk(scenario, arm, part) for part in parts}
             keys.append(list(own))
             chunks |= own
-        done = {key: played for key in chunks if (played := self._read(key))}
+            done |= {key: probed for key, chunk in own.items() if chunk.seeds == probe.seeds}
+        done |= {key: played for key in chunks if (played := self._read(key))}
         left = {key: chunk for key, chunk in chunks.items() if key not in done}
         total, saved = sum(len(c.seeds) for c in chunks.values()), sum(map(len, done.values()))
         shown = self.progress and bool(left)
@@ -69,13 +73,12 @@ class Sweeper:
         return Played(*saved) if saved else None
 
 
-def _chunk_prefix(source: StudySource, probe: Chunk) -> str:
+def _chunk_prefix(source: StudySource, probe: Chunk, played: Played) -> str:
     """The prefix of the file names of an arm's saved chunks.
 
     It covers the settings and what the first studies give, so that chunks are not reused once the
-    data or a policy's code has changed. Playing those here also brings out mistakes at once.
+    data or a policy's code has changed.
     """
-    played = play_chunk(source, probe)
     arm = replace(probe.arm, policy=probe.arm.policy_name, label="")
     plan = source.draw(probe.scenario, probe.seeds[0]).plan
     results = played.metrics.round(9).tolist(), played.checkpoints.round(9).tolist()
