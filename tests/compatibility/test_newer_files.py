@@ -28,6 +28,7 @@ def commands_on(files, db):
     return {
         "run": [study, "--db", db],
         "serve": [study, "--db", db, "--port", 0, "--exit-when-done"],
+        "plan": [study, "--db", db],
         "audit": ["--db", db],
         "report": ["--db", db, "--out", files / "report.html"],
         "export": ["--db", db, "--out", files / "export"],

@@ -21,9 +21,9 @@ class CountedReplay(ReplayLab):
         super().__init__(ROWS, ("yield",), VALUES)
         self.runs, self.wells_read = runs, 0
 
-    def _read(self, design):
+    def _read(self, design, wanted):
         self.wells_read += 1
-        return super()._read(design)
+        return super()._read(design, wanted)
 
     def submit(self, job):
         before = self.wells_read

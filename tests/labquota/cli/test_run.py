@@ -63,8 +63,8 @@ class Repeater:
 
 
 class LeakyLab(ReplayLab):
-    def _read(self, design):
-        return Reading(WellStatus.FAILED) if design[-1] in "79" else super()._read(design)
+    def _read(self, design, wanted):
+        return Reading(WellStatus.FAILED) if design[-1] in "79" else super()._read(design, wanted)
 
 
 def test_run_prints_quotas_and_a_verdict_that_match_its_json(cli, tmp_path):
