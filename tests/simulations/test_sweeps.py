@@ -224,7 +224,8 @@ def test_a_listed_best_agent_is_made_to_bloom_late_with_the_same_outcomes(source
 
 def test_the_machine_measures_what_the_tallies_say_sharing_would(source):
     def play(sharing):
-        return play_many(source, "cold", Arm("race").changed(share_measurements=sharing), range(5))
+        arm = Arm("race@1").changed(share_measurements=sharing)  # Its choices ignore sharing.
+        return play_many(source, "cold", arm, range(5))
 
     alone = play(False)
     for sharing, tally in ((False, "ordered"), ("round", "by_round"), ("study", "by_study")):
