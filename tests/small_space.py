@@ -1,7 +1,8 @@
 """A small study in a space, whose best yield is 98 on the edge of its constraint."""
 
-MODEL = """
+MODEL = """\
 from math import exp
+
 
 def measure(design):
     t, a, b = design["t"], design["a"], design["b"]

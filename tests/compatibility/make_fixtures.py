@@ -21,6 +21,8 @@ from tests.compatibility.stored import RELEASES, clients, json_of, model_answers
 from tests.priors.test_outcome_training import HEADER, made_up_pairs
 from tests.scheduler.service import rig
 from tests.scheduler.service.player import PREDICTOR, play, ranked
+from tests.scheduler.service.storm import IN_SPACE, ON_DEMAND
+from tests.small_space import MODEL
 from tests.small_study import AGENTS, CAMPAIGN, SOUTH, write_history, write_study
 from tests.technician import INBOX, Technician
 
@@ -43,6 +45,18 @@ BUILT_IN = AGENTS.replace("neighbours-greedy", "ridge-greedy")
 LIVE_AGENTS = rig.outside("ada", "bob") + '[[agents]]\nname = "cy"\nbuiltin = "ridge-greedy"\n'
 NORTH = CAMPAIGN.replace("designs.csv", "bare.csv") + INBOX
 LIVE_CAMPAIGNS = NORTH + SOUTH + CAMPAIGN.replace("north", "west") + "controls = 1\n"
+ROBOT_SETTINGS = 'waves = 2\nstop_regret = 0.0\nrehearsals = 2\ngoal = { kind = "top", k = 2 }'
+ROBOT_CAMPAIGNS = f"""{ON_DEMAND.replace("bare.csv", "designs.csv")}lab = "table"
+{IN_SPACE}lab = "robot"
+
+[labs.table]
+kind = "replay"
+
+[labs.robot]
+kind = "function"
+call = "model.py:measure"
+capacity = 10
+"""
 
 
 def main(words=None, releases=RELEASES):
@@ -57,7 +71,8 @@ def main(words=None, releases=RELEASES):
         )
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         with _unplaced(scratch):
-            expected = {"offline": _offline(Path("offline")), "live": _live(Path("live"))}
+            makers = {"offline": _offline, "live": _live, "robot": _robot}
+            expected = {name: make(Path(name)) for name, make in makers.items()}
         Path("expected.json").write_text(json.dumps(expected) + "\n")
         for file in [path for path in Path().rglob("*") if path.is_file()]:
             if "-lock" in file.name:
@@ -93,6 +108,18 @@ def _offline(folder):
     released = [n for n, e in enumerate(paper.events) if isinstance(e, ev.RoundReleased)]
     history = write_history(folder / "history.csv", paper.events[: released[3] + 1])
 
+    whole = _run_half(study, db)
+    advice = json_of("allocate", study, "--history", history, "--policy", "paper")
+    return {
+        "paper": paper.to_json(),
+        "whole": whole.to_json(),
+        "allocate": advice["campaigns"],
+        "priors": {"agents": json_of("priors", folder / "export")["agents"]},
+    }
+
+
+def _run_half(study, db):
+    """Store the first half of a study, and return the result that the whole of it has."""
     whole, seen = labquota.run_study(study, "sqlite://"), []
 
     def interrupt(event):
@@ -102,13 +129,22 @@ def _offline(folder):
 
     with contextlib.suppress(KeyboardInterrupt):
         labquota.run_study(study, db, on_event=interrupt)
-    advice = json_of("allocate", study, "--history", history, "--policy", "paper")
-    return {
-        "paper": paper.to_json(),
-        "whole": whole.to_json(),
-        "allocate": advice["campaigns"],
-        "priors": {"agents": json_of("priors", folder / "export")["agents"]},
-    }
+    return whole
+
+
+def _robot(folder):
+    """Half a study with a goal, rehearsals, judging on demand, a scored space and a capacity."""
+    folder.mkdir()
+    (folder / "model.py").write_text(MODEL)
+    study = write_study(
+        folder, scheduler=ROBOT_SETTINGS, agents=BUILT_IN, campaigns=ROBOT_CAMPAIGNS
+    )
+    _run_half(study, folder / "study.db")
+    half = labquota.read_result(folder / "study.db")
+    kinds = {ev.RehearsalEnded, ev.PredictorRanked, ev.WellsOrdered, ev.PeriodStarted}
+    assert kinds <= set(map(type, half.events)), "the stored half lacks some of what it is for"
+    shutil.rmtree(folder / "__pycache__", ignore_errors=True)
+    return {"result": half.to_json(), "audit": json_of("audit", "--db", folder / "study.db")}
 
 
 def _live(folder):

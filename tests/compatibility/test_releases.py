@@ -145,6 +145,19 @@ def test_an_interrupted_run_ends_as_it_would_have(release, expected):
     assert labquota.audit(db).ok
 
 
+@pytest.mark.parametrize("release", EVERY_RELEASE[1:], indirect=True)
+def test_a_study_with_spaces_rehearsals_and_a_robot_resumes(release, expected):
+    study, db = release / "robot" / "study.toml", release / "robot" / "study.db"
+    before = labquota.read_result(db)
+    assert_holds(json.loads(json.dumps(before.to_json())), expected["robot"]["result"])
+    assert_holds(json_of("audit", "--db", db), expected["robot"]["audit"])
+    after = labquota.run_study(study)
+    assert after.ending and not before.ending
+    assert after.events[: len(before.events)] == before.events
+    assert labquota.audit(db).ok
+    json_of("report", "--db", db, "--out", release / "report.html")
+
+
 def test_a_finished_study_is_shown_and_not_run_again(release, expected):
     study, before = release / "offline" / "study.toml", contents(release)
     shown = json_of("run", study, "--policy", "paper", "--study", "paper")
