@@ -290,9 +290,9 @@ class LabApi:
             {
                 "campaign": key.campaign,
                 "wave": key.wave,
-                "rehearsal": self._is_rehearsal(key),
                 "url": self._keyring.link(key),
                 "state": state,
+                "rehearsal": self._is_rehearsal(key),
             }
             for key, state in states.items()
             if state not in OVER

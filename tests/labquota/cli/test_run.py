@@ -171,9 +171,9 @@ def test_a_second_run_of_the_same_study_is_refused(tmp_path):
 def test_a_study_may_name_its_policys_version(cli, tmp_path):
     path = write_study(tmp_path, scheduler='policy = "race"\nwaves = 1')
     interrupt(path, None, 3)
-    status, out, err = cli("run", path, "--policy", "race@1", "--json")
+    status, out, err = cli("run", path, "--policy", "race@2", "--json")
     assert (status, "Resuming" in err) == (0, True)
-    path.write_text(path.read_text().replace('"race"', '"race@1"'))
+    path.write_text(path.read_text().replace('"race"', '"race@2"'))
     assert run_study(path, tmp_path / "pinned.db").to_json()["rounds"] == json.loads(out)["rounds"]
     assert audit(tmp_path / "pinned.db").ok
     status, _, err = cli("run", path, "--policy", "race@9")

@@ -13,6 +13,7 @@ URL = "postgresql://app:hunter2@127.0.0.1/lab"
 REQUIRED = {
     "run": ["s.toml"],
     "serve": ["s.toml"],
+    "plan": ["s.toml"],
     "audit": [],
     "report": ["--out", "r.html"],
     "export": ["--out", "e"],

@@ -158,7 +158,11 @@ def test_tokens_work_at_the_root(live, cli):
     assert Client(live.address, live.link().rpartition("/")[2]).wait()["state"] == "order"
     token = next(agent["token"] for agent in live.links["agents"] if agent["name"] == "ada")
     _, out, _ = cli("agent", "trials", "--url", live.address, f"--token={token}")
-    assert table(out) == [{"campaign": "north", "wave": "1", "url": live.link(), "state": "order"}]
+    # Scripts cut these columns by position, so a new one comes last.
+    assert out.splitlines() == [
+        "campaign,wave,url,state,rehearsal",
+        f"north,1,{live.link()},order,False",
+    ]
     with pytest.raises(RefusedError, match="wrong") as refusal:
         Client(live.link() + "x").status()
     assert refusal.value.status == 401
