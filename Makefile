@@ -56,7 +56,7 @@ test-torch: install
 
 test-release: peers
 	.ci/deploy-tools
-	LABQUOTA_NO_SKIPS=1 $(PYTEST) --dist loadfile -m release
+	LABQUOTA_NO_SKIPS=1 $(PYTEST) --dist worksteal -m release
 
 # What depends on the versions of Python, PyMC, ArviZ and NumPy, and a smoke test of the rest.
 test-3.13: install
