@@ -1,7 +1,7 @@
 """The constants of the belief, and what they imply for each campaign."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -78,6 +78,14 @@ class Assumptions:
     def score_unit(self) -> float:
         """How much a score rises with one unit of skill."""
         return self.score_spread / self.agent_spread
+
+    def for_many_tasks(self) -> "Assumptions":
+        """A benchmark's tasks differ more than campaigns do, and its agents less.
+
+        A few outcomes on each task say too little of the spreads, so those are not learnt.
+        """
+        agents = 0.75 * self.agent_spread
+        return replace(self, agent_spread=agents, level_spread=2.0, spread_weight=1e6)
 
     def columns(self, shapes: Sequence[CampaignShape]) -> Columns:
         scored = np.array([shape.scored for shape in shapes])

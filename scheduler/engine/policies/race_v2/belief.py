@@ -35,7 +35,6 @@ from scheduler.engine.policies.race_v2.table import Prior
 
 # One agent's unfinished trials all mislead in the same way if it is a late bloomer.
 UNFINISHED_OVERLAP = 0.3
-TASK_SPREAD = 2.0  # A benchmark's tasks differ more than campaigns, whose gates are calibrated.
 PROJECTION_SPREAD = 0.25  # How far a projected score may be off, if a whole budget is missing.
 
 
@@ -50,8 +49,8 @@ class SkillBelief(Belief):
     def __init__(self, plan: Plan, assumptions: Assumptions | None = None) -> None:
         super().__init__(plan)
         self.assumptions = assumptions or Assumptions()
-        if plan.is_wide:
-            self.assumptions = replace(self.assumptions, level_spread=TASK_SPREAD)
+        if plan.is_wide and not plan.has_scores:
+            self.assumptions = self.assumptions.for_many_tasks()
         self._columns = self.assumptions.columns(plan.campaigns)
         self._traces: dict[tuple[int, int, int], Trace] = {}
         self._rehearsals: list[Entry] = []
