@@ -51,8 +51,9 @@ class Labs:
         """Ask a lab about a job that has been recorded as sent, and record any news."""
         with self._store.reading() as state:
             job, stopping = state.jobs[key], state.stopping
-        campaign, order = self._store.setup.campaigns[job.campaign], self.order_of(job)
         doubt = self.restoration.withhold(job) if self.restoration else None
+        # Only now, since `withhold` may have given the job the name that its lab already has.
+        campaign, order = self._store.setup.campaigns[job.campaign], self.order_of(job)
         if doubt:
             news = JobNews(order, 0, doubt)
         else:

@@ -143,6 +143,7 @@ def test_a_trial_without_a_quota_waits_and_is_then_told_to_exit(serve):
         "wave": 1,
         "url": remote.trial("ada").base,
         "state": "order",
+        "rehearsal": False,
     }
     assert cy.get("/v1/quota?wait=0.05")["state"] == "waiting"
     assert cy.get("/v1/campaign")["stages"][0]["batch_size"] == 0
