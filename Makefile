@@ -59,13 +59,14 @@ test-release: peers
 	LABQUOTA_NO_SKIPS=1 $(PYTEST) --dist worksteal -m release
 
 # What depends on the versions of Python, PyMC, ArviZ and NumPy, and a smoke test of the rest.
+SLOW_3.13 := tests/labquota/cli/test_fit.py tests/labquota/cli/test_first_steps.py tests/compatibility \
+	tests/scheduler/service/test_whole_study.py
 test-3.13: install
 	.ci/python-3.13
 	LABQUOTA_NO_SKIPS=1 $(subst $(BIN),.venv-3.13/bin,$(PYTEST)) --dist worksteal \
 		-m 'not (extras or shared or release)' \
-		tests/labquota/cli/test_fit.py tests/priors/test_hierarchy.py tests/scheduler/reports/test_export.py \
-		tests/compatibility tests/simulations/test_agents.py \
-		tests/labquota/cli/test_first_steps.py tests/scheduler/service/test_whole_study.py
+		tests/priors/test_hierarchy.py tests/scheduler/reports/test_export.py tests/simulations/test_agents.py \
+		$(if $(QUICK),tests/compatibility/test_snapshots.py,$(SLOW_3.13))
 
 # See CONTRIBUTING.md. FORCE=1 is only for what has not been released.
 snapshots: install
