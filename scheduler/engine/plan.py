@@ -25,7 +25,7 @@ STOP_REGRET_WITHOUT = 0.02
 WIDE_TASKS = 40
 # A score tells more than an outcome, so a full evaluation has less regret, and less again with
 # more campaigns. This is for one campaign, and was chosen on the tuning world.
-STOP_REGRET_OF_SCORES = 0.03
+STOP_REGRET_OF_SCORES = 0.04
 
 
 class SchedulerSettings(BaseModel):
@@ -53,7 +53,7 @@ class SchedulerSettings(BaseModel):
     """How many trials an agent's record on other campaigns is worth."""
     stop_regret: Share | None = None
     """No wave starts once expected regret is below this, and 0 never stops early. The default is
-    0.03 if every agent has a record, and otherwise 0.02. With scores it is 0.03 divided by the
+    0.03 if every agent has a record, and otherwise 0.02. With scores it is 0.04 divided by the
     square root of the number of campaigns."""
     share_measurements: Sharing | None = None
     """When trials share a reading. By default `"study"` on a replay lab, else `"round"`."""

@@ -92,10 +92,14 @@ class Scheduler:
         self.evidence.add_rehearsal(rehearsal)
         self.belief.observe_rehearsal(rehearsal)
 
+    def may_stop(self) -> bool:
+        """Whether the live trials have begun, and no agent is owed one."""
+        return bool(self.evidence.updates) and not self.evidence.owed_a_trial(self.plan)
+
     def is_confident(self) -> bool:
-        """Whether expected regret is below `stop_regret`. That always needs a live trial."""
+        """Whether the study may stop, and expected regret is below `stop_regret`."""
         limit = self.plan.stop_regret
-        if limit == 0 or not self.evidence.updates or self.evidence.owed_a_trial(self.plan):
+        if limit == 0 or not self.may_stop():
             return False
         return (
             self.belief.outlook(QUICK_DRAWS).regret < limit and self.belief.outlook().regret < limit

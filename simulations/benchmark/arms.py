@@ -18,11 +18,11 @@ MAIN_SCENARIOS = "honest", "cold"
 POOLED_REFERENCE = "reference+race"
 RIVALS = "thompson", "halving", "ucb-e", "optuna", "ocba", "pybandits"
 REHEARSED_RIVALS = "halving+rehearsals", "ucb-e+rehearsals"
-REHEARSING = "race+rehearsals"  # It pays for the trials that feed its twins.
-EARNING = "race+earned"  # Its twins come when a live study's would.
+REHEARSING = "race+rehearsals"  # Its twins come when a live study's would.
+PREPAYING = "race+prepaid"  # Like those rivals, it first pays for other trials to feed its twins.
 POLICIES = (
-    *("reference", "race", REHEARSING, EARNING, "race@1", "paper", *RIVALS, *REHEARSED_RIVALS),
-    *(POOLED_REFERENCE, "uniform", "oracle"),
+    *("reference", "race", REHEARSING, PREPAYING, "race@1", "paper", *RIVALS),
+    *(*REHEARSED_RIVALS, POOLED_REFERENCE, "uniform", "oracle"),
 )
 FIRST_RACE_STOP = 0.012  # What `race@1` was tuned to on one campaign with a score.
 
@@ -45,7 +45,7 @@ def arm_for(runner: BenchmarkRunner, policy: str, scenario: str) -> Arm:
         "reference": runner.reference,
         POOLED_REFERENCE: replace(runner.reference, policy=FullThenPooled),
         REHEARSING: rehearsing,
-        EARNING: replace(rehearsing, twins="earned"),
+        PREPAYING: replace(rehearsing, twins="paid"),
     }
     arm = special.get(policy) or frozen_arm(policy, scenario)
     specs = runner.world.specs

@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from labquota_base.arrays import Floats
+from priors.record.records import Record
 from scheduler.engine.evidence import Trace
 from scheduler.engine.plan import Plan
 from scheduler.engine.policies.even import Full
 from scheduler.engine.policies.race_v2.belief import SkillBelief
 from scheduler.engine.policies.race_v2.funding import RealCostPlan, trial_worth
 from scheduler.engine.policies.race_v2.policy import Race
+from scheduler.engine.policies.race_v2.results import Entry
 from scheduler.engine.policies.race_v2.worth import TrialWorth
 from scheduler.engine.policies.rivals import Thompson
 from scheduler.engine.policy import Allocation, RoundView
@@ -30,6 +32,36 @@ class Assuming(Race):
     def __init__(self, changes: dict[str, Any]) -> None:
         super().__init__()
         self.assumptions = replace(self.assumptions, **changes)
+
+
+class _Coarser(SkillBelief):
+    def __init__(self, plan: Plan, keeps_weaker: bool) -> None:
+        self._keeps_weaker = keeps_weaker
+        super().__init__(replace(plan, records=tuple(map(self._coarse_record, plan.records))))
+
+    def _weaker(self, *scores: float | None) -> float | None:
+        known = [score for score in scores if score is not None and self._keeps_weaker]
+        return min(known, default=None)
+
+    def _coarse_record(self, record: Record) -> Record:
+        weaker = self._weaker(record.discovery, record.learning)
+        return replace(record, discovery=weaker, learning=None)
+
+    def _entry(self, trace: Trace) -> Entry:
+        entry = super()._entry(trace)
+        return Entry(*entry[:4], self._weaker(entry.discovery, entry.learning))
+
+
+class Coarser(Race):
+    """Reads only outcomes, or with `keeps_weaker` one score for both gates."""
+
+    def __init__(self, keeps_weaker: bool) -> None:
+        super().__init__()
+        self.keeps_weaker = keeps_weaker
+
+    def make_belief(self, plan: Plan) -> SkillBelief:
+        undeferred = tuple(replace(shape, deferred=0) for shape in plan.campaigns)
+        return _Coarser(replace(plan, campaigns=undeferred), self.keeps_weaker)
 
 
 class _FullSizePlan(RealCostPlan):

@@ -10,8 +10,8 @@ import numpy as np
 
 from labquota_base.arrays import Floats
 from simulations.benchmark.arms import (
-    EARNING,
     MAIN_SCENARIOS,
+    PREPAYING,
     REHEARSED_RIVALS,
     REHEARSING,
     RIVALS,
@@ -43,9 +43,9 @@ CONTESTS = {
     "`race` against the best rival": ("race", RIVALS),
     "`race` against `race@1`": ("race", ("race@1",)),
     "Rehearsing, against `race@1`": (REHEARSING, ("race@1",)),
-    "Rehearsing, against a rival given the rehearsals": (REHEARSING, REHEARSED_RIVALS),
     "Rehearsing, against not": (REHEARSING, ("race",)),
-    "Rehearsing with a live study's timing, against not": (EARNING, ("race",)),
+    "Prepaid, against `race@1`": (PREPAYING, ("race@1",)),
+    "Prepaid, against a rival given the rehearsals": (PREPAYING, REHEARSED_RIVALS),
 }
 
 

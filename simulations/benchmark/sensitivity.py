@@ -22,8 +22,9 @@ def _assuming(**changes: object) -> Arm:
 
 
 ABLATIONS = {
-    "outcomes only, no gate scores": _assuming(margin_weight=0.0),
-    "no pooling across campaigns": _assuming(agent_spread=0.001, interaction_spread=1.5),
+    "outcomes only, no gate scores": Arm(race_variants.Coarser, {"keeps_weaker": False}),
+    "one score for both gates": Arm(race_variants.Coarser, {"keeps_weaker": True}),
+    "no pooling across campaigns": _assuming(agent_spread=0.001, interaction_spread=2.4),
     "the record is never doubted": _assuming(doubt=0.0),
     "spreads are not learnt": _assuming(spread_weight=1e6),
     "fresh starts are not paired": _assuming(start_share=0.0),

@@ -33,9 +33,9 @@ class TwinBank:
         }
         self._rehearsals: dict[tuple[BankedTwin, int], list[list[ev.Progress]]] = {}
 
-    def build(self, draws: int, jobs: int = -1, trials: int = PAID_TRIALS) -> None:
-        """Bank the rehearsals on all twins of so many trials beforehand, on several cores."""
-        build_twins([twin for twin in self.twins.values() if twin.trials == trials], draws, jobs)
+    def build(self, draws: int, jobs: int = -1) -> None:
+        """Bank the rehearsals on all twins beforehand, on several cores."""
+        build_twins([twin for twin in self.twins.values() if twin.twin.has_enough], draws, jobs)
 
     def rehearsals(self, twin: BankedTwin, draws: int) -> list[list[ev.Progress]]:
         """By agent of the roster, and then by draw."""
@@ -91,8 +91,9 @@ class StudyTwins:
                     self._offer(state, campaign.number, twin)
         return payments
 
-    def rehearse(self, state: StudyState, opening: Sequence[int]) -> None:
-        """Give the policy the rehearsals that it wants before these campaigns open."""
+    def rehearse(self, state: StudyState, opening: Sequence[int]) -> bool:
+        """Give the policy the rehearsals that it wants before these campaigns open, if any."""
+        before = len(state.scheduler.evidence.rehearsals)
         for number in opening if self._use == "earned" else ():
             campaign = state.campaigns[number]
             if not state.clocks[number].opened:
@@ -109,6 +110,7 @@ class StudyTwins:
                     first = next_draw(state, key)[1] - 1
                     for wave, draw in enumerate(self._orders[number][first:][:count], key.wave):
                         apply(state, ev.RehearsalEnded(name, agent, wave, own[draw]))
+        return len(state.scheduler.evidence.rehearsals) > before
 
     def _twin(self, number: int, trials: int = PAID_TRIALS) -> BankedTwin:
         return self._bank.twins[number, trials, self._copies[number]]

@@ -61,7 +61,7 @@ class Arm:
     label: str = ""
     lab_limits: bool = True
     times: float | None = None
-    twins: TwinUse = "paid"
+    twins: TwinUse = "earned"
 
     @property
     def policy_name(self) -> str:

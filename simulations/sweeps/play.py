@@ -66,13 +66,18 @@ class StudyMetrics(NamedTuple):
 
 
 class Checkpoint(NamedTuple):
-    """The cost and regret that a study would have had if it had stopped between two waves."""
+    """The cost and regret that a study would have had if it had stopped between two waves.
+
+    Attributes:
+        may_stop: Whether it had the live trials without which no study stops.
+    """
 
     study: float
     ordered: float
     measured: float
     regret: float
     claimed: float
+    may_stop: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +140,7 @@ class _SimulatedStudy:
         is_banked = isinstance(self._performer, Scripted)
         self._state = StudyState(started, policy, keeps_orders=not is_banked)
         self._rounds = self._updates = 0
-        self.checkpoints: list[tuple[float, float, float, float]] = []
+        self.checkpoints: list[tuple[float, float, float, float, bool]] = []
 
     def play(self) -> StudyMetrics:
         state, truth = self._state, self._draw.truth
@@ -193,7 +198,8 @@ class _SimulatedStudy:
 
     def _checkpoint(self, outlook: Outlook) -> None:
         regret = outlook.goal.losses(self._draw.truth[None], outlook.answer)[0]
-        self.checkpoints.append((self._state.ordered, self._state.measured, regret, outlook.regret))
+        state, may_stop = self._state, self._state.scheduler.may_stop()
+        self.checkpoints.append((state.ordered, state.measured, regret, outlook.regret, may_stop))
 
     def _count_round(self) -> bool:
         updates = self._state.scheduler.evidence.updates
@@ -206,6 +212,6 @@ class _SimulatedStudy:
         news = self._count_round()
         if not self.checkpoints or (news and any(state.clocks[c].opened == 0 for c in ready)):
             self._checkpoint(state.scheduler.belief.outlook(QUICK_DRAWS))
-        if self._twins:
-            self._twins.rehearse(state, ready)
+        if self._twins and self._twins.rehearse(state, ready):
+            self._checkpoint(state.scheduler.belief.outlook(QUICK_DRAWS))
         return self._draw.pick(ready) if self._draw.pick else ready

@@ -93,9 +93,8 @@ def stopped_at(played: Played, stop: float) -> Ints:
     """The checkpoint at which each study would have stopped, had `stop_regret` been `stop`."""
     studies = played.at_checkpoints("study")
     last = np.append(studies[1:] != studies[:-1], True)
-    rows = np.flatnonzero(
-        last | ((played.at_checkpoints("claimed") < stop) & (played.at_checkpoints("ordered") > 0))
-    )
+    confident = (played.at_checkpoints("claimed") < stop) & (played.at_checkpoints("may_stop") > 0)
+    rows = np.flatnonzero(last | confident)
     return np.asarray(rows[np.unique(studies[rows], return_index=True)[1]])
 
 

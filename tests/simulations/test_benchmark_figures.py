@@ -17,7 +17,7 @@ def studies(*checkpoints, noise=0.0, beforehand=0, **metrics):
     wells, regret = checkpoints[-1]
     given = {"measured": wells, "all_in": wells + beforehand, "regret": regret + luck, **metrics}
     columns = [np.broadcast_to(given.get(name, 1.0), 400) for name in StudyMetrics._fields]
-    rows = [(n, w, w, r + luck[n], r) for n in range(400) for w, r in checkpoints]
+    rows = [(n, w, w, r + luck[n], r, w > 0) for n in range(400) for w, r in checkpoints]
     return Played(np.column_stack(columns), np.array(rows))
 
 

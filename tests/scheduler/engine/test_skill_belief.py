@@ -5,17 +5,17 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy.stats import norm
+from scipy.stats import beta, norm
 
 from priors.record.records import Record
 from scheduler.engine.evidence import Evidence, Rehearsal, Trace
-from scheduler.engine.policies.race_v2.assumptions import Assumptions
+from scheduler.engine.policies.race_v2.assumptions import KINDS, Assumptions
 from scheduler.engine.policies.race_v2.belief import SkillBelief
 from scheduler.engine.policies.race_v2.worth import TrialWorth
 from tests.scheduler.engine.scored_studies import final
 from tests.support import finished, make_plan, shape
 
-FIXED = Assumptions(spread_weight=1e9)
+FIXED = Assumptions(spread_weight=1e9, model_trials=1e9)
 
 
 def after(plan, traces=(), rehearsals=(), assumptions=None):
@@ -35,10 +35,12 @@ def same(values):
     return np.equal.outer(values, values)
 
 
-def prior_of(agent, campaign, level_spread):
-    """The covariance of the skills of some cells, which may repeat."""
-    general, own = FIXED.agent_spread**2, FIXED.interaction_spread**2
-    return level_spread**2 * (1 + same(campaign)) + same(agent) * (general + own * same(campaign))
+def prior_of(agent, column, kinds):
+    """The covariance of the skills of some cells, which may repeat. Each column has a kind."""
+    usual = [KINDS[kinds[each]] for each in column]
+    general, own, level = np.array([(k.general, k.interaction, k.level) for k in usual]).T
+    levels = np.outer(level, level) * (0.6**2 + same(column))
+    return levels + same(agent) * (np.outer(general, general) + own**2 * same(column))
 
 
 def outcome(agent, campaign, wave, passed):
@@ -48,10 +50,11 @@ def outcome(agent, campaign, wave, passed):
 OUTCOMES = {(0, 0): [1, 1, 1], (0, 1): [1, 0], (1, 0): [1, 0], (1, 1): [0], (2, 0): [0]}
 
 
-def sampled_skills(count=100_000):
-    agent, campaign = np.array(list(product(range(3), range(2)))).T
-    rng, prior = np.random.default_rng(0), prior_of(agent, campaign, FIXED.level_spread)
-    return rng, rng.multivariate_normal(np.zeros(6), prior, count).reshape(-1, 3, 2)
+def sampled_skills(kinds, count=200_000):
+    agent, column = np.array(list(product(range(3), range(len(kinds))))).T
+    prior = prior_of(agent, column, kinds)
+    draws = np.random.default_rng(0).multivariate_normal(np.zeros(len(agent)), prior, count)
+    return draws.reshape(count, 3, -1)
 
 
 def check_against(outlook, rates, weights):
@@ -63,64 +66,116 @@ def check_against(outlook, rates, weights):
 
 
 def test_outcomes_agree_with_importance_sampling():
-    chances = norm.cdf(sampled_skills()[1])
+    chances = norm.cdf(sampled_skills(["discovery, fixed start"] * 2))
     trials = [(*cell, wave, y) for cell, own in OUTCOMES.items() for wave, y in enumerate(own, 1)]
     weights = np.prod([np.abs(1 - y - chances[:, a, c]) for a, c, _, y in trials], axis=0)
     belief = after(plan_of(3, 2), [outcome(*t[:3], bool(t[3])) for t in trials], (), FIXED)
     check_against(belief.outlook(20_000), chances.mean(axis=2), weights)
 
 
-def test_margins_agree_with_importance_sampling():
-    """Each cell has one trial, so that the campaign's noise stays the usual one."""
-    assumptions = replace(FIXED, margin_weight=1, noise=0.2)
-    scores = {(0, 0): 1.25, (0, 1): 0.75, (1, 0): 1.0, (1, 1): 0.5, (2, 0): 0.75}
-    (rng, skills), weights = sampled_skills(), 1
-    for (agent, campaign), score in scores.items():
-        noise = 0.2 / np.sqrt(rng.chisquare(2, len(skills)) / 2)
-        margin = 0.5 * np.arcsinh((score + 0.5 / 4 - 1) / 0.5)
-        weights = weights * norm.pdf(margin, noise * skills[:, agent, campaign], noise)
-    traces = [
-        Trace(*cell, 1, 2, 8, 8, 0, score, None, score >= 1) for cell, score in scores.items()
-    ]
-    outlook = after(plan_of(3, 2), traces, (), assumptions).outlook(20_000)
-    check_against(outlook, norm.cdf(skills).mean(axis=2), weights)
+def test_the_scores_of_two_gates_agree_with_importance_sampling():
+    """Each cell has one trial, so that the noise stays the usual one."""
+    kinds = ["discovery, fixed start", "learning, fixed start"]
+    noise = np.array([KINDS[kind].noise for kind in kinds]) * 1.2  # The prior mean, with its tail.
+    skills, weights = sampled_skills(kinds) + np.array([0, 0.8 * KINDS[kinds[1]].noise]), 1
+    scores = [(1.25, 1.1), (1.5, 0.9), (0.75, None)]
+    for agent, (discovery, learning) in enumerate(scores):
+        readings = [(discovery + 0.5 / 4 - 1) / 5**0.5, *([learning - 1] if learning else [])]
+        for gate, reading in enumerate(np.arcsinh(np.array(readings) / (1.2 * 0.16))):
+            spread = noise[gate] * KINDS[kinds[gate]].caution ** 0.5
+            weights = weights * norm.pdf(reading, skills[:, agent, gate], spread)
+    traces = [Trace(a, 0, 1, 2, 8, 8, 0, *own, a == 0) for a, own in enumerate(scores)]
+    outlook = after(plan_of(3, 1), traces, (), FIXED).outlook(20_000)
+    rates = norm.cdf(skills / (noise * 0.7**0.5)).prod(axis=2)
+    assert outlook.estimates == pytest.approx(weights @ rates / weights.sum(), abs=0.02)
+    variances = np.cov(rates.T, aweights=weights).diagonal()
+    assert outlook.draws.std(axis=0) == pytest.approx(variances**0.5, rel=0.1)
+
+
+# So little noise keeps a score in proportion to its reading, which allows exact algebra.
+TINY = replace(FIXED, score_noise=0.13e-3, score_spread=0.08e-3)
+SCORE_UNIT = 1.4 * norm.pdf(0) * TINY.score_noise / 0.4
+CELLS = list(product(range(2), range(2)))
+
+
+def given(joint, known):
+    return joint - joint[:, known] @ np.linalg.solve(joint[np.ix_(known, known)], joint[known])
+
+
+def scores_prior(agent, campaign):
+    """Levels are left free, since they are far wider than the differences between these agents."""
+    usual = KINDS["score"]
+    agents = same(agent) * (usual.general**2 + usual.interaction**2 * same(campaign))
+    return agents + 1e6 * same(campaign)
 
 
 @pytest.mark.parametrize("seeds", [0, 5])
 def test_scores_and_the_worth_of_two_more_trials_agree_with_the_dense_normal_model(seeds):
-    seen = [(0, 0, 1, 0.7), (1, 0, 1, 0.6), (0, 0, 2, 0.5), (1, 1, 1, 0.45), (0, 0, 3, 0.55)]
-    traces = [final(agent, wave, score, campaign) for agent, campaign, wave, score in seen]
-    rates = after(plan_of(2, 2, scored=True, fresh_seeds=seeds), traces, (), FIXED).rates()
+    seen = [(0, 0, 1, 1.5), (1, 0, 1, 0.7), (1, 1, 1, -0.4), (0, 1, 2, 0.3)]
+    traces = [final(a, wave, 0.5 + SCORE_UNIT * reading, c) for a, c, wave, reading in seen]
+    rates = after(plan_of(2, 2, scored=True, fresh_seeds=seeds), traces, (), TINY).rates()
 
     # The trials seen, one more in each cell, and then the cells' true means.
-    cells = list(product(range(2), range(2)))
-    rows = [t[:3] for t in seen] + [(*cell, wave) for wave in (4, 0) for cell in cells]
+    rows = [t[:3] for t in seen] + [(*cell, wave) for wave in (4, 0) for cell in CELLS]
     agent, campaign, wave = np.array(rows).T
-    share, noise = FIXED.start_share * bool(seeds), rates.noise[0, campaign] * (wave > 0)
-    joint = FIXED.score_unit**2 * prior_of(agent, campaign, 2 * FIXED.level_spread)
-    joint += noise * (share * same(campaign) * same(wave) + (1 - share) * np.eye(len(rows)))
+    share, noise = TINY.start_share * bool(seeds), rates.noise[0, 0] / SCORE_UNIT**2 * (wave > 0)
+    own = (1 - share) * np.diag(np.where(wave < 4, KINDS["score"].caution, 1))
+    joint = scores_prior(agent, campaign) + noise * (share * same(campaign) * same(wave) + own)
     means = np.zeros((2, len(rows)))
-    means[0, 9:11] = means[1, 11:] = 0.5
+    means[0, 8:10] = means[1, 10:] = 0.5
 
-    def given(known):
-        return joint - joint[:, known] @ np.linalg.solve(joint[np.ix_(known, known)], joint[known])
-
-    gain = means @ joint[:, :5] @ np.linalg.inv(joint[:5, :5])
-    assert rates.estimates == pytest.approx(0.5 + gain @ [t[3] - 0.5 for t in seen])
-    assert rates.covariance == pytest.approx(means @ given([*range(5)]) @ means.T)
+    expected = means @ joint[:, :4] @ np.linalg.solve(joint[:4, :4], [t[3] for t in seen])
+    assert (rates.estimates - 0.5) / SCORE_UNIT == pytest.approx(expected, rel=1e-3)
+    covariance = means @ given(joint, [*range(4)]) @ means.T
+    assert rates.covariance / SCORE_UNIT**2 == pytest.approx(covariance, rel=0.01)
 
     gap, worth = means[0] - means[1], TrialWorth(rates, np.array([3.0, 3.0]))
     worth.count_on(0, 1)
-    before = gap @ given([*range(5), 6]) @ gap
-    for place, cell in ((5, (0, 0)), (7, (1, 0)), (8, (1, 1))):
-        removed = before - gap @ given([*range(5), 6, place]) @ gap
-        assert worth.table[cell] == pytest.approx(3 * removed, rel=1e-4)
+    before = gap @ given(joint, [*range(4), 5]) @ gap
+    for place, cell in ((4, (0, 0)), (6, (1, 0)), (7, (1, 1))):
+        removed = before - gap @ given(joint, [*range(4), 5, place]) @ gap
+        assert worth.table[cell] / SCORE_UNIT**2 == pytest.approx(3 * removed, rel=0.01)
 
 
-def test_estimates_reach_the_pass_rate_though_margins_are_far_from_normal():
+def test_a_record_and_rehearsals_agree_with_one_dense_model_of_all_three_sources():
+    """Each source has levels of its own, and the hints have errors for each agent and each cell."""
+    assumptions, usual = replace(TINY, slope_spread=1e-4, doubt=0), KINDS["score"]
+    readings = np.random.default_rng(1).normal(size=(3, 2, 2))
+    record, twin, live = 0.5 + SCORE_UNIT * readings
+    records = [Record(f"a{a}", f"c{c}", record[a, c], scored=True) for a, c in CELLS]
+    plan = replace(plan_of(2, 2, scored=True), records=tuple(records))
+    rehearsals = [Rehearsal(a, c, 1, 1, twin[a, c]) for a, c in CELLS]
+    traces = [final(a, 1, live[a, c], c) for a, c in CELLS]
+    rates = after(plan, traces, rehearsals, assumptions).rates()
+
+    source, agent, campaign = np.array([(s, *cell) for s in range(4) for cell in CELLS]).T
+    noise = rates.noise[0, 0] / SCORE_UNIT**2 * np.array([1, 0.6, usual.caution, 0])
+    errors = usual.interaction * np.array([usual.record_error, usual.twin_error, 0, 0])
+    own = same(agent) * (assumptions.hint_error * usual.general) ** 2 + 1e6 * same(campaign)
+    joint = scores_prior(agent, campaign) + np.diag((noise + errors**2)[source])
+    joint += same(source) * (source < 2) * own
+    gap = (source == 3) * (0.5 - agent)
+    expected = gap @ joint[:, :12] @ np.linalg.solve(joint[:12, :12], readings.ravel())
+    assert -np.diff(rates.estimates)[0] / SCORE_UNIT == pytest.approx(expected, rel=0.01)
+    variance = [1, -1] @ rates.covariance @ [1, -1] / SCORE_UNIT**2
+    assert variance == pytest.approx(gap @ given(joint, [*range(12)]) @ gap, rel=0.03)
+
+
+def test_a_trial_that_broke_down_counts_as_a_failure_whatever_its_scores():
+    steady = [Trace(0, 0, wave, 2, 8, 8, 6, 1.5, 1.2, True) for wave in range(1, 7)]
+    crashes = [
+        each._replace(agent=1, **({"learning": 0.0, "outcome": False} if each.wave % 2 else {}))
+        for each in steady
+    ]
+    estimates = after(plan_of(2, 1, fresh_seeds=4), steady + crashes).outlook().estimates
+    assert estimates[0] > 0.85 and estimates[1] == pytest.approx(0.5, abs=0.15)
+
+
+def test_estimates_reach_the_pass_rate_though_readings_are_far_from_normal():
     passes = [wave % 5 > 0 for wave in range(200)]
     traces = [Trace(0, 0, w, 2, 8, 8, 0, 1.0 if y else 0.0, None, y) for w, y in enumerate(passes)]
-    assert after(plan_of(2, 1), traces).outlook().estimates[0] == pytest.approx(0.8, abs=0.02)
+    outlook = after(plan_of(2, 1), traces).outlook()
+    assert outlook.interval(0) == pytest.approx(beta.interval(0.9, 160, 40), abs=0.02)
 
 
 def test_a_replay_knows_a_rate_once_every_run_is_seen():

@@ -1,101 +1,147 @@
-"""The constants of the belief, and what they imply for each campaign."""
+"""The constants of the belief, and what they imply for each column of its table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from labquota_base.arrays import Bools, Floats
+from labquota_base.arrays import Bools, Floats, Ints
 from scheduler.engine.plan import CampaignShape
 
-LARGE_GATE = 14  # In hits.
+REACH = 1.2  # Beyond so many times `noise` from a gate, a score counts by its logarithm.
+USUAL_HITS = 20  # The discovery gate at which `noise` holds.
+SCORE_SLOPE = 0.4  # The rise in a good score for one unit of its probit.
+
+
+class Kind(NamedTuple):
+    """What is usual in one kind of column. All spreads are standard deviations of a skill.
+
+    Attributes:
+        noise: Between one agent's trials.
+        general: Between agents, as far as their general skill explains it.
+        interaction: Between agents, for the rest.
+        level: Between campaigns.
+        noise_weight: How many trials the column's noise counts for beside one agent's own.
+        caution: The factor on the variance of a live reading. A few trials often understate their
+            own noise, most of all where it differs much between agents.
+        record_error: How far one cell's record is from its live work, in units of `interaction`.
+        twin_error: The same for rehearsals.
+    """
+
+    noise: float
+    general: float
+    interaction: float
+    level: float
+    noise_weight: float
+    caution: float
+    record_error: float
+    twin_error: float
+
+
+KINDS = {
+    "discovery": Kind(1.0, 0.55, 0.5, 1.8, 20, 1.4, 0.9, 0.5),
+    "learning": Kind(0.85, 0.1, 0.55, 1.8, 20, 1.4, 0.9, 0.5),
+    # With the same seed designs in every wave, many agents do nearly the same every time.
+    "discovery, fixed start": Kind(0.37, 0.9, 1.1, 1.8, 1, 5.5, 1.3, 0.65),
+    "learning, fixed start": Kind(0.32, 0.15, 1.3, 1.8, 1, 5.5, 1.3, 0.65),
+    "score": Kind(1.0, 0.48, 0.37, 2.6, 3, 1.4, 0.4, 0.9),
+    # Of a campaign in a recorded matrix, or in the record alone, only the results are known.
+    "recorded": Kind(1.0, 1.0, 1.1, 1.2, 3, 1, 1.3, 1.0),
+    "recorded learning": Kind(1.0, 0.5, 0.8, 1.2, 3, 1, 1.3, 1.0),
+    "one of many tasks": Kind(1.0, 0.75, 1.1, 2.0, 3, 1, 1.3, 1.0),
+}
 
 
 class Columns(NamedTuple):
-    """What is assumed of each campaign.
+    """The columns of the table: one for each campaign, and then one for each learning gate.
 
     Attributes:
-        noise: The usual variance of a margin or a score between one agent's trials.
-        start_share: The share of that variance which a wave's fresh start accounts for.
-        narrowing: The factor on the variance of its pass rates.
+        campaign: The campaign of each.
+        learning: Whether it is a learning gate's.
+        unit: The rise in a normalised gate score, or in a score's probit, for one unit of skill.
+        half_hit: Half a hit, as a normalised score. A trial that just passes is that far above
+            where it would fail.
+        start_share: The share of the variance between trials that a wave's start accounts for.
+        usual: A `Kind` with an array in each field.
     """
 
+    campaign: Ints
+    learning: Bools
     scored: Bools
-    noise: Floats
+    unit: Floats
+    half_hit: Floats
     start_share: Floats
-    narrowing: Floats
+    usual: Kind
 
 
 @dataclass(frozen=True)
 class Assumptions:
-    """Under gates, a skill is the probit of a pass rate, and spreads are in those units.
+    """The first five scale `KINDS`, in proportion to their defaults.
 
     Attributes:
-        agent_spread: How much agents differ across all campaigns.
+        agent_spread: Under gates, how much agents differ across all campaigns.
         interaction_spread: How much an agent's skill on one campaign differs from its own norm.
-        level_spread: How much campaigns differ.
-        spread_weight: How many observed effects each of these spreads counts for.
-        noise: The usual standard deviation of the margin between one agent's trials.
-        hit_noise: The least such noise at a gate of n hits, times the root of n.
-        noise_weight: How many trials a campaign's noise counts for beside one agent's own.
-        margin_weight: How much the size of a margin counts, beside its sign.
-        margin_trials: The most trials whose margins count. Margins are not quite normal, so the
-            outcomes must prevail in the end.
-        score_noise: Without gates, the usual standard deviation between one agent's scores.
-        score_spread: Without gates, the usual standard deviation between agents' expected scores.
-        skew_allowance: The most that is added to the variance of skewed scores, as a share of it.
-            A few trials often miss the rare poor ones.
-        record_holds: The usual correlation of recorded with live skill, in general and on one
-            campaign. `rehearsals_hold` is the same for rehearsals.
-        slope_spread: How far the slope of live skill on such a hint may be from the usual one.
-        doubt: The chance that one agent's hint says nothing of its live work.
+        noise: How much a normalised gate score differs between one agent's trials.
+        score_noise: Without gates, the standard deviation between one agent's scores.
+        score_spread: Without gates, that between the expected scores of good agents.
+        hint_error: How far an agent's general skill in the record or on a twin is from its live
+            one, as a share of the spread between agents.
+        slope_spread: How far the slope of live skill on such a hint may be from 1, for all agents.
+        doubt: About the chance that one agent's hint says nothing of its live work.
         start_share: The share of the variance between trials that a fresh start accounts for.
-        narrowing: The factor on the variance of pass rates at a large gate with a fixed start,
-            where many agents always pass or always fail.
+        spread_weight: How many observed effects the usual spreads count for.
+        model_trials: How many trials the model counts for at first, beside a cell's own results.
+            Readings are not quite normal, so those results must prevail in the end.
     """
 
     agent_spread: float = 1.0
-    interaction_spread: float = 1.1
-    level_spread: float = 1.2
-    spread_weight: float = 4.0
-    noise: float = 0.08
-    hit_noise: float = 0.3
-    noise_weight: float = 2.0
-    margin_weight: float = 0.4
-    margin_trials: float = 6.0
+    interaction_spread: float = 1.7
+    noise: float = 0.16
     score_noise: float = 0.13
-    score_spread: float = 0.12
-    skew_allowance: float = 1.0
-    record_holds: tuple[float, float] = 0.85, 0.4
-    rehearsals_hold: tuple[float, float] = 0.8, 0.55
-    slope_spread: float = 0.3
+    score_spread: float = 0.08
+    hint_error: float = 0.15
+    slope_spread: float = 0.15
     doubt: float = 0.15
-    start_share: float = 0.25
-    narrowing: float = 0.75
+    start_share: float = 0.3
+    model_trials: float = 30.0
+    spread_weight: float = 6.0
 
-    @property
-    def score_unit(self) -> float:
-        """How much a score rises with one unit of skill."""
-        return self.score_spread / self.agent_spread
+    def columns(
+        self, shapes: Sequence[CampaignShape], learning: Sequence[int], wide: bool = False
+    ) -> Columns:
+        """Those of some campaigns, of which the ones numbered in `learning` have that gate."""
+        campaign = np.array([*range(len(shapes)), *learning])
+        second = np.arange(len(campaign)) >= len(shapes)
+        own = [shapes[number] for number in campaign]
+        scored = np.array([shape.scored for shape in own])
+        kinds = (KINDS[_kind_of(*each, wide)] for each in zip(own, second, strict=True))
+        usual = Kind(*np.array(list(kinds)).T)
 
-    def for_many_tasks(self) -> "Assumptions":
-        """A benchmark's tasks differ more than campaigns do, and its agents less.
-
-        A few outcomes on each task say too little of the spreads, so those are not learnt.
-        """
-        agents = 0.75 * self.agent_spread
-        return replace(self, agent_spread=agents, level_spread=2.0, spread_weight=1e6)
-
-    def columns(self, shapes: Sequence[CampaignShape]) -> Columns:
-        scored = np.array([shape.scored for shape in shapes])
-        fresh = np.array([shape.fresh_seeds > 0 for shape in shapes])
-        # A recorded matrix does not say how many hits its gates asked for, and gives 1.
-        needs = np.array([s.hits_needed if s.full_budget > 1 else np.inf for s in shapes]).clip(1)
-        noise = np.maximum(self.noise, self.hit_noise / np.sqrt(needs))
-        return Columns(
-            scored,
-            np.where(scored, self.score_noise, noise) ** 2,
-            self.start_share * fresh,
-            np.where(~fresh & (needs >= LARGE_GATE) & (needs < np.inf), self.narrowing, 1),
+        default = Assumptions()
+        scores = self.score_spread / default.score_spread * default.score_noise / self.score_noise
+        general = np.where(scored, scores, self.agent_spread / default.agent_spread)
+        cells = np.where(scored, scores, self.interaction_spread / default.interaction_spread)
+        usual = usual._replace(
+            general=usual.general * general,
+            interaction=usual.interaction * cells,
+            level=usual.level * np.where(scored, default.score_noise / self.score_noise, 1),
         )
+        # A count of hits has a noise like its square root. A matrix does not say what was needed.
+        counted = ~second & np.array([shape.full_budget > 1 for shape in own])
+        needs = np.array([shape.hits_needed for shape in own]).clip(1)
+        unit = REACH * self.noise * np.where(counted, np.sqrt(USUAL_HITS / needs), 1)
+        unit = np.where(scored, self.score_noise / SCORE_SLOPE, unit)
+        fresh = np.array([shape.fresh_seeds > 0 for shape in own])
+        return Columns(
+            campaign, second, scored, unit, counted / (2 * needs), self.start_share * fresh, usual
+        )
+
+
+def _kind_of(shape: CampaignShape, learning: bool, wide: bool) -> str:
+    if shape.scored:
+        return "score"
+    if shape.full_budget == 1:
+        return "recorded learning" if learning else "one of many tasks" if wide else "recorded"
+    gate = "learning" if learning else "discovery"
+    return gate if shape.fresh_seeds else f"{gate}, fixed start"

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from labquota_base.arrays import Floats
-from priors.record.tallies import Tallies
 from scheduler.engine.belief import Belief, Outlook
 from scheduler.engine.beliefs.beta import factor_of
 from scheduler.engine.beliefs.interim import projected_scores
@@ -17,25 +16,36 @@ from scheduler.engine.beliefs.projection import project
 from scheduler.engine.beliefs.tallies import broke_down
 from scheduler.engine.evidence import Rehearsal, Trace
 from scheduler.engine.plan import CampaignShape, Plan
-from scheduler.engine.policies.race_v2.assumptions import Assumptions
-from scheduler.engine.policies.race_v2.fitting import blank_prior, fit
-from scheduler.engine.policies.race_v2.hints import Hint, hint_of, with_hints, with_levels
+from scheduler.engine.policies.race_v2.assumptions import SCORE_SLOPE, Assumptions, Columns
+from scheduler.engine.policies.race_v2.fitting import blank_prior, fit, sites_of
+from scheduler.engine.policies.race_v2.hints import hint_of, with_hints, with_levels
 from scheduler.engine.policies.race_v2.rates import Rates, rates_of
 from scheduler.engine.policies.race_v2.results import (
     LOG_FAIL,
     LOG_PASS,
-    MIDDLE,
+    PASS_MARK,
     Entry,
-    Results,
+    noise_of,
     results_of,
-    with_half_a_hit,
+    score_reading,
 )
 from scheduler.engine.policies.race_v2.starts import luck_of
-from scheduler.engine.policies.race_v2.table import Prior
+from scheduler.engine.policies.race_v2.table import Prior, Sites
 
 # One agent's unfinished trials all mislead in the same way if it is a late bloomer.
 UNFINISHED_OVERLAP = 0.3
 PROJECTION_SPREAD = 0.25  # How far a projected score may be off, if a whole budget is missing.
+HINTED_NOISE = 0.35  # How much a hint's scatter counts towards the noise of live trials.
+DRAW_SHARE = 0.4  # The share of the variance between rehearsals that a twin's draw accounts for.
+MOST_DRAWS = 1000  # The most that the setting `rehearsals` allows.
+
+
+class _Hinted(NamedTuple):
+    """All that does not depend on the live trials."""
+
+    columns: Columns
+    prior: Prior
+    scatter: Floats
 
 
 class _Solved(NamedTuple):
@@ -44,17 +54,16 @@ class _Solved(NamedTuple):
 
 
 class SkillBelief(Belief):
-    """A skill is a campaign's level + an agent's general skill + their interaction + hints."""
+    """A skill is a column's level + an agent's general skill + their interaction."""
 
     def __init__(self, plan: Plan, assumptions: Assumptions | None = None) -> None:
         super().__init__(plan)
         self.assumptions = assumptions or Assumptions()
-        if plan.is_wide and not plan.has_scores:
-            self.assumptions = self.assumptions.for_many_tasks()
-        self._columns = self.assumptions.columns(plan.campaigns)
+        if plan.is_wide:  # One outcome in each cell says too little of the spreads.
+            self.assumptions = replace(self.assumptions, spread_weight=1e6)
         self._traces: dict[tuple[int, int, int], Trace] = {}
         self._rehearsals: list[Entry] = []
-        self._prior: Prior | None = None
+        self._hinted: dict[frozenset[int], _Hinted] = {}
         self._solved: _Solved | None = None
         self._normals: dict[int, Floats] = {}
 
@@ -68,7 +77,7 @@ class SkillBelief(Belief):
         if not self._rehearsals:
             return np.ones(agents)
         effects = self._solve().effects
-        return np.asarray(1 + effects[-agents - 2 : -agents].mean() + effects[-agents:])
+        return np.asarray(1 + effects[-agents - 1] + effects[-agents:])
 
     def _absorb(self, trace: Trace) -> bool:
         self._traces[trace[:3]], self._solved = trace, None
@@ -77,84 +86,101 @@ class SkillBelief(Belief):
     def _absorb_rehearsal(self, rehearsal: Rehearsal) -> bool:
         if rehearsal.result is None:
             return False
-        scores = rehearsal.discovery, rehearsal.learning
-        self._rehearsals.append(Entry(*rehearsal[:2], 1, 1, rehearsal.result, *scores))
-        self._prior = self._solved = None
+        start = rehearsal.fit * MOST_DRAWS + rehearsal.draw
+        self._rehearsals.append(Entry(*rehearsal[:2], start, *rehearsal[4:7]))
+        self._hinted, self._solved = {}, None
         return True
 
     @cached_property
-    def _record(self) -> Hint | None:
-        """The record's hint. It may have campaigns that the study has not, or of another kind."""
-        plan = self.plan
-        records = [r for r in plan.records if r.agent in plan.agent_numbers and r.trials * r.weight]
-        if not records:
-            return None
-        scored = {record.campaign for record in records if record.scored}
-        shapes = {shape.name: shape for shape in plan.campaigns}
-        for name in dict.fromkeys(record.campaign for record in records):
-            shape = shapes.get(name) or CampaignShape(name, 1, 1, 1, 1)
-            shapes[name] = replace(shape, scored=name in scored)
-        tallies = Tallies.of_records(records, plan.agents, plan.campaign_names)
-        columns, holds = self.assumptions.columns([*shapes.values()]), self.assumptions.record_holds
-        return hint_of(tallies, columns, len(plan.campaigns), holds, self.assumptions)
+    def _record(self) -> tuple[list[Entry], list[CampaignShape]]:
+        """The record's trials, and the study's campaigns followed by the record's others."""
+        plan, entries = self.plan, []
+        shapes = {(shape.name, shape.scored): shape for shape in plan.campaigns}
+        numbers = {key: number for number, key in enumerate(shapes)}
+        for each in plan.records:
+            if each.agent in plan.agent_numbers and each.trials * each.weight:
+                if (key := (each.campaign, each.scored)) not in shapes:
+                    shapes[key] = CampaignShape(each.campaign, 1, 1, 1, 1, scored=each.scored)
+                    numbers[key] = len(numbers)
+                scores = each.successes, each.discovery, each.learning, each.trials, each.weight
+                entries.append(Entry(plan.agent_numbers[each.agent], numbers[key], 0, *scores))
+        return entries, list(shapes.values())
 
-    def _hinted_prior(self) -> Prior:
-        plan, assumptions = self.plan, self.assumptions
-        blank = blank_prior(len(plan.agents), self._columns, assumptions)
-        hints = []
-        if self._record:
-            hints.append(self._record)
-            blank = with_levels(blank, self._record.levels)
+    def _with_hints(self, learning: frozenset[int]) -> _Hinted:
+        """The prior. `learning` has the campaigns in which a live trial has a learning score."""
+        plan, assumptions, (record, shapes) = self.plan, self.assumptions, self._record
+        agents, campaigns = plan.shape
+        learning |= {each.campaign for each in (*record, *self._rehearsals) if each.learning}
+        learning |= {number for number, shape in enumerate(shapes) if shape.deferred}
+        columns = assumptions.columns(shapes, sorted(learning), plan.is_wide)
+        blank, hints, weight = blank_prior(agents, columns), [], assumptions.spread_weight
+        scatter, fresh = np.zeros((2, *blank.mean.shape)), columns.start_share > 0
+        if record:
+            results = results_of(record, agents, columns)
+            apart = columns._replace(start_share=np.zeros(len(fresh)))
+            hints.append(hint_of(results, apart, columns.usual.record_error, weight))
+            blank = with_levels(blank, hints[0])
+            scatter += HINTED_NOISE * results.scatter
         if self._rehearsals:
-            tallies, holds = self._tally(self._rehearsals), assumptions.rehearsals_hold
-            hints.append(hint_of(tallies, self._columns, plan.shape[1], holds, assumptions))
-        return with_hints(blank, hints, assumptions)
-
-    def _tally(self, entries: list[Entry]) -> Tallies:
-        return Tallies.of_entries(with_half_a_hit(entries, self.plan.campaigns), self.plan.shape)
+            results = results_of(self._rehearsals, agents, columns)
+            drawn = columns._replace(start_share=np.full(len(fresh), DRAW_SHARE))
+            hints.append(hint_of(results, drawn, columns.usual.twin_error, weight))
+            # From a fixed start, rehearsals differ by their draws far more than live trials do.
+            scatter += HINTED_NOISE * results.scatter * fresh
+        # The record's other campaigns have now said all that they can.
+        own = np.flatnonzero(columns.campaign < campaigns)
+        prior = with_hints(blank, hints, assumptions).of_columns(own)
+        gates = sorted(number for number in learning if number < campaigns)
+        columns = assumptions.columns(plan.campaigns, gates, plan.is_wide)
+        return _Hinted(columns, prior, scatter[..., own])
 
     def _solve(self) -> _Solved:
         if self._solved is None:
-            plan, columns, assumptions = self.plan, self._columns, self.assumptions
-            prior = self._prior = self._prior or self._hinted_prior()
-            finished = [trace for trace in self._traces.values() if trace.result is not None]
-            live = self._tally(list(map(self._entry, finished)))
-            results = results_of(live, columns, assumptions)
-            if len(finished) < len(self._traces):
-                results = self._with_unfinished(results)
-            unit = assumptions.score_unit
-            luck = luck_of(finished, columns, results.noise, unit)
-            table = fit(luck.added_to(prior), results, assumptions.spread_weight)
+            plan, traces = self.plan, self._traces.values()
+            entries = [self._entry(trace) for trace in traces if trace.result is not None]
+            learning = frozenset(each.campaign for each in entries if each.learning)
+            if learning not in self._hinted:
+                self._hinted = {learning: self._with_hints(learning)}
+            columns, prior, scatter = self._hinted[learning]
+            live = results_of(entries, len(plan.agents), columns)
+            noise = noise_of(live, columns, scatter)
+            sites = sites_of(live, noise * columns.usual.caution, columns)
+            outcomes = live.log_likelihoods()
+            if len(entries) < len(traces):
+                self._add_interim_scores(sites, noise, columns)
+                for cell, row in self._unfinished_under_gates():
+                    outcomes[cell] = outcomes.get(cell, 0) + row
+            luck = luck_of(live.readings, columns.start_share, noise)
+            table = fit(luck.added_to(prior), sites, outcomes, self.assumptions.spread_weight)
             skills = table.skills(less=luck.features)
             skills = skills._replace(means=skills.means - luck.mean)
-            rates = rates_of(plan, live, skills, columns, results.noise, unit)
+            rates = rates_of(plan, live, skills, columns, noise, self.assumptions.model_trials)
             self._solved = _Solved(rates, table.effects[: len(prior.effects)])
         return self._solved
 
     def _entry(self, trace: Trace) -> Entry:
-        """A trial that broke down, or was ended as lost, gives only its outcome."""
+        """A trial that broke down gives only its outcome. One ended as lost is extrapolated."""
         assert trace.result is not None
-        if broke_down(trace) or trace.round < self.plan.campaigns[trace.campaign].rounds:
-            return Entry(*trace[:2], 1, 1, trace.result)
-        return Entry(*trace[:2], 1, 1, trace.result, trace.discovery, trace.learning)
+        if trace.discovery is None or broke_down(trace):
+            return Entry(*trace[:3], trace.result)
+        if trace.discovery >= PASS_MARK:
+            return Entry(*trace[:3], trace.result, trace.discovery, trace.learning)
+        # The learning column is of the trials that pass discovery, as only those are always judged.
+        shape = self.plan.campaigns[trace.campaign]
+        projected = trace.discovery * shape.rounds / trace.round
+        just_short = max(trace.discovery, 1 - 1 / max(shape.hits_needed, 1))
+        return Entry(*trace[:3], trace.result, min(projected, just_short))
 
-    def _with_unfinished(self, results: Results) -> Results:
-        """Add the trials that are still running, or were cut short."""
-        rows = dict(zip(zip(*results.gated.nonzero(), strict=True), results[2], strict=True))
-        for cell, row in self._unfinished_under_gates():
-            rows[cell], results.gated[cell] = rows.get(cell, 0) + row, True
-        unit = self.assumptions.score_unit
-        for number in np.flatnonzero(self._columns.scored):
+    def _add_interim_scores(self, sites: Sites, noise: Floats, columns: Columns) -> None:
+        for number in np.flatnonzero(columns.scored):
             traces = (trace for trace in self._traces.values() if trace.campaign == number)
             projected = projected_scores(traces, self.plan.campaigns[number])
-            counts = Counter(each.trace.agent for each in projected)
+            counts, unit = Counter(each.trace.agent for each in projected), columns.unit[number]
             for trace, score, missing in projected:
-                bias = counts[trace.agent] * (PROJECTION_SPREAD * missing) ** 2
-                weight = unit / (results.noise[trace[:2]] + bias)
-                results.sites.precision[trace[:2]] += weight * unit
-                results.sites.pull[trace[:2]] += weight * (score - MIDDLE)
-        logs = np.reshape([rows[cell] for cell in sorted(rows)], (-1, len(LOG_PASS)))
-        return results._replace(log_likelihood=logs)
+                bias = PROJECTION_SPREAD * missing / (SCORE_SLOPE * unit)
+                weight = 1 / (noise[trace[:2]] + counts[trace.agent] * bias**2)
+                sites.precision[trace[:2]] += weight
+                sites.pull[trace[:2]] += weight * score_reading(score, unit)
 
     def _unfinished_under_gates(self) -> Iterator[tuple[tuple[int, int], Floats]]:
         """Each such trial's cell and log likelihood.
@@ -162,7 +188,7 @@ class SkillBelief(Belief):
         To ignore the trials that were cut short would flatter the others, so each counts as its
         projected chance of a pass. The rest count through the outcome model.
         """
-        gated = [t for t in self._traces.values() if not self._columns.scored[t.campaign]]
+        gated = [t for t in self._traces.values() if not self.plan.campaigns[t.campaign].scored]
         chances = {each.trace: each.chance for each in project(gated, self.plan.campaigns)}
         for trace, chance in chances.items():
             yield trace[:2], chance * LOG_PASS + (1 - chance) * LOG_FAIL

@@ -15,7 +15,8 @@ from scheduler.engine.policy import RoundView
 LEAST_SHARE = 0.3  # A trial that needs no new well still takes a place in a wave.
 REPEAT_SHARE = 2 / 3  # An agent's next trial needs about this much of its last one's new wells.
 REPLAY_PATIENCE = 4  # In a replay, the bar is this root of `thrift`.
-REPLAY_FOCUS = 2  # A replay can soon come back to an outsider, so its stakes get this power.
+# The stakes get this power, since an outsider can be tried later. A replay can do so at any time.
+FOCUS, REPLAY_FOCUS = 1.5, 2
 FEEDING_TRIALS = 2  # Enough for a twin. Others can wait for what its rehearsals say.
 REHEARSAL_SHARE = 1 / 3  # How much of a live trial's worth any number of rehearsals usually have.
 
@@ -52,7 +53,7 @@ def real_costs(view: RoundView) -> Floats:
 
 def trial_worth(view: RoundView) -> TrialWorth:
     assert isinstance(view.belief, SkillBelief)
-    focus = 1 if view.plan.trials_on_file is None else REPLAY_FOCUS
+    focus = FOCUS if view.plan.trials_on_file is None else REPLAY_FOCUS
     return TrialWorth(view.belief.rates(), view.belief.outlook(QUICK_DRAWS).stakes ** focus)
 
 

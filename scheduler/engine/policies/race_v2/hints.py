@@ -1,88 +1,86 @@
-"""Turns a record or rehearsals into a prior, whose slopes the live trials then correct."""
+"""Adds a record or rehearsals to the prior, as readings of the same skills with larger errors."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from priors.record.tallies import Tallies
+from labquota_base.arrays import Floats
 from scheduler.engine.policies.race_v2.assumptions import Assumptions, Columns
-from scheduler.engine.policies.race_v2.fitting import blank_prior, fit
-from scheduler.engine.policies.race_v2.results import results_of
-from scheduler.engine.policies.race_v2.table import Effects, Prior
+from scheduler.engine.policies.race_v2.fitting import blank_prior, fit, sites_of
+from scheduler.engine.policies.race_v2.results import Results, noise_of
+from scheduler.engine.policies.race_v2.starts import luck_of
+from scheduler.engine.policies.race_v2.table import Prior, Sites
+
+LEVEL_LEFT = 0.25  # The share of the spread of a campaign's level that its record leaves.
 
 
 class Hint(NamedTuple):
-    """What some trials other than the live ones would predict of live skill, by themselves.
+    """What some trials other than the live ones say. The arrays are agents x columns.
 
     Attributes:
-        general: With a row for each agent and one column.
-        interactions: With a column for each campaign.
-        levels: For each campaign.
+        levels: How hard they found each column.
+        leads: How far each cell's readings were above that level.
+        precision: That of those leads as readings of live skill. It is 0 where there are none.
+        fitted: The leads that these trials alone would predict, in all cells.
     """
 
-    general: Effects
-    interactions: Effects
-    levels: Effects
+    levels: Floats
+    leads: Floats
+    precision: Floats
+    fitted: Floats
 
 
-def hint_of(
-    tallies: Tallies,
-    columns: Columns,
-    campaigns: int,
-    holds: tuple[float, float],
-    assumptions: Assumptions,
-) -> Hint:
-    """Fit a table to some tallies, whose first columns are the study's campaigns."""
-    columns = columns._replace(start_share=0 * columns.start_share)
-    prior = blank_prior(len(tallies.trials), columns, assumptions)
-    table = fit(prior, results_of(tallies, columns, assumptions), assumptions.spread_weight)
-    general, own = table.general, table.interactions
-    levels = (table.levels.means + table.effects[-1])[:campaigns]
-    return Hint(
-        Effects(holds[0] * general.means[:, None], holds[0] ** 2 * general.known[:, None]),
-        Effects(holds[1] * own.means[:, :campaigns], holds[1] ** 2 * own.known[:, :campaigns]),
-        Effects(holds[0] * levels, holds[0] ** 2 * (tallies.trials.sum(axis=0) > 0)[:campaigns]),
-    )
+def hint_of(results: Results, columns: Columns, error: Floats, spread_weight: float) -> Hint:
+    """Fit a table to these trials alone. `error` is the `record_error` or the `twin_error`."""
+    noise, blank = noise_of(results, columns), blank_prior(len(results.counts), columns)
+    luck = luck_of(results.readings, columns.start_share, noise).mean
+    sites, prior = sites_of(results, noise, columns), blank._replace(mean=blank.mean + luck)
+    table = fit(prior, sites, results.log_likelihoods(), spread_weight)
+    skills, (precision, pull) = table.means - luck, table.sites
+    levels = skills.mean(axis=0)
+    leads = pull / precision.clip(1e-9) - luck - levels
+    precision = precision / (1 + precision * (error * columns.usual.interaction) ** 2)
+    return Hint(levels, leads, precision, skills - levels)
 
 
-def with_levels(blank: Prior, levels: Effects) -> Prior:
+def with_levels(blank: Prior, record: Hint) -> Prior:
     """The prior given how hard a record found the campaigns. A twin says too little of that."""
-    effects = blank.effects.copy()
-    effects[-1] *= 1 - levels.known.max()
-    left = blank.levels * (1 - levels.known)
-    return blank._replace(mean=blank.mean + levels.means, effects=effects, levels=left)
+    recorded = record.precision.any(axis=0)
+    features = blank.features.copy()
+    features[:, recorded, -1] *= LEVEL_LEFT
+    levels = blank.levels * np.where(recorded, LEVEL_LEFT**2, 1)
+    return blank._replace(mean=0 * blank.mean + record.levels, features=features, levels=levels)
 
 
 def with_hints(blank: Prior, hints: Sequence[Hint], assumptions: Assumptions) -> Prior:
-    """The prior given some hints, which are weighted by their precisions.
+    """The prior given some hints.
 
-    Each hint adds effects: how far the slope on it differs from 1 for general skills, for
-    interactions, and for each agent.
+    Each hint adds effects: every agent's error of general skill in it, and how far the slope of
+    live skill on it differs from 1, for all agents and for each. The live trials then correct them.
     """
-    if not hints:
-        return blank
-    agents = len(blank.mean)
-    left = [
-        1 / (1 + sum(part.known / (1 - part.known) for part in parts))
-        for parts in ([hint.general for hint in hints], [hint.interactions for hint in hints])
-    ]
-    mean, features, effects = blank.mean, [blank.features], [blank.effects.copy()]
-    effects[0][:agents] *= np.ravel(left[0])
+    agents, prior = len(blank.mean), blank
+    general, shift = blank.features[..., :agents], np.zeros_like(blank.mean)
+    for _ in hints:
+        prior = prior.with_effects(0 * general, np.full(agents, assumptions.hint_error))
+    features, cells, size = prior.features, prior.cells, len(prior.effects)
+    known = Sites(np.zeros((size, size)), np.zeros(size))
+    for number, hint in enumerate(hints):
+        # A Kalman step: the lead is these loadings on the effects, an interaction and an error.
+        loadings, first = features.copy(), (number + 1) * agents + 1
+        loadings[..., agents] = 0  # A lead does not depend on the common level.
+        loadings[..., first : first + agents] += general
+        weight, surprise = hint.precision / (1 + hint.precision * cells), hint.leads - shift
+        flat = loadings.reshape(-1, size)
+        weighted = flat.T * weight.ravel()
+        known = Sites(known.precision + weighted @ flat, known.pull + weighted @ surprise.ravel())
+        gain = weight * cells
+        shift, features = shift + gain * surprise, features - gain[..., None] * loadings
+        cells = cells * (1 - gain)
+    prior = prior._replace(mean=blank.mean + shift, features=features, cells=cells, known=known)
+    own = max(np.sqrt(assumptions.doubt) / 2, 1e-4)
     for hint in hints:
-        general, own = (
-            part.means / (1 - part.known) * share + 0 * mean
-            for part, share in zip(hint[:2], left, strict=True)
-        )
-        mean = mean + general + own
-        by_agent = (general + own)[..., None] * np.eye(agents)[:, None]
-        features += [general[..., None], own[..., None], by_agent]
-        odds = max(assumptions.doubt / (1 - assumptions.doubt), 1e-9)
-        effects += [np.full(2, assumptions.slope_spread**2), np.full(agents, odds)]
-    return Prior(
-        mean,
-        np.concatenate(features, axis=2),
-        np.concatenate(effects),
-        blank.levels,
-        blank.cells * left[1],
-    )
+        share = hint.fitted[..., None] / len(hints)
+        prior = prior.with_effects(share, np.array([assumptions.slope_spread]))
+        prior = prior.with_effects(share * np.eye(agents)[:, None], np.full(agents, own))
+    return prior

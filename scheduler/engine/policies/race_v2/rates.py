@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri, owens_t
 
-from labquota_base.arrays import Floats
-from priors.record.tallies import Tallies
+from labquota_base.arrays import Floats, Ints
 from scheduler.engine.plan import Plan
 from scheduler.engine.policies.race_v2.assumptions import Columns
-from scheduler.engine.policies.race_v2.results import MIDDLE
+from scheduler.engine.policies.race_v2.results import SCORE_EDGE, Results
 from scheduler.engine.policies.race_v2.table import Skills
 
 EDGE = 0.02  # Draws reach so far beyond 0 and 1 and are cut there, as a rate may be just that.
+# Rare poor trials inflate the noise of gate readings, so pass rates follow this share of it.
+CORE_NOISE = 0.7
 _WIDTHS = np.geomspace(1e-3, 30, 32)  # The standard deviations of a rate's probit that are tried.
 
 
@@ -25,8 +26,9 @@ class Rates:
         cells: Each cell's expected result, which is its pass rate or its mean score.
         noise: The variance of one trial's result about that.
         on_start: That result's loading on the luck of a wave that is yet to start.
-        weights: The weight of a cell in its agent's rate.
-        on_file: In a replay, the weight of each run that is still on file.
+        weights: The weight of a cell's expected result in its agent's rate.
+        per_trial: The weight in that rate of one more trial's result.
+        unseen: The weight of the trials that have not been seen. Only in a replay do they run out.
     """
 
     estimates: Floats
@@ -34,19 +36,21 @@ class Rates:
     noise: Floats
     on_start: Floats
     weights: Floats
-    on_file: Floats
+    per_trial: Floats
+    unseen: Floats
 
     @cached_property
     def _loadings(self) -> tuple[Floats, Floats, Floats]:
         """The rates' loadings as in `Skills`, and each cell's own covariance with its agent's."""
         common = np.einsum("ac,acg->ag", self.weights, self.cells.on_common)
-        own = self.weights * self.cells.own + self.on_file * self.noise
+        own = self.weights * self.cells.own + self.per_trial * self.noise
         return self.weights * self.cells.on_campaign, common, own
 
     @cached_property
     def covariance(self) -> Floats:
-        campaign, common, own = self._loadings
-        variances = (self.weights * own).sum(axis=1) + 1e-12
+        campaign, common, _ = self._loadings
+        own = self.weights**2 * self.cells.own + self.unseen * self.per_trial * self.noise
+        variances = own.sum(axis=1) + 1e-12
         return np.asarray(campaign @ campaign.T + common @ common.T + np.diag(variances))
 
     def with_rates(self) -> Floats:
@@ -85,31 +89,56 @@ class Rates:
 
 
 def rates_of(
-    plan: Plan, live: Tallies, skills: Skills, columns: Columns, noise: Floats, score_unit: float
+    plan: Plan, live: Results, skills: Skills, columns: Columns, noise: Floats, model_trials: float
 ) -> Rates:
-    """Turn skills into pass rates and expected scores. `noise` is the variance of a score."""
-    # A pass rate is the chance that a skill, with a start's luck and a trial's noise, is above 0.
-    scored, shared, chance = columns.scored, skills.shared, 1 / (1 - columns.start_share)
-    variances = skills.own + shared
+    """Turn skills into pass rates and expected scores. `noise` is the variance of a reading."""
+    campaigns, scored = plan.shape[1], columns.scored
+    # A gate is passed when a reading is above 0. A score is the normal probability of a reading.
+    chance = noise * np.where(scored | live.bare, 1, CORE_NOISE) + scored / columns.unit**2
+    shared = skills.shared
+    variances, stretch = skills.own + shared, 1 + 2 * SCORE_EDGE * scored
     scale = np.sqrt(chance + variances)
     probits = skills.means / scale
-    means = np.where(scored, (MIDDLE + score_unit * skills.means).clip(0, 1), ndtr(probits))
-    slopes = np.where(scored, score_unit, np.exp(-(probits**2) / 2) / (np.sqrt(2 * np.pi) * scale))
-    noise = np.where(
-        scored, noise, 2 * owens_t(probits, np.sqrt(chance / (chance + 2 * variances)))
-    )
-    own = (means * (1 - means) - noise - slopes**2 * shared).clip(0)
-    own = np.where(scored, score_unit**2 * skills.own, own)
-    own, slopes = own * columns.narrowing, slopes * np.sqrt(columns.narrowing)
+    means = ndtr(probits)
+    unsure = means * (1 - means) - 2 * owens_t(probits, np.sqrt(chance / (chance + 2 * variances)))
+    means, unsure = (stretch * means - SCORE_EDGE * scored).clip(0, 1), stretch**2 * unsure
+    slopes = stretch * np.exp(-(probits**2) / 2) / (np.sqrt(2 * np.pi) * scale)
+    own = (unsure - slopes**2 * shared).clip(0)
     cells = Skills(means, own, slopes * skills.on_campaign, slopes[..., None] * skills.on_common)
+    cells = _through_both_gates(cells, columns.campaign[campaigns:])
 
-    weights, on_file = np.full(plan.shape, 1 / plan.shape[1]), np.zeros(plan.shape)
-    if plan.trials_on_file is not None:
-        # The truth of a replay is the mean of the runs on file, some of which have been seen.
-        runs = np.array(plan.trials_on_file)
-        on_file = weights / runs.clip(1)
-        weights = on_file * (runs - live.trials).clip(0)
-    estimates = (weights * means + on_file * live.resolved).sum(axis=1)
-    # The luck of a start moves outcomes about two thirds as much as it moves margins.
-    on_start = np.sqrt(noise * columns.start_share * np.where(scored, 1, 2 / 3))
-    return Rates(estimates, cells, noise, on_start, weights, on_file * (weights > 0))
+    first = np.s_[..., :campaigns]
+    outcomes = (cells.means * (1 - cells.means) - cells.own - cells.shared).clip(0)
+    noise = np.where(scored[first], (slopes**2 * noise)[first], outcomes)
+    # A cell's estimate is the mean of its own results and of some that the model expects.
+    trials = live.trials[first]
+    if plan.trials_on_file is None:
+        expected = np.where(
+            live.bare[first], 1e9, model_trials / (1 + (trials / model_trials) ** 2)
+        )
+    else:
+        expected = (np.array(plan.trials_on_file) - trials).clip(0)
+    per_trial = 1 / (campaigns * (trials + expected).clip(1))
+    weights = per_trial * expected
+    unseen = weights if plan.trials_on_file else np.full(plan.shape, 1 / campaigns)
+    estimates = (weights * cells.means + per_trial * live.totals[first]).sum(axis=1)
+    # The luck of a start moves outcomes about two thirds as much as it moves readings.
+    on_start = np.sqrt(noise * (columns.start_share * np.where(scored, 1, 2 / 3))[first])
+    return Rates(estimates, cells, noise, on_start, weights, per_trial * (weights > 0), unseen)
+
+
+def _through_both_gates(columns: Skills, learning: Ints) -> Skills:
+    """Multiply some campaigns' columns by the last columns, which are their learning gates."""
+    campaigns = columns.means.shape[1] - len(learning)
+    both = Skills(*(each[:, :campaigns] for each in columns))
+    if len(learning):
+        one = Skills(*(each[:, learning] for each in columns))
+        two = Skills(*(each[:, campaigns:] for each in columns))
+        both.means[:, learning] = one.means * two.means
+        own = one.own * two.means**2 + two.own * one.means**2
+        both.own[:, learning] = own + (one.own + one.shared) * (two.own + two.shared)
+        levels = one.on_campaign * two.means, two.on_campaign * one.means
+        both.on_campaign[:, learning] = np.hypot(*levels)
+        common = one.on_common * two.means[..., None] + two.on_common * one.means[..., None]
+        both.on_common[:, learning] = common
+    return both

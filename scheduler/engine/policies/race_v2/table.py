@@ -1,6 +1,6 @@
 """The normal posterior of a table of skills, at a cost in proportion to its cells.
 
-A cell's skill is `mean + features @ effects + its campaign's level + its own interaction`. The
+A cell's skill is `mean + features @ effects + its column's level + its own interaction`. The
 first effects are the agents' general skills.
 """
 
@@ -8,15 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labquota_base.arrays import Floats
+from labquota_base.arrays import Floats, Ints
+
+
+class Sites(NamedTuple):
+    """The evidence on some skills or effects x, as `exp(pull * x - precision * x**2 / 2)`."""
+
+    precision: Floats
+    pull: Floats
 
 
 class Prior(NamedTuple):
     """The variances of the effects, the levels and the interactions, which all have mean 0.
 
     Attributes:
-        mean: Agents x campaigns, as is `cells`.
-        features: Agents x campaigns x effects.
+        mean: Agents x columns, as is `cells`.
+        features: Agents x columns x effects.
+        known: What the hints say of the first effects. Its precision is a matrix.
     """
 
     mean: Floats
@@ -24,19 +32,23 @@ class Prior(NamedTuple):
     effects: Floats
     levels: Floats
     cells: Floats
+    known: Sites
 
-    def widened(self, agents: float, levels: float, cells: float) -> "Prior":
-        """The prior with the variances of general skills, levels and interactions multiplied."""
+    def with_effects(self, features: Floats, spreads: Floats) -> "Prior":
+        """The prior with more effects, which come last."""
+        features = np.concatenate([self.features, features], axis=2)
+        return self._replace(features=features, effects=np.append(self.effects, spreads**2))
+
+    def of_columns(self, numbers: Ints) -> "Prior":
+        mean, features = self.mean[:, numbers], self.features[:, numbers]
+        levels, cells = self.levels[numbers], self.cells[:, numbers]
+        return Prior(mean, features, self.effects, levels, cells, self.known)
+
+    def widened(self, agents: float, cells: float) -> "Prior":
+        """The prior with the variances of the general skills and the interactions multiplied."""
         effects = self.effects.copy()
         effects[: len(self.mean)] *= agents
-        return Prior(self.mean, self.features, effects, self.levels * levels, self.cells * cells)
-
-
-class Sites(NamedTuple):
-    """The evidence on each cell's skill x, as `exp(pull * x - precision * x**2 / 2)`."""
-
-    precision: Floats
-    pull: Floats
+        return self._replace(effects=effects, cells=self.cells * cells)
 
 
 class Effects(NamedTuple):
@@ -47,11 +59,11 @@ class Effects(NamedTuple):
 
 
 class Skills(NamedTuple):
-    """A normal table. Each array starts with agents x campaigns.
+    """A normal table. Each array starts with agents x columns.
 
     Attributes:
         own: The variance that no other cell shares.
-        on_campaign: The loading on a standard normal of the cell's campaign.
+        on_campaign: The loading on a standard normal of the cell's column.
         on_common: The loadings on standard normals that all cells share.
     """
 
@@ -73,10 +85,12 @@ class Table:
     Attributes:
         means: Each cell's skill, and `variances` its variance.
         effects: The posterior mean of all the effects.
+        sites: The evidence that it was given.
     """
 
     def __init__(self, prior: Prior, sites: Sites) -> None:
         features, agents = prior.features, len(prior.mean)
+        self.sites = sites
         self._kept = kept = 1 / (1 + sites.precision * prior.cells)
         weight = kept * sites.precision
         pull = kept * sites.pull - weight * prior.mean
@@ -85,8 +99,11 @@ class Table:
         self._centred = centred = features - centre
         flat = centred.reshape(weight.size, -1)
         precision = (features.reshape(flat.shape).T * weight.ravel()) @ flat
+        effects_pull, hinted = pull.ravel() @ flat, len(prior.known.pull)
+        precision[:hinted, :hinted] += prior.known.precision
+        effects_pull[:hinted] += prior.known.pull
         self._covariance = covariance = np.linalg.inv(precision + np.diag(1 / prior.effects))
-        self.effects: Floats = covariance @ (pull.ravel() @ flat)
+        self.effects: Floats = covariance @ effects_pull
 
         level_pull = pull.sum(axis=0) * level_variance
         shared = prior.mean + centred @ self.effects + level_pull
@@ -97,8 +114,6 @@ class Table:
 
         left = covariance.diagonal()[:agents] / prior.effects[:agents]
         self.general = Effects(self.effects[:agents], 1 - left)
-        left = (level_variance + ((centre @ covariance) * centre).sum(axis=1)) / prior.levels
-        self.levels = Effects(level_pull - centre @ self.effects, 1 - left)
         self.interactions = Effects(
             self.means - shared, prior.cells * weight * (1 - weight * unsure)
         )
