@@ -5,12 +5,13 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy.stats import beta, norm
+from scipy.stats import beta, multivariate_normal, norm
 
 from priors.record.records import Record
 from scheduler.engine.evidence import Evidence, Rehearsal, Trace
 from scheduler.engine.policies.race_v2.assumptions import KINDS, Assumptions
 from scheduler.engine.policies.race_v2.belief import SkillBelief
+from scheduler.engine.policies.race_v2.table import Prior, Sites, Table, mixed
 from scheduler.engine.policies.race_v2.worth import TrialWorth
 from tests.scheduler.engine.scored_studies import final
 from tests.support import finished, make_plan, shape
@@ -139,7 +140,7 @@ def test_scores_and_the_worth_of_two_more_trials_agree_with_the_dense_normal_mod
 
 def test_a_record_and_rehearsals_agree_with_one_dense_model_of_all_three_sources():
     """Each source has levels of its own, and the hints have errors for each agent and each cell."""
-    assumptions, usual = replace(TINY, slope_spread=1e-4, doubt=0), KINDS["score"]
+    assumptions, usual = replace(TINY, doubt=0), KINDS["score"]
     readings = np.random.default_rng(1).normal(size=(3, 2, 2))
     record, twin, live = 0.5 + SCORE_UNIT * readings
     records = [Record(f"a{a}", f"c{c}", record[a, c], scored=True) for a, c in CELLS]
@@ -159,6 +160,41 @@ def test_a_record_and_rehearsals_agree_with_one_dense_model_of_all_three_sources
     assert -np.diff(rates.estimates)[0] / SCORE_UNIT == pytest.approx(expected, rel=0.01)
     variance = [1, -1] @ rates.covariance @ [1, -1] / SCORE_UNIT**2
     assert variance == pytest.approx(gap @ given(joint, [*range(12)]) @ gap, rel=0.03)
+
+
+def random_prior(rng):
+    """That of three agents and two columns, and its cells' mean and covariance in full."""
+    root, features = rng.normal(size=(3, 3)), rng.normal(size=(3, 2, 5))
+    effects, levels, cells = (rng.uniform(0.2, 2, size) for size in (5, 2, (3, 2)))
+    known = Sites(root @ root.T, rng.normal(size=3))
+    prior = Prior(rng.normal(size=(3, 2)), features, effects, levels, cells, known)
+    covariance = np.linalg.inv(np.diag(1 / effects) + np.pad(known.precision, (0, 2)))
+    flat, column = features.reshape(6, 5), np.tile([0, 1], 3)
+    mean = prior.mean.ravel() + flat @ covariance[:, :3] @ known.pull
+    return (
+        prior,
+        mean,
+        flat @ covariance @ flat.T + same(column) * levels[column] + np.diag(cells.flat),
+    )
+
+
+def test_the_odds_between_two_priors_and_their_mixture_agree_with_dense_models():
+    rng = np.random.default_rng(2)
+    readings, noise = rng.normal(size=(3, 2)), rng.uniform(0.3, 1, (3, 2))
+    tables, logs, means, squares = [], [], [], []
+    for prior, mean, covariance in (random_prior(rng), random_prior(rng)):
+        tables.append(Table(prior, Sites(1 / noise, readings / noise)))
+        seen = covariance + np.diag(noise.flat)
+        logs.append(multivariate_normal.logpdf(readings.ravel(), mean, seen))
+        gain = covariance @ np.linalg.inv(seen)
+        means.append(mean + gain @ (readings.ravel() - mean))
+        squares.append((covariance - gain @ covariance).diagonal() + means[-1] ** 2)
+    assert np.diff([table.log_evidence() for table in tables]) == pytest.approx(np.diff(logs))
+
+    both = mixed(*(table.skills(np.zeros((3, 2, 0))) for table in tables), 0.3)
+    assert both.means.ravel() == pytest.approx(np.dot([0.7, 0.3], means))
+    square = both.own + both.shared + both.means**2
+    assert square.ravel() == pytest.approx(np.dot([0.7, 0.3], squares))
 
 
 def test_a_trial_that_broke_down_counts_as_a_failure_whatever_its_scores():
@@ -221,8 +257,8 @@ def test_rehearsals_count_as_far_as_they_predicted_the_live_trials_of_others():
         for live in (LEVELS, np.full(6, 0.5))
     )
     assert true.outlook().estimates[0] == pytest.approx(0.8, abs=0.05)
-    assert idle.outlook().estimates[0] < 0.68
-    assert true.rehearsal_slopes()[0] > idle.rehearsal_slopes()[0] + 0.2
+    assert idle.outlook().estimates[0] == pytest.approx(0.5, abs=0.05)
+    assert true.rehearsal_slopes()[0] > 0.9 > 0.1 > idle.rehearsal_slopes()[0]
 
 
 @pytest.mark.parametrize("hint", ["rehearsals", "record"])

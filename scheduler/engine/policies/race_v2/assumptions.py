@@ -87,8 +87,7 @@ class Assumptions:
         score_spread: Without gates, that between the expected scores of good agents.
         hint_error: How far an agent's general skill in the record or on a twin is from its live
             one, as a share of the spread between agents.
-        slope_spread: How far the slope of live skill on such a hint may be from 1, for all agents.
-        doubt: About the chance that one agent's hint says nothing of its live work.
+        doubt: The chance that such hints say nothing of live work, and about that for one agent.
         start_share: The share of the variance between trials that a fresh start accounts for.
         spread_weight: How many observed effects the usual spreads count for.
         model_trials: How many trials the model counts for at first, beside a cell's own results.
@@ -100,8 +99,7 @@ class Assumptions:
     noise: float = 0.16
     score_noise: float = 0.13
     score_spread: float = 0.08
-    hint_error: float = 0.15
-    slope_spread: float = 0.15
+    hint_error: float = 0.25
     doubt: float = 0.15
     start_share: float = 0.3
     model_trials: float = 30.0

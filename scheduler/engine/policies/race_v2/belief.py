@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 from labquota_base.arrays import Floats
 from scheduler.engine.belief import Belief, Outlook
@@ -30,7 +31,7 @@ from scheduler.engine.policies.race_v2.results import (
     score_reading,
 )
 from scheduler.engine.policies.race_v2.starts import luck_of
-from scheduler.engine.policies.race_v2.table import Prior, Sites
+from scheduler.engine.policies.race_v2.table import Prior, Sites, mixed
 
 # One agent's unfinished trials all mislead in the same way if it is a late bloomer.
 UNFINISHED_OVERLAP = 0.3
@@ -41,16 +42,17 @@ MOST_DRAWS = 1000  # The most that the setting `rehearsals` allows.
 
 
 class _Hinted(NamedTuple):
-    """All that does not depend on the live trials."""
+    """All that does not depend on the live trials. `unhinted` is None if there is no hint."""
 
     columns: Columns
     prior: Prior
+    unhinted: Prior | None
     scatter: Floats
 
 
 class _Solved(NamedTuple):
     rates: Rates
-    effects: Floats
+    slopes: Floats
 
 
 class SkillBelief(Belief):
@@ -73,11 +75,7 @@ class SkillBelief(Belief):
 
     def rehearsal_slopes(self) -> Floats:
         """How far each agent's rehearsals predict its live trials: 1 as usual, 0 not at all."""
-        agents = len(self.plan.agents)
-        if not self._rehearsals:
-            return np.ones(agents)
-        effects = self._solve().effects
-        return np.asarray(1 + effects[-agents - 1] + effects[-agents:])
+        return self._solve().slopes if self._rehearsals else np.ones(len(self.plan.agents))
 
     def _absorb(self, trace: Trace) -> bool:
         self._traces[trace[:3]], self._solved = trace, None
@@ -132,31 +130,39 @@ class SkillBelief(Belief):
         prior = with_hints(blank, hints, assumptions).of_columns(own)
         gates = sorted(number for number in learning if number < campaigns)
         columns = assumptions.columns(plan.campaigns, gates, plan.is_wide)
-        return _Hinted(columns, prior, scatter[..., own])
+        return _Hinted(columns, prior, blank.of_columns(own) if hints else None, scatter[..., own])
 
     def _solve(self) -> _Solved:
-        if self._solved is None:
-            plan, traces = self.plan, self._traces.values()
-            entries = [self._entry(trace) for trace in traces if trace.result is not None]
-            learning = frozenset(each.campaign for each in entries if each.learning)
-            if learning not in self._hinted:
-                self._hinted = {learning: self._with_hints(learning)}
-            columns, prior, scatter = self._hinted[learning]
-            live = results_of(entries, len(plan.agents), columns)
-            noise = noise_of(live, columns, scatter)
-            sites = sites_of(live, noise * columns.usual.caution, columns)
-            outcomes = live.log_likelihoods()
-            if len(entries) < len(traces):
-                self._add_interim_scores(sites, noise, columns)
-                for cell, row in self._unfinished_under_gates():
-                    outcomes[cell] = outcomes.get(cell, 0) + row
-            luck = luck_of(live.readings, columns.start_share, noise)
-            table = fit(luck.added_to(prior), sites, outcomes, self.assumptions.spread_weight)
-            skills = table.skills(less=luck.features)
-            skills = skills._replace(means=skills.means - luck.mean)
-            rates = rates_of(plan, live, skills, columns, noise, self.assumptions.model_trials)
-            self._solved = _Solved(rates, table.effects[: len(prior.effects)])
+        self._solved = self._solved or self._fit()
         return self._solved
+
+    def _fit(self) -> _Solved:
+        plan, traces, assumptions = self.plan, self._traces.values(), self.assumptions
+        entries = [self._entry(trace) for trace in traces if trace.result is not None]
+        learning = frozenset(each.campaign for each in entries if each.learning)
+        if learning not in self._hinted:
+            self._hinted = {learning: self._with_hints(learning)}
+        columns, prior, unhinted, scatter = self._hinted[learning]
+        live = results_of(entries, len(plan.agents), columns)
+        noise = noise_of(live, columns, scatter)
+        sites = sites_of(live, noise * columns.usual.caution, columns)
+        outcomes = live.log_likelihoods()
+        if len(entries) < len(traces):
+            self._add_interim_scores(sites, noise, columns)
+            for cell, row in self._unfinished_under_gates():
+                outcomes[cell] = outcomes.get(cell, 0) + row
+        luck = luck_of(live.readings, columns.start_share, noise)
+        table = fit(luck.added_to(prior), sites, outcomes, assumptions.spread_weight)
+        skills, slopes = table.skills(less=luck.features), np.ones(len(plan.agents))
+        if unhinted:
+            # The hints may all be useless, and the live trials say how likely that is.
+            other = fit(luck.added_to(unhinted), table.sites, {}, assumptions.spread_weight)
+            useless = expit(logit(assumptions.doubt) + other.log_evidence() - table.log_evidence())
+            skills = mixed(skills, other.skills(less=luck.features), useless)
+            slopes = (1 - useless) * (1 + table.effects[: len(prior.effects)][-len(slopes) :])
+        skills = skills._replace(means=skills.means - luck.mean)
+        rates = rates_of(plan, live, skills, columns, noise, assumptions.model_trials)
+        return _Solved(rates, slopes)
 
     def _entry(self, trace: Trace) -> Entry:
         """A trial that broke down gives only its outcome. One ended as lost is extrapolated."""

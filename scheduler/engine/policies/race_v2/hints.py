@@ -57,7 +57,7 @@ def with_hints(blank: Prior, hints: Sequence[Hint], assumptions: Assumptions) ->
     """The prior given some hints.
 
     Each hint adds effects: every agent's error of general skill in it, and how far the slope of
-    live skill on it differs from 1, for all agents and for each. The live trials then correct them.
+    its live skill on the hint differs from 1. The live trials then correct them.
     """
     agents, prior = len(blank.mean), blank
     general, shift = blank.features[..., :agents], np.zeros_like(blank.mean)
@@ -80,7 +80,6 @@ def with_hints(blank: Prior, hints: Sequence[Hint], assumptions: Assumptions) ->
     prior = prior._replace(mean=blank.mean + shift, features=features, cells=cells, known=known)
     own = max(np.sqrt(assumptions.doubt) / 2, 1e-4)
     for hint in hints:
-        share = hint.fitted[..., None] / len(hints)
-        prior = prior.with_effects(share, np.array([assumptions.slope_spread]))
-        prior = prior.with_effects(share * np.eye(agents)[:, None], np.full(agents, own))
+        share = hint.fitted[..., None] / len(hints) * np.eye(agents)[:, None]
+        prior = prior.with_effects(share, np.full(agents, own))
     return prior

@@ -79,6 +79,16 @@ class Skills(NamedTuple):
         return np.asarray(self.on_campaign**2 + common)
 
 
+def mixed(one: Skills, other: Skills, chance: float) -> Skills:
+    """The normal table with the moments of a mixture, in which `other` has this chance."""
+    own = (1 - chance) * one.own + chance * other.own
+    kept, taken = np.sqrt([1 - chance, chance])
+    levels = np.hypot(kept * one.on_campaign, taken * other.on_campaign)
+    gap = other.means - one.means
+    common = np.dstack([kept * one.on_common, taken * other.on_common, kept * taken * gap])
+    return Skills(one.means + chance * gap, own, levels, common)
+
+
 class Table:
     """The posterior. Interactions and levels are integrated out first, one at a time.
 
@@ -90,7 +100,7 @@ class Table:
 
     def __init__(self, prior: Prior, sites: Sites) -> None:
         features, agents = prior.features, len(prior.mean)
-        self.sites = sites
+        self.sites, self._prior = sites, prior
         self._kept = kept = 1 / (1 + sites.precision * prior.cells)
         weight = kept * sites.precision
         pull = kept * sites.pull - weight * prior.mean
@@ -106,6 +116,7 @@ class Table:
         self.effects: Floats = covariance @ effects_pull
 
         level_pull = pull.sum(axis=0) * level_variance
+        self._explained = level_pull @ pull.sum(axis=0) + effects_pull @ self.effects
         shared = prior.mean + centred @ self.effects + level_pull
         unsure = level_variance + np.einsum("acg,acg->ac", centred @ covariance, centred)
         self._own = kept * prior.cells
@@ -117,6 +128,18 @@ class Table:
         self.interactions = Effects(
             self.means - shared, prior.cells * weight * (1 - weight * unsure)
         )
+
+    def log_evidence(self) -> float:
+        """The log of the sites' expected value under the prior, for comparing priors."""
+        prior, (precision, pull), kept = self._prior, self.sites, self._kept
+        hinted = len(prior.known.pull)
+        before = prior.known.precision + np.diag(1 / prior.effects[:hinted])
+        cells = prior.cells * pull**2 + prior.mean * (2 * pull - precision * prior.mean)
+        squares = (kept * cells).sum() + self._explained
+        squares -= prior.known.pull @ np.linalg.solve(before, prior.known.pull)
+        narrowing = np.log(kept).sum() + np.log(self._level_variance / prior.levels).sum()
+        narrowing += np.linalg.slogdet(self._covariance)[1] + np.linalg.slogdet(before)[1]
+        return float(squares + narrowing - np.log(prior.effects[hinted:]).sum()) / 2
 
     def skills(self, less: Floats) -> Skills:
         """The skills, less their part that is `less @ the last effects`."""
