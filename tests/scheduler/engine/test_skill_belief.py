@@ -151,10 +151,13 @@ def test_a_record_and_rehearsals_agree_with_one_dense_model_of_all_three_sources
 
     source, agent, campaign = np.array([(s, *cell) for s in range(4) for cell in CELLS]).T
     noise = rates.noise[0, 0] / SCORE_UNIT**2 * np.array([1, 0.6, usual.caution, 0])
-    errors = usual.interaction * np.array([usual.record_error, usual.twin_error, 0, 0])
+    likeness = np.array([usual.like_record, usual.like_twin, 1, 1])[source]
     own = same(agent) * (assumptions.hint_error * usual.general) ** 2 + 1e6 * same(campaign)
-    joint = scores_prior(agent, campaign) + np.diag((noise + errors**2)[source])
-    joint += same(source) * (source < 2) * own
+    joint = (
+        scores_prior(agent, campaign) + np.diag(noise[source]) + same(source) * (source < 2) * own
+    )
+    unlike = same(agent) * same(campaign) * ~same(source) * (1 - np.outer(likeness, likeness))
+    joint -= usual.interaction**2 * unlike
     gap = (source == 3) * (0.5 - agent)
     expected = gap @ joint[:, :12] @ np.linalg.solve(joint[:12, :12], readings.ravel())
     assert -np.diff(rates.estimates)[0] / SCORE_UNIT == pytest.approx(expected, rel=0.01)

@@ -25,8 +25,8 @@ class Kind(NamedTuple):
         noise_weight: How many trials the column's noise counts for beside one agent's own.
         caution: The factor on the variance of a live reading. A few trials often understate their
             own noise, most of all where it differs much between agents.
-        record_error: How far one cell's record is from its live work, in units of `interaction`.
-        twin_error: The same for rehearsals.
+        like_record: The correlation between a cell's interactions in the record and in live work.
+        like_twin: The same for rehearsals.
     """
 
     noise: float
@@ -35,21 +35,21 @@ class Kind(NamedTuple):
     level: float
     noise_weight: float
     caution: float
-    record_error: float
-    twin_error: float
+    like_record: float
+    like_twin: float
 
 
 KINDS = {
-    "discovery": Kind(1.0, 0.55, 0.5, 1.8, 20, 1.4, 0.9, 0.5),
-    "learning": Kind(0.85, 0.1, 0.55, 1.8, 20, 1.4, 0.9, 0.5),
+    "discovery": Kind(1.0, 0.55, 0.5, 1.8, 20, 1.4, 0.75, 0.9),
+    "learning": Kind(0.85, 0.1, 0.55, 1.8, 20, 1.4, 0.75, 0.9),
     # With the same seed designs in every wave, many agents do nearly the same every time.
-    "discovery, fixed start": Kind(0.37, 0.9, 1.1, 1.8, 1, 5.5, 1.3, 0.65),
-    "learning, fixed start": Kind(0.32, 0.15, 1.3, 1.8, 1, 5.5, 1.3, 0.65),
-    "score": Kind(1.0, 0.48, 0.37, 2.6, 3, 1.4, 0.4, 0.9),
+    "discovery, fixed start": Kind(0.37, 0.9, 1.1, 1.8, 1, 3.5, 0.45, 0.85),
+    "learning, fixed start": Kind(0.32, 0.15, 1.3, 1.8, 1, 3.5, 0.45, 0.85),
+    "score": Kind(1.0, 0.48, 0.37, 2.6, 3, 1.4, 0.95, 0.75),
     # Of a campaign in a recorded matrix, or in the record alone, only the results are known.
-    "recorded": Kind(1.0, 1.0, 1.1, 1.2, 3, 1, 1.3, 1.0),
-    "recorded learning": Kind(1.0, 0.5, 0.8, 1.2, 3, 1, 1.3, 1.0),
-    "one of many tasks": Kind(1.0, 0.75, 1.1, 2.0, 3, 1, 1.3, 1.0),
+    "recorded": Kind(1.0, 1.0, 1.1, 1.2, 3, 1, 0.6, 0.7),
+    "recorded learning": Kind(1.0, 0.5, 0.8, 1.2, 3, 1, 0.6, 0.7),
+    "one of many tasks": Kind(1.0, 0.75, 1.1, 2.0, 3, 1, 0.6, 0.7),
 }
 
 

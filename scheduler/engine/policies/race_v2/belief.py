@@ -116,13 +116,13 @@ class SkillBelief(Belief):
         if record:
             results = results_of(record, agents, columns)
             apart = columns._replace(start_share=np.zeros(len(fresh)))
-            hints.append(hint_of(results, apart, columns.usual.record_error, weight))
+            hints.append(hint_of(results, apart, columns.usual.like_record, weight))
             blank = with_levels(blank, hints[0])
             scatter += HINTED_NOISE * results.scatter
         if self._rehearsals:
             results = results_of(self._rehearsals, agents, columns)
             drawn = columns._replace(start_share=np.full(len(fresh), DRAW_SHARE))
-            hints.append(hint_of(results, drawn, columns.usual.twin_error, weight))
+            hints.append(hint_of(results, drawn, columns.usual.like_twin, weight))
             # From a fixed start, rehearsals differ by their draws far more than live trials do.
             scatter += HINTED_NOISE * results.scatter * fresh
         # The record's other campaigns have now said all that they can.

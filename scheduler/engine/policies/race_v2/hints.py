@@ -23,16 +23,18 @@ class Hint(NamedTuple):
         leads: How far each cell's readings were above that level.
         precision: That of those leads as readings of live skill. It is 0 where there are none.
         fitted: The leads that these trials alone would predict, in all cells.
+        likeness: The correlation of their interactions with the live ones, in each column.
     """
 
     levels: Floats
     leads: Floats
     precision: Floats
     fitted: Floats
+    likeness: Floats
 
 
-def hint_of(results: Results, columns: Columns, error: Floats, spread_weight: float) -> Hint:
-    """Fit a table to these trials alone. `error` is the `record_error` or the `twin_error`."""
+def hint_of(results: Results, columns: Columns, likeness: Floats, spread_weight: float) -> Hint:
+    """Fit a table to these trials alone."""
     noise, blank = noise_of(results, columns), blank_prior(len(results.counts), columns)
     luck = luck_of(results.readings, columns.start_share, noise).mean
     sites, prior = sites_of(results, noise, columns), blank._replace(mean=blank.mean + luck)
@@ -40,8 +42,8 @@ def hint_of(results: Results, columns: Columns, error: Floats, spread_weight: fl
     skills, (precision, pull) = table.means - luck, table.sites
     levels = skills.mean(axis=0)
     leads = pull / precision.clip(1e-9) - luck - levels
-    precision = precision / (1 + precision * (error * columns.usual.interaction) ** 2)
-    return Hint(levels, leads, precision, skills - levels)
+    precision = precision / (1 + precision * (1 - likeness**2) * columns.usual.interaction**2)
+    return Hint(levels, leads, precision, skills - levels, likeness)
 
 
 def with_levels(blank: Prior, record: Hint) -> Prior:
@@ -67,16 +69,19 @@ def with_hints(blank: Prior, hints: Sequence[Hint], assumptions: Assumptions) ->
     known = Sites(np.zeros((size, size)), np.zeros(size))
     for number, hint in enumerate(hints):
         # A Kalman step: the lead is these loadings on the effects, an interaction and an error.
-        loadings, first = features.copy(), (number + 1) * agents + 1
+        alike, first = hint.likeness, (number + 1) * agents + 1
+        loadings = alike[:, None] * features
+        loadings[..., :agents] += (1 - alike[:, None]) * general
         loadings[..., agents] = 0  # A lead does not depend on the common level.
         loadings[..., first : first + agents] += general
-        weight, surprise = hint.precision / (1 + hint.precision * cells), hint.leads - shift
+        weight = hint.precision / (1 + hint.precision * alike**2 * cells)
+        surprise = hint.leads - alike * shift
         flat = loadings.reshape(-1, size)
         weighted = flat.T * weight.ravel()
         known = Sites(known.precision + weighted @ flat, known.pull + weighted @ surprise.ravel())
-        gain = weight * cells
+        gain = weight * alike * cells
         shift, features = shift + gain * surprise, features - gain[..., None] * loadings
-        cells = cells * (1 - gain)
+        cells = cells * (1 - alike * gain)
     prior = prior._replace(mean=blank.mean + shift, features=features, cells=cells, known=known)
     own = max(np.sqrt(assumptions.doubt) / 2, 1e-4)
     for hint in hints:
