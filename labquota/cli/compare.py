@@ -176,7 +176,9 @@ def _row(each: Performance, priced: bool) -> list[str]:
     metavar="NAME=N",
     help="In `savings`, play only N studies on each split for this policy or scenario.",
 )
-@_repeatable("--world", help="In `savings` or --tune, a world to run. Default: the open ones.")
+@_repeatable(
+    "--world", help="A world for `savings`, `ablations` or --tune. Default: the open ones."
+)
 @click.option("--unseal", is_flag=True, help="Allow the world `sealed`, for a finished policy.")
 @_repeatable("--policy", help="A policy to compare with race and the reference. Default: all.")
 @click.option(
@@ -250,7 +252,7 @@ def benchmark(
     figures: Tables = {}
     for name in part or PARTS:
         measure = getattr(import_module(f"simulations.benchmark.{PARTS[name]}"), name)
-        arguments = {"savings": [runners], "replays": (runner, results)}
+        arguments = {"savings": [runners], "ablations": [runners], "replays": (runner, results)}
         made = measure(*arguments.get(name, [runner]))
         figures |= made
         if update:

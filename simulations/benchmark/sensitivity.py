@@ -1,5 +1,6 @@
 """`race` with ideas taken out, in studies of other sizes, and with agents run afresh."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from simulations.benchmark import race_variants
@@ -10,6 +11,7 @@ from simulations.benchmark.tuning import frozen_arm
 from simulations.sources.tables import TableSource
 from simulations.sweeps import statistics as st
 from simulations.sweeps.arms import Arm, reference_arm
+from simulations.sweeps.play import Played
 
 RACE = Arm("race")
 ABLATION_STUDIES = 100  # On each split, like the others.
@@ -38,24 +40,20 @@ ABLATIONS = {
 }
 
 
-def ablations(runner: BenchmarkRunner) -> Tables:
-    """The effect on regret and cost of changing each part of `race`."""
-    rows = []
-    for scenario in ("honest", "memorised", "cold"):
-        cases = [(scenario, arm) for arm in (RACE, *ABLATIONS.values())]
-        whole, *others = runner.play(cases, ABLATION_STUDIES)
-        for name, played in zip(("as shipped", *ABLATIONS), (whole, *others), strict=True):
-            rows.append(
-                [
-                    scenario,
-                    name,
-                    st.excess_regret(played, whole).text(4),
-                    times(st.ratio(played["regret"], played["claimed"])),
-                    times(st.ratio(played["all_in"], whole["all_in"])),
-                    at_equal_regret(played, whole),
-                ]
-            )
-    header = ["Scenario", "Variant", "Regret added", "Real over claimed", "Cost", "At equal regret"]
+def ablations(runners: Sequence[BenchmarkRunner]) -> Tables:
+    """The effect on regret and cost of changing each part of `race`, over all these worlds."""
+
+    def play(arm: Arm) -> Played:
+        cases = [(scenario, arm) for scenario in ("honest", "memorised", "cold")]
+        return Played.joined([p for each in runners for p in each.play(cases, ABLATION_STUDIES)])
+
+    whole, rows = play(RACE), []
+    for name, arm in ABLATIONS.items():
+        played = play(arm)
+        costs = (times(st.ratio(played[cost], whole[cost])) for cost in ("all_in", "rounds"))
+        regret = st.excess_regret(played, whole).text(4)
+        rows.append([name, regret, *costs, at_equal_regret(played, whole)])
+    header = ["Variant", "Regret added", "Wells", "Rounds", "Wells at equal regret"]
     return {"ablations": Table(header, rows)}
 
 
@@ -85,13 +83,13 @@ def sizes(runner: BenchmarkRunner) -> Tables:
                     scenario,
                     st.mean(race["regret"]).text(4),
                     st.excess_regret(race, full).text(4),
-                    f"{race['claimed'].mean():.4f}",
+                    times(st.ratio(race["regret"], race["claimed"])),
                     times(st.ratio(full["ordered"], race["ordered"])),
                     "yes" if st.saving(race, full, "ordered") else "no",
                     at_equal_regret(thompson, race),
                 ]
             )
-    header = ["Agents", "Capacity", "Scenario", "Regret", "Over the reference", "Claimed"]
+    header = ["Agents", "Capacity", "Scenario", "Regret", "Over the reference", "Over the claim"]
     return {
         "sizes": Table([*header, "Cost ratio", "Valid", "thompson's cost at equal regret"], rows)
     }

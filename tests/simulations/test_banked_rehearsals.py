@@ -11,7 +11,8 @@ from scheduler.studyfile.shapes import shape_of
 from simulations.rehearsals import bank
 from simulations.sources.tables import TableSource, banked
 from simulations.sweeps.arms import Arm
-from simulations.sweeps.play import _SimulatedStudy
+from simulations.sweeps.play import _SimulatedStudy, play_many
+from simulations.sweeps.statistics import stopped_at
 from tests.rehearsing import Eager
 from tests.support import make_plan
 
@@ -49,6 +50,14 @@ def test_a_study_pays_for_the_trials_that_fed_its_twin(source):
     assert sorted(rehearsed) == sorted((r.agent, r.discovery) for r in rivals.plan.records)
     means = {name: np.mean([score for a, score in rehearsed if a == name]) for name in ROSTER}
     assert means["ridge-greedy"] > 1.5 * means["random"]
+
+
+@pytest.mark.parametrize(("policy", "twins"), [("race", "paid"), ("ucb-e", "record")])
+def test_no_laxer_stop_is_credited_with_stopping_on_rehearsals_alone(source, policy, twins):
+    arm = Arm(policy, settings={"rehearsals": 4, "stop_regret": 0.0}, twins=twins)
+    studies = play_many(source, "cold", arm, [1])
+    ordered = studies.at_checkpoints("ordered")
+    assert ordered[stopped_at(studies, 1.0)] > ordered[0]
 
 
 def test_a_budget_that_cannot_pay_gets_no_twin(source):
