@@ -28,7 +28,6 @@ ABLATIONS = {
     "one score for both gates": Arm(race_variants.Coarser, {"keeps_weaker": True}),
     "no pooling across campaigns": _assuming(agent_spread=0.001, interaction_spread=2.4),
     "the record is never doubted": _assuming(doubt=0.0),
-    "spreads are not learnt": _assuming(spread_weight=1e6),
     "fresh starts are not paired": _assuming(start_share=0.0),
     "sharing is ignored in costs": Arm(race_variants.FullSize),
     "lost trials are finished": Arm(race_variants.Finishing),

@@ -16,7 +16,7 @@ from scheduler.engine.policies.race_v2.worth import TrialWorth
 from tests.scheduler.engine.scored_studies import final
 from tests.support import finished, make_plan, shape
 
-FIXED = Assumptions(spread_weight=1e9, model_trials=1e9)
+FIXED = Assumptions(model_trials=1e9)
 
 
 def after(plan, traces=(), rehearsals=(), assumptions=None):

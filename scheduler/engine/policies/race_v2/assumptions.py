@@ -89,7 +89,6 @@ class Assumptions:
             one, as a share of the spread between agents.
         doubt: The chance that such hints say nothing of live work, and about that for one agent.
         start_share: The share of the variance between trials that a fresh start accounts for.
-        spread_weight: How many observed effects the usual spreads count for.
         model_trials: How many trials the model counts for at first, beside a cell's own results.
             Readings are not quite normal, so those results must prevail in the end.
     """
@@ -103,7 +102,6 @@ class Assumptions:
     doubt: float = 0.15
     start_share: float = 0.3
     model_trials: float = 30.0
-    spread_weight: float = 6.0
 
     def columns(
         self, shapes: Sequence[CampaignShape], learning: Sequence[int], wide: bool = False

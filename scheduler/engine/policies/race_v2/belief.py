@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,7 +30,7 @@ from scheduler.engine.policies.race_v2.results import (
     score_reading,
 )
 from scheduler.engine.policies.race_v2.starts import luck_of
-from scheduler.engine.policies.race_v2.table import Prior, Sites, mixed
+from scheduler.engine.policies.race_v2.table import Prior, Sites, Table, mixed
 
 # One agent's unfinished trials all mislead in the same way if it is a late bloomer.
 UNFINISHED_OVERLAP = 0.3
@@ -61,8 +60,6 @@ class SkillBelief(Belief):
     def __init__(self, plan: Plan, assumptions: Assumptions | None = None) -> None:
         super().__init__(plan)
         self.assumptions = assumptions or Assumptions()
-        if plan.is_wide:  # One outcome in each cell says too little of the spreads.
-            self.assumptions = replace(self.assumptions, spread_weight=1e6)
         self._traces: dict[tuple[int, int, int], Trace] = {}
         self._rehearsals: list[Entry] = []
         self._hinted: dict[frozenset[int], _Hinted] = {}
@@ -111,18 +108,18 @@ class SkillBelief(Belief):
         learning |= {each.campaign for each in (*record, *self._rehearsals) if each.learning}
         learning |= {number for number, shape in enumerate(shapes) if shape.deferred}
         columns = assumptions.columns(shapes, sorted(learning), plan.is_wide)
-        blank, hints, weight = blank_prior(agents, columns), [], assumptions.spread_weight
+        blank, hints = blank_prior(agents, columns), []
         scatter, fresh = np.zeros((2, *blank.mean.shape)), columns.start_share > 0
         if record:
             results = results_of(record, agents, columns)
             apart = columns._replace(start_share=np.zeros(len(fresh)))
-            hints.append(hint_of(results, apart, columns.usual.like_record, weight))
+            hints.append(hint_of(results, apart, columns.usual.like_record))
             blank = with_levels(blank, hints[0])
             scatter += HINTED_NOISE * results.scatter
         if self._rehearsals:
             results = results_of(self._rehearsals, agents, columns)
             drawn = columns._replace(start_share=np.full(len(fresh), DRAW_SHARE))
-            hints.append(hint_of(results, drawn, columns.usual.like_twin, weight))
+            hints.append(hint_of(results, drawn, columns.usual.like_twin))
             # From a fixed start, rehearsals differ by their draws far more than live trials do.
             scatter += HINTED_NOISE * results.scatter * fresh
         # The record's other campaigns have now said all that they can.
@@ -152,11 +149,11 @@ class SkillBelief(Belief):
             for cell, row in self._unfinished_under_gates():
                 outcomes[cell] = outcomes.get(cell, 0) + row
         luck = luck_of(live.readings, columns.start_share, noise)
-        table = fit(luck.added_to(prior), sites, outcomes, assumptions.spread_weight)
+        table = fit(luck.added_to(prior), sites, outcomes)
         skills, slopes = table.skills(less=luck.features), np.ones(len(plan.agents))
         if unhinted:
             # The hints may all be useless, and the live trials say how likely that is.
-            other = fit(luck.added_to(unhinted), table.sites, {}, assumptions.spread_weight)
+            other = Table(luck.added_to(unhinted), table.sites)
             useless = expit(logit(assumptions.doubt) + other.log_evidence() - table.log_evidence())
             skills = mixed(skills, other.skills(less=luck.features), useless)
             slopes = (1 - useless) * (1 + table.effects[: len(prior.effects)][-len(slopes) :])

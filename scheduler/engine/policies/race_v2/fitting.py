@@ -7,7 +7,7 @@ import numpy as np
 from labquota_base.arrays import Floats
 from scheduler.engine.policies.race_v2.assumptions import Columns
 from scheduler.engine.policies.race_v2.results import SKILLS, Results
-from scheduler.engine.policies.race_v2.table import Effects, Prior, Sites, Table
+from scheduler.engine.policies.race_v2.table import Prior, Sites, Table
 
 PASSES = 3
 COMMON_LEVEL = 0.6  # The spread of the level that all columns share, beside that of their own.
@@ -34,24 +34,16 @@ def sites_of(results: Results, noise: Floats, columns: Columns) -> Sites:
     return Sites(precision, precision * results.means)
 
 
-def fit(
-    prior: Prior, sites: Sites, outcomes: Mapping[tuple[int, int], Floats], spread_weight: float
-) -> Table:
+def fit(prior: Prior, sites: Sites, outcomes: Mapping[tuple[int, int], Floats]) -> Table:
     """The posterior, given normal sites and some cells' log likelihoods at each of `SKILLS`.
 
     A normal site stands in for each such likelihood. Each pass sets it to match that cell's mean
-    and variance (expectation propagation). It also sets the spreads of the general skills and the
-    interactions to what is seen, drawn towards the usual ones (MacKay's update).
+    and variance (expectation propagation).
     """
-
-    def factor(effects: Effects, variances: Floats | float) -> float:
-        squares = (effects.means**2 / variances).sum()
-        return float((squares + spread_weight) / (effects.known.sum() + spread_weight))
-
     cells = tuple(np.array(list(outcomes), dtype=int).reshape(-1, 2).T)
     logs = np.reshape(list(outcomes.values()), (-1, len(SKILLS))) + _LOG_WIDTHS
     table, added = Table(prior, sites), Sites(*np.zeros((2, *prior.mean.shape)))
-    for _ in range(PASSES if outcomes else 1):
+    for _ in range(PASSES if outcomes else 0):
         # What everything else says of each such cell.
         precision = 1 / table.variances[cells]
         others = precision - added.precision[cells]
@@ -61,6 +53,5 @@ def fit(
         mean /= mass
         precision = np.maximum(1 / np.maximum(square / mass - mean**2, LEAST_VARIANCE), others)
         added.precision[cells], added.pull[cells] = precision - others, precision * mean - pull
-        widened = prior.widened(factor(table.general, 1), factor(table.interactions, prior.cells))
-        table = Table(widened, Sites(sites.precision + added.precision, sites.pull + added.pull))
+        table = Table(prior, Sites(sites.precision + added.precision, sites.pull + added.pull))
     return table

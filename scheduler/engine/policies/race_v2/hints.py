@@ -33,12 +33,12 @@ class Hint(NamedTuple):
     likeness: Floats
 
 
-def hint_of(results: Results, columns: Columns, likeness: Floats, spread_weight: float) -> Hint:
+def hint_of(results: Results, columns: Columns, likeness: Floats) -> Hint:
     """Fit a table to these trials alone."""
     noise, blank = noise_of(results, columns), blank_prior(len(results.counts), columns)
     luck = luck_of(results.readings, columns.start_share, noise).mean
     sites, prior = sites_of(results, noise, columns), blank._replace(mean=blank.mean + luck)
-    table = fit(prior, sites, results.log_likelihoods(), spread_weight)
+    table = fit(prior, sites, results.log_likelihoods())
     skills, (precision, pull) = table.means - luck, table.sites
     levels = skills.mean(axis=0)
     leads = pull / precision.clip(1e-9) - luck - levels

@@ -44,19 +44,6 @@ class Prior(NamedTuple):
         levels, cells = self.levels[numbers], self.cells[:, numbers]
         return Prior(mean, features, self.effects, levels, cells, self.known)
 
-    def widened(self, agents: float, cells: float) -> "Prior":
-        """The prior with the variances of the general skills and the interactions multiplied."""
-        effects = self.effects.copy()
-        effects[: len(self.mean)] *= agents
-        return self._replace(effects=effects, cells=self.cells * cells)
-
-
-class Effects(NamedTuple):
-    """Some effects' posterior means, and the share of each one's variance that is now known."""
-
-    means: Floats
-    known: Floats
-
 
 class Skills(NamedTuple):
     """A normal table. Each array starts with agents x columns.
@@ -99,7 +86,7 @@ class Table:
     """
 
     def __init__(self, prior: Prior, sites: Sites) -> None:
-        features, agents = prior.features, len(prior.mean)
+        features = prior.features
         self.sites, self._prior = sites, prior
         self._kept = kept = 1 / (1 + sites.precision * prior.cells)
         weight = kept * sites.precision
@@ -122,12 +109,6 @@ class Table:
         self._own = kept * prior.cells
         self.means: Floats = kept * shared + self._own * sites.pull
         self.variances: Floats = kept**2 * unsure + self._own
-
-        left = covariance.diagonal()[:agents] / prior.effects[:agents]
-        self.general = Effects(self.effects[:agents], 1 - left)
-        self.interactions = Effects(
-            self.means - shared, prior.cells * weight * (1 - weight * unsure)
-        )
 
     def log_evidence(self) -> float:
         """The log of the sites' expected value under the prior, for comparing priors."""
