@@ -31,11 +31,14 @@ PARTS = {
     "identical": "claims",
     "small": "claims",
     "ablations": "sensitivity",
+    "thrift": "sensitivity",
+    "hints": "hints",
     "sizes": "sensitivity",
     "exact": "sensitivity",
     "replays": "replays",
     "speed": "speed",
 }
+PARTS_OVER_WORLDS = "savings", "ablations", "thrift", "hints"
 PEERS = "optuna", "ocba", "pybandits"
 
 _repeatable = partial(click.option, multiple=True)
@@ -176,9 +179,7 @@ def _row(each: Performance, priced: bool) -> list[str]:
     metavar="NAME=N",
     help="In `savings`, play only N studies on each split for this policy or scenario.",
 )
-@_repeatable(
-    "--world", help="A world for `savings`, `ablations` or --tune. Default: the open ones."
-)
+@_repeatable("--world", help="A world for --tune, or for the parts that take several.")
 @click.option("--unseal", is_flag=True, help="Allow the world `sealed`, for a finished policy.")
 @_repeatable("--policy", help="A policy to compare with race and the reference. Default: all.")
 @click.option(
@@ -252,8 +253,8 @@ def benchmark(
     figures: Tables = {}
     for name in part or PARTS:
         measure = getattr(import_module(f"simulations.benchmark.{PARTS[name]}"), name)
-        arguments = {"savings": [runners], "ablations": [runners], "replays": (runner, results)}
-        made = measure(*arguments.get(name, [runner]))
+        arguments = (runner, results) if name == "replays" else (runner,)
+        made = measure(runners) if name in PARTS_OVER_WORLDS else measure(*arguments)
         figures |= made
         if update:
             publish(update, made)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from labquota_base.errors import InputError
 from simulations.agents.roster import RECIPES
+from simulations.sources.source import StudySource
 from simulations.sources.tables import TableSource
 from simulations.sources.worlds import world_sources
 from simulations.sweeps.arms import Arm, reference_arm
@@ -71,7 +72,7 @@ class BenchmarkRunner:
         self,
         cases: Sequence[tuple[str, Arm]],
         studies: int,
-        sources: Sequence[TableSource] | None = None,
+        sources: Sequence[StudySource] | None = None,
     ) -> list[tuple[Played, ...]]:
         """Play `studies` studies of each scenario and arm on each split, keeping splits apart."""
         splits = [
@@ -84,7 +85,7 @@ class BenchmarkRunner:
         self,
         cases: Sequence[tuple[str, Arm]],
         studies: int,
-        sources: Sequence[TableSource] | None = None,
+        sources: Sequence[StudySource] | None = None,
     ) -> list[Played]:
         """Like `by_split`, but with the studies of all splits joined."""
         return [Played.joined(splits) for splits in self.by_split(cases, studies, sources)]

@@ -1,9 +1,10 @@
-"""`race` with ideas taken out, in studies of other sizes, and with agents run afresh."""
+"""`race` with ideas taken out, with other thrift or sizes, and with agents run afresh."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from simulations.benchmark import race_variants
+from simulations.benchmark.arms import MAIN_SCENARIOS, arm_for
 from simulations.benchmark.measures import at_equal_regret
 from simulations.benchmark.runner import BenchmarkRunner
 from simulations.benchmark.tables import Table, Tables, times
@@ -14,8 +15,10 @@ from simulations.sweeps.arms import Arm, reference_arm
 from simulations.sweeps.play import Played
 
 RACE = Arm("race")
-ABLATION_STUDIES = 100  # On each split, like the others.
+AGAINST = "Regret added", "Wells", "Rounds", "Wells at equal regret"
+ABLATION_STUDIES = 150  # On each split, like the others.
 SIZE_STUDIES = 50
+THRIFTS = 0.1, 0.2, 0.35, 0.6
 EXACT_STUDIES = {"race": 30, "paper": 15}
 
 
@@ -39,21 +42,36 @@ ABLATIONS = {
 }
 
 
+def _over_worlds(runners: Sequence[BenchmarkRunner], arms: Sequence[Arm]) -> Played:
+    """The studies of all these worlds, each of which has an arm, with and without a record."""
+    parts = []
+    for runner, arm in zip(runners, arms, strict=True):
+        parts += runner.play([(scenario, arm) for scenario in MAIN_SCENARIOS], ABLATION_STUDIES)
+    return Played.joined(parts)
+
+
+def _against(name: str, played: Played, base: Played) -> list[str]:
+    costs = (times(st.ratio(played[cost], base[cost])) for cost in ("all_in", "rounds"))
+    return [name, st.excess_regret(played, base).text(4), *costs, at_equal_regret(played, base)]
+
+
 def ablations(runners: Sequence[BenchmarkRunner]) -> Tables:
-    """The effect on regret and cost of changing each part of `race`, over all these worlds."""
+    """The effect on regret and cost of changing each part of `race`."""
+    whole, *others = (
+        _over_worlds(runners, [arm] * len(runners)) for arm in (RACE, *ABLATIONS.values())
+    )
+    rows = [_against(name, played, whole) for name, played in zip(ABLATIONS, others, strict=True)]
+    return {"ablations": Table(["Variant", *AGAINST], rows)}
 
-    def play(arm: Arm) -> Played:
-        cases = [(scenario, arm) for scenario in ("honest", "memorised", "cold")]
-        return Played.joined([p for each in runners for p in each.play(cases, ABLATION_STUDIES)])
 
-    whole, rows = play(RACE), []
-    for name, arm in ABLATIONS.items():
-        played = play(arm)
-        costs = (times(st.ratio(played[cost], whole[cost])) for cost in ("all_in", "rounds"))
-        regret = st.excess_regret(played, whole).text(4)
-        rows.append([name, regret, *costs, at_equal_regret(played, whole)])
-    header = ["Variant", "Regret added", "Wells", "Rounds", "Wells at equal regret"]
-    return {"ablations": Table(header, rows)}
+def thrift(runners: Sequence[BenchmarkRunner]) -> Tables:
+    """How `thrift` trades wells for rounds, against `race@1`."""
+    first = _over_worlds(runners, [arm_for(runner, "race@1", "cold") for runner in runners])
+    rows = []
+    for bar in THRIFTS:
+        played = _over_worlds(runners, [Arm("race", {"thrift": bar})] * len(runners))
+        rows.append(_against(str(bar), played, first))
+    return {"thrift": Table(["`thrift`", *AGAINST], rows)}
 
 
 def _of_size(source: TableSource, agents: int) -> TableSource:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,8 +13,10 @@ REACH = 1.2  # Beyond so many times `noise` from a gate, a score counts by its l
 USUAL_HITS = 20  # The discovery gate at which `noise` holds.
 SCORE_SLOPE = 0.4  # The rise in a good score for one unit of its probit.
 
+Value = TypeVar("Value", float, Floats)
 
-class Kind(NamedTuple):
+
+class Kind(NamedTuple, Generic[Value]):
     """What is usual in one kind of column. All spreads are standard deviations of a skill.
 
     Attributes:
@@ -29,14 +31,14 @@ class Kind(NamedTuple):
         like_twin: The same for rehearsals.
     """
 
-    noise: float
-    general: float
-    interaction: float
-    level: float
-    noise_weight: float
-    caution: float
-    like_record: float
-    like_twin: float
+    noise: Value
+    general: Value
+    interaction: Value
+    level: Value
+    noise_weight: Value
+    caution: Value
+    like_record: Value
+    like_twin: Value
 
 
 KINDS = {
@@ -63,7 +65,6 @@ class Columns(NamedTuple):
         half_hit: Half a hit, as a normalised score. A trial that just passes is that far above
             where it would fail.
         start_share: The share of the variance between trials that a wave's start accounts for.
-        usual: A `Kind` with an array in each field.
     """
 
     campaign: Ints
@@ -72,7 +73,7 @@ class Columns(NamedTuple):
     unit: Floats
     half_hit: Floats
     start_share: Floats
-    usual: Kind
+    usual: Kind[Floats]
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ class Assumptions:
         own = [shapes[number] for number in campaign]
         scored = np.array([shape.scored for shape in own])
         kinds = (KINDS[_kind_of(*each, wide)] for each in zip(own, second, strict=True))
-        usual = Kind(*np.array(list(kinds)).T)
+        usual: Kind[Floats] = Kind(*np.array(list(kinds)).T)
 
         default = Assumptions()
         scores = self.score_spread / default.score_spread * default.score_noise / self.score_noise

@@ -82,7 +82,7 @@ class SkillBelief(Belief):
         if rehearsal.result is None:
             return False
         start = rehearsal.fit * MOST_DRAWS + rehearsal.draw
-        self._rehearsals.append(Entry(*rehearsal[:2], start, *rehearsal[4:7]))
+        self._rehearsals.append(Entry(*rehearsal[:2], start, rehearsal.result, *rehearsal[5:7]))
         self._hinted, self._solved = {}, None
         return True
 

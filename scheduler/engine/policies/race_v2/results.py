@@ -118,7 +118,7 @@ def results_of(entries: Sequence[Entry], agents: int, columns: Columns) -> Resul
 
     # Beside trials that have scores, a bare outcome is read as one unit above or below the gate.
     known, weights = ~np.isnan(value), summed(trials)
-    bare = weights.any(axis=0) & ~summed(1.0 * known).any(axis=0)
+    bare = (weights.sum(axis=0) > 0) & (summed(1.0 * known).sum(axis=0) == 0)
     counts = weights * ~bare
     means = summed(np.where(known, value, 2 * result - trials)) / weights.clip(1e-9)
     squares = summed(np.where(known, value**2, trials)) - weights * means**2

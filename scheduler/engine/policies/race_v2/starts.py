@@ -32,7 +32,7 @@ def luck_of(readings: Readings, share: Floats, noise: Floats) -> Luck:
     shared = share[readings.column] > 0
     if not shared.any():
         return Luck(np.zeros_like(noise), np.zeros((*noise.shape, 0)))
-    agent, column, start, value = (each[shared] for each in readings)
+    agent, column, start, value = Readings._make(each[shared] for each in readings)
     starts, place = np.unique(start * len(share) + column, return_inverse=True)
     ran, precise, values = np.zeros((3, *noise.shape, len(starts)))
     ran[agent, column, place] = 1
