@@ -56,7 +56,8 @@ def write_study(folder, text=None, **parts):
 
 def write_history(path, ledger):
     """Writes the closed rounds of a ledger as a lab would have recorded them."""
-    rows, open_rows, hits = [], {}, Counter()
+    rows, open_rows, hits, seen = [], {}, Counter(), set()
+    sharing = {shape.name: shape.sharing for shape in ledger[0].plan.campaigns}
     for event in ledger[1:]:
         if isinstance(event, ev.RoundOpened):
             place = {"campaign": event.campaign, "wave": event.wave, "round": event.round}
@@ -67,7 +68,14 @@ def write_history(path, ledger):
             }
             rows += open_rows[event.campaign].values()
         elif isinstance(event, ev.OrderPlaced):
-            open_rows[event.campaign][event.agent]["ordered"] = len(event.designs)
+            own = open_rows[event.campaign]
+            row, scope = own[event.agent], {"study": 1, "round": 3}.get(sharing[event.campaign], 4)
+            place = (event.campaign, row["wave"], row["round"], event.agent)[:scope]
+            new = {(place, design) for design in event.designs} - seen
+            seen |= new
+            row["ordered"] = len(event.designs)
+            row["measured"] += len(new)
+            next(iter(own.values()))["measured"] -= len(new)  # It gets all the job's wells below.
         elif isinstance(event, ev.JobEnded):
             next(iter(open_rows[event.campaign].values()))["measured"] += len(event.readings)
         elif isinstance(event, ev.RoundReleased):

@@ -100,7 +100,9 @@ class LabHistory:
         campaign, hits = self._campaigns[row.campaign], before.hits + row.hits
         offered, ordered = before.offered + row.quota, before.ordered + row.ordered
         discovery = None if campaign.score else self._discovery(row, campaign, hits)
+        shared = max(row.ordered - row.measured // self._plan.campaigns[row.campaign].replicates, 0)
         trace = Trace(*key, row.round, offered, ordered, hits, discovery)
+        trace = trace._replace(shared=before.shared + shared)
         if campaign.score:
             trace = trace._replace(score=row.score, final=finishing and row.score is not None)
             if finishing and row.score is None:

@@ -27,6 +27,14 @@ def history_of(folder, *rows, header=HISTORY_COLUMNS):
     return path
 
 
+def test_wells_that_a_row_did_not_need_count_as_shared(tmp_path):
+    study = load_study(write_study(tmp_path))
+    rows = "ada,north,1,1,4,4,0,4", "bob,north,1,1,4,4,0,1", "bob,north,1,2,4,4,0,2"
+    path = history_of(tmp_path, *rows, header=f"{HISTORY_COLUMNS},measured")
+    (rounds,) = LabHistory(study.plan(), study.campaigns, path).rounds
+    assert [trace.shared for each in rounds for trace in each.traces] == [0, 3, 5]
+
+
 @pytest.mark.parametrize("limits", ["stop_regret = 0", "budget = 70"])
 @pytest.mark.parametrize("policy", policy_names())
 def test_a_runs_own_history_gives_its_next_quotas(tmp_path, policy, limits):
