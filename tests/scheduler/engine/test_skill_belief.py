@@ -87,10 +87,21 @@ def test_the_scores_of_two_gates_agree_with_importance_sampling():
             weights = weights * norm.pdf(reading, skills[:, agent, gate], spread)
     traces = [Trace(a, 0, 1, 2, 8, 8, 0, *own, a == 0) for a, own in enumerate(scores)]
     outlook = after(plan_of(3, 1), traces, (), FIXED).outlook(20_000)
-    rates = norm.cdf(skills / (noise * 0.7**0.5)).prod(axis=2)
+    rng, counts = np.random.default_rng(1), np.array([[1, 1], [1, 1], [1, 0]])
+    erratic = rng.random(skills.shape) < KINDS[kinds[0]].erratic
+    unsure = skills + rng.normal(size=skills.shape) / np.sqrt(2 + counts)
+    rates = norm.cdf(np.where(erratic, unsure, skills / (noise * 0.7**0.5))).prod(axis=2)
     assert outlook.estimates == pytest.approx(weights @ rates / weights.sum(), abs=0.02)
     variances = np.cov(rates.T, aweights=weights).diagonal()
     assert outlook.draws.std(axis=0) == pytest.approx(variances**0.5, rel=0.1)
+
+
+def test_from_a_fixed_start_a_narrow_pass_is_sure_only_once_many_trials_agree():
+    def lowest_rate(trials):
+        traces = [Trace(0, 0, wave, 2, 8, 8, 5, 1.25, None, True) for wave in range(trials)]
+        return after(plan_of(2, 1), traces).outlook().interval(0)[0]
+
+    assert lowest_rate(2) < 0.7 and lowest_rate(6) > 0.9
 
 
 # So little noise keeps a score in proportion to its reading, which allows exact algebra.

@@ -29,6 +29,7 @@ class Kind(NamedTuple, Generic[Value]):
             own noise, most of all where it differs much between agents.
         like_record: The correlation between a cell's interactions in the record and in live work.
         like_twin: The same for rehearsals.
+        erratic: The chance that an agent is far noisier than it seems, until its trials agree.
     """
 
     noise: Value
@@ -39,19 +40,20 @@ class Kind(NamedTuple, Generic[Value]):
     caution: Value
     like_record: Value
     like_twin: Value
+    erratic: Value
 
 
 KINDS = {
-    "discovery": Kind(1.0, 0.55, 0.5, 1.8, 20, 1.4, 0.75, 0.9),
-    "learning": Kind(0.85, 0.1, 0.55, 1.8, 20, 1.4, 0.75, 0.9),
+    "discovery": Kind(1.0, 0.55, 0.5, 1.8, 20, 1.4, 0.75, 0.9, 0),
+    "learning": Kind(0.85, 0.1, 0.55, 1.8, 20, 1.4, 0.75, 0.9, 0),
     # With the same seed designs in every wave, many agents do nearly the same every time.
-    "discovery, fixed start": Kind(0.37, 0.9, 1.1, 1.8, 1, 3.5, 0.45, 0.85),
-    "learning, fixed start": Kind(0.32, 0.15, 1.3, 1.8, 1, 3.5, 0.45, 0.85),
-    "score": Kind(1.0, 0.48, 0.37, 2.6, 3, 1.4, 0.95, 0.75),
+    "discovery, fixed start": Kind(0.37, 0.9, 1.1, 1.8, 1, 2.2, 0.45, 0.85, 0.85),
+    "learning, fixed start": Kind(0.32, 0.15, 1.3, 1.8, 1, 2.2, 0.45, 0.85, 0.85),
+    "score": Kind(1.0, 0.48, 0.37, 2.6, 3, 1.4, 0.95, 0.75, 0),
     # Of a campaign in a recorded matrix, or in the record alone, only the results are known.
-    "recorded": Kind(1.0, 1.0, 1.1, 1.2, 3, 1, 0.6, 0.7),
-    "recorded learning": Kind(1.0, 0.5, 0.8, 1.2, 3, 1, 0.6, 0.7),
-    "one of many tasks": Kind(1.0, 0.75, 1.1, 2.0, 3, 1, 0.6, 0.7),
+    "recorded": Kind(1.0, 1.0, 1.1, 1.2, 3, 1, 0.6, 0.7, 0),
+    "recorded learning": Kind(1.0, 0.5, 0.8, 1.2, 3, 1, 0.6, 0.7, 0),
+    "one of many tasks": Kind(1.0, 0.75, 1.1, 2.0, 3, 1, 0.6, 0.7, 0),
 }
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, ndtri, owens_t
+from scipy.special import expit, logit, ndtr, ndtri, owens_t
 
 from labquota_base.arrays import Floats, Ints
 from scheduler.engine.plan import Plan
@@ -15,6 +15,7 @@ from scheduler.engine.policies.race_v2.table import Skills
 EDGE = 0.02  # Draws reach so far beyond 0 and 1 and are cut there, as a rate may be just that.
 # Rare poor trials inflate the noise of gate readings, so pass rates follow this share of it.
 CORE_NOISE = 0.7
+ERRATIC_NOISE = 1.0  # That of a fresh start.
 _WIDTHS = np.geomspace(1e-3, 30, 32)  # The standard deviations of a rate's probit that are tried.
 
 
@@ -88,14 +89,13 @@ class Rates:
         return probits * np.sqrt(1 + widths**2), root
 
 
-def rates_of(
-    plan: Plan, live: Results, skills: Skills, columns: Columns, noise: Floats, model_trials: float
-) -> Rates:
-    """Turn skills into pass rates and expected scores. `noise` is the variance of a reading."""
-    campaigns, scored = plan.shape[1], columns.scored
-    # A gate is passed when a reading is above 0. A score is the normal probability of a reading.
-    chance = noise * np.where(scored | live.bare, 1, CORE_NOISE) + scored / columns.unit**2
-    shared = skills.shared
+def _expected_results(skills: Skills, columns: Columns, chance: Floats) -> tuple[Skills, Floats]:
+    """Each cell's pass rate or mean score, and its slope in the skill.
+
+    A gate is passed when a reading is above 0. A score is the normal probability of a reading.
+    """
+    shared, scored = skills.shared, columns.scored
+    chance = chance + scored / columns.unit**2
     variances, stretch = skills.own + shared, 1 + 2 * SCORE_EDGE * scored
     scale = np.sqrt(chance + variances)
     probits = skills.means / scale
@@ -104,7 +104,33 @@ def rates_of(
     means, unsure = (stretch * means - SCORE_EDGE * scored).clip(0, 1), stretch**2 * unsure
     slopes = stretch * np.exp(-(probits**2) / 2) / (np.sqrt(2 * np.pi) * scale)
     own = (unsure - slopes**2 * shared).clip(0)
-    cells = Skills(means, own, slopes * skills.on_campaign, slopes[..., None] * skills.on_common)
+    loadings = slopes * skills.on_campaign, slopes[..., None] * skills.on_common
+    return Skills(means, own, *loadings), slopes
+
+
+def _allowing_erratic(
+    cells: Skills, live: Results, skills: Skills, columns: Columns, noise: Floats
+) -> Skills:
+    """Mix in the chance that an agent's trials differ far more than those seen so far."""
+    (scatter, repeats), wide = live.scatter, np.maximum(noise, ERRATIC_NOISE**2)
+    evidence = (repeats * np.log(noise / wide) + scatter * (1 / noise - 1 / wide)) / 2
+    chance = expit(logit(columns.usual.erratic * ~live.bare) + evidence)
+    unsure = skills._replace(own=skills.own + wide / (2 + live.counts))
+    erratic, _ = _expected_results(unsure, columns, wide)
+    gap = erratic.means - cells.means
+    own = cells.own + chance * (erratic.own - cells.own + (1 - chance) * gap**2)
+    return cells._replace(means=cells.means + chance * gap, own=own)
+
+
+def rates_of(
+    plan: Plan, live: Results, skills: Skills, columns: Columns, noise: Floats, model_trials: float
+) -> Rates:
+    """Turn skills into pass rates and expected scores. `noise` is the variance of a reading."""
+    campaigns, scored = plan.shape[1], columns.scored
+    core = noise * np.where(scored | live.bare, 1, CORE_NOISE)
+    cells, slopes = _expected_results(skills, columns, core)
+    if columns.usual.erratic.any():
+        cells = _allowing_erratic(cells, live, skills, columns, noise)
     cells = _through_both_gates(cells, columns.campaign[campaigns:])
 
     first = np.s_[..., :campaigns]
