@@ -88,7 +88,7 @@ def test_the_scores_of_two_gates_agree_with_importance_sampling():
     traces = [Trace(a, 0, 1, 2, 8, 8, 0, *own, a == 0) for a, own in enumerate(scores)]
     outlook = after(plan_of(3, 1), traces, (), FIXED).outlook(20_000)
     rng, counts = np.random.default_rng(1), np.array([[1, 1], [1, 1], [1, 0]])
-    erratic = rng.random(skills.shape) < KINDS[kinds[0]].erratic
+    erratic = rng.random(skills.shape) < [KINDS[kind].erratic for kind in kinds]
     unsure = skills + rng.normal(size=skills.shape) / np.sqrt(2 + counts)
     rates = norm.cdf(np.where(erratic, unsure, skills / (noise * 0.7**0.5))).prod(axis=2)
     assert outlook.estimates == pytest.approx(weights @ rates / weights.sum(), abs=0.02)

@@ -48,7 +48,7 @@ KINDS = {
     "learning": Kind(0.85, 0.1, 0.55, 1.8, 20, 1.4, 0.75, 0.9, 0),
     # With the same seed designs in every wave, many agents do nearly the same every time.
     "discovery, fixed start": Kind(0.37, 0.9, 1.1, 1.8, 1, 2.2, 0.45, 0.85, 0.85),
-    "learning, fixed start": Kind(0.32, 0.15, 1.3, 1.8, 1, 2.2, 0.45, 0.85, 0.85),
+    "learning, fixed start": Kind(0.32, 0.15, 1.3, 1.8, 1, 3.0, 0.45, 0.85, 0),
     "score": Kind(1.0, 0.48, 0.37, 2.6, 3, 1.4, 0.95, 0.75, 0),
     # Of a campaign in a recorded matrix, or in the record alone, only the results are known.
     "recorded": Kind(1.0, 1.0, 1.1, 1.2, 3, 1, 0.6, 0.7, 0),
