@@ -73,7 +73,8 @@ def test_a_robot_limits_the_days_and_the_full_evaluation_is_the_reports(tmp_path
 
 
 def test_an_options_lines_make_the_study_into_that_option(tmp_path):
-    (option,) = forecast(write_study(tmp_path, scheduler=""), budgets=[20]).options
+    endless = write_study(tmp_path, scheduler="stop_regret = 0")  # So that the budget ends it.
+    (option,) = forecast(endless, budgets=[20]).options
     pasted = write_study(tmp_path, scheduler=option.paste.removeprefix("[scheduler]"))
     again = forecast(pasted, budgets=[40])
     assert (again.course.wells, again.course.p_correct) == (option.wells, option.p_correct)
