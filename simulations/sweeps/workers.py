@@ -44,7 +44,7 @@ def play_chunks(
         with tempfile.TemporaryDirectory() as folder:
             # A source is large, so each worker reads it once and not with each chunk.
             path = Path(folder, uuid.uuid4().hex)
-            joblib.dump(source, path)
+            joblib.dump(joblib.wrap_non_picklable_objects(source, keep_wrapper=False), path)
             calls = (joblib.delayed(_play_saved)(path, *item) for item in chunks.items())
             yield from joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)(calls)
 

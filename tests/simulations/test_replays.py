@@ -72,6 +72,16 @@ def test_the_reference_uses_every_run_that_its_own_scenario_leaves():
     assert [each["ordered"].value for each in references] == [24, 36]
 
 
+def test_a_source_that_workers_cannot_import_plays_on_several_cores():
+    class FromAScript:
+        def draw(self, scenario, seed):
+            return MatrixSource.of(RUNS).draw(scenario, seed)
+
+    cases = [("cold", Arm("race"))]
+    (several,) = Sweeper(2, progress=False).play(FromAScript(), cases, 8, chunk_studies=2)
+    assert (several.metrics == play_many(FromAScript(), *cases[0], range(8)).metrics).all()
+
+
 def test_a_few_lucky_studies_show_no_saving():
     few, enough = (compared(["cold"], n).policies[0] for n in (3, STUDIES_FOR_A_SAVING))
     assert few["excess_regret"] == enough["excess_regret"] == (0, 0, 0)
