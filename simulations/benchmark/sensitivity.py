@@ -16,7 +16,7 @@ from simulations.sweeps.play import Played
 
 RACE = Arm("race")
 AGAINST = "Regret added", "Wells", "Rounds", "Wells at equal regret"
-ABLATION_STUDIES = 150  # On each split, like the others.
+ABLATION_STUDIES = 450  # On each split, like the others.
 SIZE_STUDIES = 50
 THRIFTS = 0.1, 0.2, 0.35, 0.6
 EXACT_STUDIES = {"race": 30, "paper": 15}
